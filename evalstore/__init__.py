@@ -1,0 +1,9 @@
+"""A SQL-backed evaluation store. Only the names here, and the row types in `evalstore.rows`, are public."""
+
+from evalstore.errors import EvalstoreError, InputError, StoreError
+from evalstore.results import Rows
+from evalstore.store import Store, open, score
+
+__version__ = "0.1.0"
+
+__all__ = ["EvalstoreError", "InputError", "Rows", "Store", "StoreError", "__version__", "open", "score"]

@@ -1,0 +1,1 @@
+"""The methods of `Store`, in groups. Each imports its operation when called, which keeps start-up short."""

@@ -1,0 +1,26 @@
+"""Methods that list metrics and add users' own."""
+
+from __future__ import annotations
+
+from evalstore.api.base import StoreBase
+from evalstore.results import Rows
+from evalstore.rows import MetricRow
+
+
+class MetricMethods(StoreBase):
+    def metrics(self, name: str | None = None) -> Rows[MetricRow]:
+        """Lists the metrics, or explains one with its SQL. Built-in ones need no store."""
+        from evalstore.ops import metric_listing
+
+        return metric_listing.metrics(self._database, name)
+
+    def add_metric(
+        self, name: str, *, sql: str, description: str | None = None, lower_is_better: bool = False
+    ) -> Rows[MetricRow]:
+        """Keeps a metric written in SQL: one query on the public views that selects `run`, `item` and `value`.
+
+        `sql` is the query's text. A changed definition becomes a new revision.
+        """
+        from evalstore.ops import metric_listing
+
+        return metric_listing.add(self._database, name, sql, description, lower_is_better)

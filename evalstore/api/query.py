@@ -1,0 +1,26 @@
+"""Methods that run a user's SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from evalstore.api.base import StoreBase
+from evalstore.results import Rows
+from evalstore.rows import SqlRow
+
+
+class QueryMethods(StoreBase):
+    def sql(self, query: str, *, timeout: float = 60) -> Rows[SqlRow]:
+        """Runs one read-only query, for at most `timeout` seconds."""
+        with self.stream_sql(query, timeout=timeout) as (columns, rows):
+            return Rows((SqlRow(zip(columns, row, strict=True)) for row in rows), columns)
+
+    def stream_sql(
+        self, query: str, *, timeout: float = 60
+    ) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:
+        """Like `sql` for results too large for memory: `with store.stream_sql(query) as (columns, rows)`."""
+        from evalstore.ops import query as operation
+
+        return operation.stream(self._database, query, timeout)

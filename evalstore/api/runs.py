@@ -1,0 +1,116 @@
+"""Methods that store runs and change them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from evalstore.api.base import Data, Metrics, Names, StoreBase, When
+from evalstore.results import Rows
+from evalstore.rows import DatasetRow, IngestRow, RunRow
+
+
+class RunMethods(StoreBase):
+    def ingest(
+        self,
+        dataset: str,
+        predictions: Data,
+        *,
+        model: str | None = None,
+        run: str | None = None,
+        date: When | None = None,
+        params: Mapping[str, object] | None = None,
+        tags: Names = (),
+        replace: bool = False,
+        no_answer_scores: Data = None,
+        no_answer_threshold: float | None = None,
+        index_base: int | None = None,
+        map: Mapping[str, str] | None = None,
+        from_: str | None = None,
+        encoding: str | None = None,
+    ) -> Rows[IngestRow]:
+        """Stores and scores one run for each file, or one for data in memory. All are stored, or none.
+
+        `model` defaults to the file's name. Ingesting the same predictions and parameters again changes nothing.
+        """
+        from evalstore.ops import arguments, ingest
+
+        return ingest.ingest(
+            self._database,
+            dataset,
+            arguments.sources(predictions),
+            arguments.read_options(map, from_, encoding, index_base),
+            arguments.run_details(model, run, date, params, tags, replace),
+            no_answer_scores,
+            no_answer_threshold,
+        )
+
+    def import_logs(
+        self,
+        logs: Data,
+        *,
+        dataset: str | None = None,
+        model: str | None = None,
+        run: str | None = None,
+        date: When | None = None,
+        params: Mapping[str, object] | None = None,
+        tags: Names = (),
+        replace: bool = False,
+        tag_column: Names = (),
+        map: Mapping[str, str] | None = None,
+        encoding: str | None = None,
+    ) -> Rows[IngestRow]:
+        """Stores harness logs (files or folders) or plain per-item scores. Each task becomes a dataset."""
+        from evalstore.ops import arguments, import_logs
+
+        return import_logs.import_logs(
+            self._database,
+            arguments.sources(logs),
+            dataset,
+            arguments.read_options(map, None, encoding, None, tag_column),
+            arguments.run_details(model, run, date, params, tags, replace),
+        )
+
+    def runs(self, dataset: str, *, retracted: bool = False) -> Rows[RunRow]:
+        """Lists a dataset's runs, oldest first; with `retracted`, the hidden ones instead."""
+        from evalstore.ops import listings
+
+        return listings.runs(self._database, dataset, retracted)
+
+    def retract(self, dataset: str, run: str, *, undo: bool = False) -> Rows[RunRow]:
+        """Hides a run from every report, or with `undo` restores it."""
+        from evalstore.ops import amendments
+
+        return amendments.retract(self._database, dataset, run, undo)
+
+    def annotate(
+        self,
+        dataset: str,
+        run: str,
+        *,
+        name: str | None = None,
+        model: str | None = None,
+        date: When | None = None,
+        params: Mapping[str, object] | None = None,
+        tags: Names = (),
+        untag: Names = (),
+    ) -> Rows[RunRow]:
+        """Changes a run's name, model, date, parameters or tags. An empty value removes a parameter."""
+        from evalstore.ops import amendments, arguments
+
+        details = arguments.run_details(model, name, date, params, tags)
+        return amendments.annotate(self._database, dataset, run, details, arguments.names(untag))
+
+    def rename(self, dataset: str, new: str) -> Rows[DatasetRow]:
+        """Renames a dataset."""
+        from evalstore.ops import amendments
+
+        return amendments.rename(self._database, dataset, new)
+
+    def rescore(self, dataset: str, *, metric: Metrics = None, rebuild: bool = False) -> Rows[DatasetRow]:
+        """Stores scores that reads would otherwise compute each time. `rebuild` makes all derived rows again.
+
+        A built-in metric named here is from then on stored for new runs and versions too.
+        """
+        from evalstore.ops import arguments, rescore
+
+        return rescore.rescore(self._database, dataset, arguments.metrics(metric), rebuild)

@@ -1,0 +1,118 @@
+"""Methods for ground truth and its versions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalstore.api.base import Data, MetricName, Names, StoreBase
+from evalstore.results import Rows
+from evalstore.rows import DatasetRow, DiffRow, GroupRow, ImpactRow, SuspectRow, TruthRow
+
+
+class TruthMethods(StoreBase):
+    def datasets(self) -> Rows[DatasetRow]:
+        """Lists the datasets, each with its newest truth version."""
+        from evalstore.ops import listings
+
+        return listings.datasets(self._database)
+
+    def add_truth(
+        self,
+        dataset: str,
+        truth: Data,
+        *,
+        task: str | None = None,
+        label: str | None = None,
+        note: str | None = None,
+        primary: str | None = None,
+        cluster: str | None = None,
+        tag_column: Names = (),
+        normalizer: str | None = None,
+        index_base: int | None = None,
+        min_grade: float | None = None,
+        queries: Data = None,
+        targets: Data = None,
+        changed_inputs: str | None = None,
+        map: Mapping[str, str] | None = None,
+        from_: str | None = None,
+        encoding: str | None = None,
+    ) -> Rows[TruthRow]:
+        """Creates a dataset or adds a version to it, and scores the existing runs on that version.
+
+        A later version inherits the settings that it does not name. The same content as the newest changes nothing.
+        `changed_inputs` is "keep" or "stale": whether old answers still count where an input changed.
+        """
+        from evalstore.ops import arguments, truth_changes
+
+        return truth_changes.add(
+            self._database,
+            dataset,
+            arguments.sources(truth),
+            arguments.read_options(map, from_, encoding, index_base, tag_column),
+            truth_changes.Change(label, note, changed_inputs, queries, targets),
+            truth_changes.NamedSettings(task, primary, cluster, normalizer, min_grade),
+        )
+
+    def edit_truth(
+        self,
+        dataset: str,
+        edits: Data,
+        *,
+        label: str | None = None,
+        note: str | None = None,
+        tag_column: Names = (),
+        index_base: int | None = None,
+        queries: Data = None,
+        targets: Data = None,
+        changed_inputs: str | None = None,
+        map: Mapping[str, str] | None = None,
+        from_: str | None = None,
+        encoding: str | None = None,
+    ) -> Rows[TruthRow]:
+        """Makes a new version from the newest, or from `NAME@VERSION`. Each row corrects, adds or drops an item."""
+        from evalstore.ops import arguments, truth_changes
+
+        return truth_changes.edit(
+            self._database,
+            dataset,
+            edits,
+            arguments.read_options(map, from_, encoding, index_base, tag_column),
+            truth_changes.Change(label, note, changed_inputs, queries, targets),
+        )
+
+    def list_truth(self, dataset: str) -> Rows[TruthRow]:
+        """Lists a dataset's truth versions, oldest first."""
+        from evalstore.ops import listings
+
+        return listings.versions(self._database, dataset)
+
+    def export_truth(self, dataset: str) -> list[dict[str, Any]]:
+        """Returns rows from which `add_truth` makes the same items, tags and groups."""
+        from evalstore.ops import truth_reports
+
+        return truth_reports.export(self._database, dataset)
+
+    def truth_groups(self, dataset: str) -> Rows[GroupRow]:
+        """Lists a matching dataset's ties, broken segments and duplicate queries."""
+        from evalstore.ops import truth_reports
+
+        return truth_reports.groups(self._database, dataset)
+
+    def diff_truth(self, dataset: str, old: str, new: str) -> Rows[DiffRow]:
+        """Lists the items that differ between two versions."""
+        from evalstore.ops import truth_reports
+
+        return truth_reports.diff(self._database, dataset, old, new)
+
+    def truth_impact(self, dataset: str, old: str, new: str, *, metric: MetricName | None = None) -> Rows[ImpactRow]:
+        """Gives every run's value and rank on two versions."""
+        from evalstore.ops import impact
+
+        return impact.impact(self._database, dataset, old, new, metric)
+
+    def truth_suspects(self, dataset: str, *, top: int = 5) -> Rows[SuspectRow]:
+        """Finds likely label errors: items where most of the best `top` models agree on a rejected answer."""
+        from evalstore.ops import suspects
+
+        return suspects.suspects(self._database, dataset, top)

@@ -1,0 +1,99 @@
+"""The sequence of rows that every method returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+
+from evalstore.rows import MetricRow
+
+if TYPE_CHECKING:
+    import pandas
+
+RowT = TypeVar("RowT", covariant=True)
+
+_ROWS_IN_A_NOTEBOOK = 200
+
+
+class Rows(Sequence[RowT], Generic[RowT]):
+    """A method's result: rows, and what the command line prints around them.
+
+    Attributes:
+        fields: The fields that this call filled, in order.
+        title: What the rows are about, such as the dataset and truth version.
+        notes: Plain sentences that sum the rows up, or say what a write did.
+        warnings: What to know before trusting the rows.
+        metrics: A description of each metric in the rows, by name.
+    """
+
+    def __init__(
+        self,
+        rows: Iterable[RowT],
+        fields: Iterable[str],
+        *,
+        title: str = "",
+        notes: Iterable[str] = (),
+        warnings: Iterable[str] = (),
+        metrics: Mapping[str, MetricRow] | None = None,
+    ) -> None:
+        self._rows = list(rows)
+        self.fields = tuple(fields)
+        self.title = title
+        self.notes = tuple(notes)
+        self.warnings = tuple(dict.fromkeys(warnings))
+        self.metrics = dict(metrics or {})
+
+    @overload
+    def __getitem__(self, index: int) -> RowT: ...
+    @overload
+    def __getitem__(self, index: slice) -> Rows[RowT]: ...
+    def __getitem__(self, index: int | slice) -> RowT | Rows[RowT]:
+        if isinstance(index, slice):
+            return Rows(self._rows[index], self.fields, title=self.title, warnings=self.warnings, metrics=self.metrics)
+        return self._rows[index]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[RowT]:
+        return iter(self._rows)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rows | list) and self._rows == list(other)
+
+    def __repr__(self) -> str:
+        return f"Rows({self.to_dicts()!r})"
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """One dictionary a row, with the same keys as the command's JSON."""
+        rows: list[Any] = self._rows
+        return [{name: row[name] for name in self.fields} for row in rows]
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """The rows as a data frame. Needs pandas, which evalstore does not install."""
+        import pandas
+
+        return pandas.DataFrame(self.to_dicts(), columns=list(self.fields))
+
+    def _repr_html_(self) -> str:
+        def cells(tag: str, values: Iterable[object]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(_cell(value))}</{tag}>" for value in values) + "</tr>"
+
+        body = "".join(cells("td", row.values()) for row in self[:_ROWS_IN_A_NOTEBOOK].to_dicts())
+        remarks = [*self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
+        if len(self) > _ROWS_IN_A_NOTEBOOK:
+            remarks.insert(0, f"The first {_ROWS_IN_A_NOTEBOOK} of {len(self):,} rows.")
+        # The class keeps notebooks from typesetting text between dollar signs.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{escape(self.title)}</caption>'
+            f"<thead>{cells('th', self.fields)}</thead><tbody>{body}</tbody></table>"
+            + "".join(f"<p>{escape(remark)}</p>" for remark in remarks)
+            + "</div>"
+        )
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
