@@ -1,0 +1,1 @@
+"""Readers of ground truth and predictions. They never see a database and never print."""

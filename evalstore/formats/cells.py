@@ -1,0 +1,217 @@
+"""Turns one cell or JSON value into an id, a text, a number or a list, or says why it is none."""
+
+from __future__ import annotations
+
+import ast
+import json
+import math
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from evalstore.formats.json_values import parse_json
+from evalstore.formats.problems import BadValue, shown
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}(?:[.,]00?)?")  # not 1.000, which may be a thousand
+_PYTHON_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_CLEARLY_A_LIST = re.compile(r"""\[\s*[\[{"']|\{\s*["']""")
+_TRUE = frozenset(("true", "t", "yes", "y", "1", "1.0", "x"))
+_FALSE = frozenset(("false", "f", "no", "n", "0", "0.0", ""))
+
+
+class Unreadable(Struct, frozen=True):
+    """Stands for a cell that has no usable value. It is an error only if the cell is needed."""
+
+    cause: str
+
+
+def is_blank(value: object) -> bool:
+    if isinstance(value, str):
+        return not value or value.isspace()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def is_storable(text: str) -> bool:
+    """Whether a text is free of NUL and lone surrogates, which databases refuse."""
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return False
+    return "\0" not in text
+
+
+def wrong_kind(value: object, what: str, wanted: str) -> BadValue:
+    if isinstance(value, Unreadable):
+        return BadValue(f"the {what} {value.cause}")
+    return BadValue(f"the {what} should be {wanted}, not {shown(value)}")
+
+
+def as_id(value: object, what: str = "id") -> str:
+    if isinstance(value, str) and (text := value.strip()):
+        if not is_storable(text):
+            raise BadValue(f"the {what} {shown(text)} holds a NUL or half of a surrogate pair")
+        return sys.intern(text)
+    if is_blank(value):
+        raise BadValue(f"the {what} is missing")
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, float):
+        if value.is_integer() and abs(value) < 2**53:
+            return str(int(value))
+        raise BadValue(f"the {what} {value!r} is a number that may have lost digits; write it as text")
+    raise wrong_kind(value, what, "a text or a whole number")
+
+
+def clean_ids(values: Sequence[Any], *, intern: bool = True) -> list[str] | None:
+    """What `as_id` gives for a whole column, or None where the values must be looked at one by one."""
+    try:
+        ids = list(map(str.strip, values))
+    except TypeError:
+        return None
+    if not all(ids) or not is_storable("".join(ids)):
+        return None
+    return list(map(sys.intern, ids)) if intern else ids
+
+
+def as_flag(value: object, what: str) -> bool:
+    word = "" if is_blank(value) else str(value).strip().lower()
+    if word not in _TRUE and word not in _FALSE:
+        raise wrong_kind(value, what, "true or false")
+    return word in _TRUE
+
+
+def whole_number(value: object) -> int | None:
+    """The integer that a value spells, if it spells one."""
+    if type(value) is int:
+        return value
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else None
+    if isinstance(value, str) and _WHOLE_NUMBER.fullmatch(text := value.strip().replace("−", "-")):
+        return int(text.replace(",", ".").partition(".")[0])
+    return None
+
+
+def as_integer(value: object, what: str) -> int | None:
+    if is_blank(value):
+        return None
+    number = whole_number(value)
+    if number is None or abs(number) >= 2**31:
+        raise wrong_kind(value, what, "a whole number" if number is None else "under two billion")
+    return number
+
+
+def unpacked(value: Any, what: str) -> Any:
+    """The list or object that a cell spells in JSON or as Python prints it. Anything else comes back as it is."""
+    if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{")):
+        return value
+    try:
+        return parse_json(text)
+    except json.JSONDecodeError:
+        literal = _python_literal(text)
+    if literal is None and _CLEARLY_A_LIST.match(text):
+        raise BadValue(f"the {what} {shown(text)} looks like a list or an object, but is not valid JSON")
+    return value if literal is None else literal
+
+
+def _python_literal(text: str) -> list[Any] | dict[Any, Any] | None:
+    # NumPy prints ['a' 'b'], which Python would join into one text, and shortens long arrays with "...".
+    if len(text) > 1_000_000 or re.search(r"S\s*S|\.\.\.", _PYTHON_STRING.sub("S", text)):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            literal = json.loads(json.dumps(ast.literal_eval(text)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    return literal if isinstance(literal, list | dict) and text[-1] in "]}" else None
+
+
+def as_id_list(value: object, what: str) -> list[str]:
+    """A list of ids, or one id alone."""
+    value = unpacked(value, what)
+    if isinstance(value, list):
+        return clean_ids(value, intern=False) or [as_id(entry, f"entry of the {what}") for entry in value]
+    if isinstance(value, str) and (re.search(r"[,;|\n]", value) or value.lstrip().startswith("[")):
+        raise BadValue(f'the {what} {shown(value)} may be one id or several; write a JSON list, such as ["a", "b"]')
+    return [as_id(value, what)]
+
+
+class Cells:
+    """The conversions that depend on the file, or that leave something to tell about it."""
+
+    def __init__(self, *, decimal_comma: bool = False) -> None:
+        self.decimal_comma = decimal_comma
+        self.repaired_texts = 0
+        self._has_decimal_comma = False
+        self._may_group_thousands: str | None = None
+
+    def text(self, value: object, what: str) -> str | None:
+        """A scalar as text, never stripped. None only for an absent value."""
+        if isinstance(value, str):
+            if is_storable(value):
+                return value
+            self.repaired_texts += 1
+            return _UNSTORABLE.sub("\ufffd", value)
+        if is_blank(value):
+            return None
+        if isinstance(value, bool):
+            return "true" if value else "false"
+        if isinstance(value, int | float):
+            return str(value)
+        raise wrong_kind(value, what, "a text")
+
+    def filled_text(self, value: object, what: str) -> str | None:
+        """As `text`, but None for a blank one too."""
+        return None if is_blank(value) else self.text(value, what)
+
+    def number(self, value: object, what: str) -> float:
+        """Any number, NaN and the infinities included."""
+        try:
+            if isinstance(value, str) and "_" not in value:
+                return float(self._with_point(value.replace("−", "-"), what))
+            if isinstance(value, int | float) and not isinstance(value, bool):
+                return float(value)
+        except (ValueError, OverflowError):
+            pass
+        raise wrong_kind(value, what, "a number")
+
+    def finite(self, value: object, what: str) -> float | None:
+        """A finite number, or None for a blank."""
+        if value is None or (isinstance(value, str) and not value.strip()):
+            return None
+        if not math.isfinite(number := self.number(value, what)):
+            raise wrong_kind(value, what, "a finite number")
+        return number
+
+    def clean_numbers(self, values: Sequence[Any]) -> list[float] | None:
+        """A whole column of finite numbers, or None where the values must be looked at one by one."""
+        kinds = set(map(type, values))
+        if not (kinds <= {int, float} or (kinds == {str} and not self.decimal_comma and "_" not in "".join(values))):
+            return None
+        try:
+            numbers = list(map(float, values))
+        except (ValueError, OverflowError):
+            return None
+        return numbers if math.isfinite(sum(numbers)) else None
+
+    def _with_point(self, text: str, what: str) -> str:
+        if not self.decimal_comma:
+            if re.fullmatch(r"\s*[+-]?[\d.]+(,[\d.]+)+\s*", text):
+                raise BadValue(
+                    f"the {what} {shown(text)} has a comma; decimal commas are read only beside semicolons, "
+                    "and thousands separators never"
+                )
+            return text
+        if "," in text:
+            self._has_decimal_comma = True
+        elif re.fullmatch(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*", text):
+            self._may_group_thousands = text
+        if self._has_decimal_comma and (doubtful := self._may_group_thousands):
+            self._may_group_thousands = None
+            raise BadValue(f"the file has decimal commas, so the point in {shown(doubtful)} may group thousands")
+        return text.replace(",", ".")

@@ -1,0 +1,64 @@
+"""Parses JSON text, refusing repeated keys and deep nesting, and accepting NaN and Infinity."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from evalstore.formats.limits import MAX_NESTING
+from evalstore.formats.problems import BadValue, shown
+
+TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} levels deep, which is the limit"
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_ALL_SQUARE = bytes.maketrans(b"{}", b"[]")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if value != found[key] and repr(value) != repr(found[key]):
+                raise BadValue(f"the key {shown(key)} is repeated with different values")
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+
+
+def parse_start(text: str, start: int = 0) -> tuple[Any, int]:
+    """The value that begins at `start`, and its end. Raises JSONDecodeError for bad syntax, else BadValue."""
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise BadValue(TOO_DEEP) from None
+    except json.JSONDecodeError:
+        raise
+    except ValueError:
+        raise BadValue("a number has too many digits") from None
+    if end - start > 2 * MAX_NESTING and _too_deep(text[start:end]):
+        raise BadValue(TOO_DEEP)
+    return value, end
+
+
+def parse_json(text: str) -> Any:
+    """The one value in a text. Raises JSONDecodeError for bad syntax, else BadValue."""
+    value, end = parse_start(text, len(text) - len(text.lstrip()))
+    if end < len(text) and not text[end:].isspace():
+        raise json.JSONDecodeError("Extra data", text, end)
+    return value
+
+
+def syntax_cause(error: json.JSONDecodeError) -> str:
+    what = error.msg.removesuffix(" at").removesuffix(" starting")
+    return f"not valid JSON ({what[0].lower()}{what[1:]}, at column {error.colno})"
+
+
+def _too_deep(valid_json: str) -> bool:
+    if valid_json.count("[") + valid_json.count("{") <= MAX_NESTING:
+        return False
+    unescaped = valid_json.encode("utf-8", "replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = unescaped.translate(_ALL_SQUARE, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    for _ in range(MAX_NESTING):
+        brackets = brackets.replace(b"[]", b"")
+    return bool(brackets)

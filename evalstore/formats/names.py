@@ -1,0 +1,60 @@
+"""The column names under which each field is found, best first."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from functools import lru_cache
+from string import ascii_lowercase
+
+ID = ("id", "question_id", "qid", "query_id", "item_id", "item", "example_id", "uid")
+QUERY_ID = ("query_id", "qid", "id", "question_id", "topic_id", "item_id", "item")
+DOC_ID = ("doc_id", "corpus_id", "document_id", "docno", "pid", "passage_id", "doc")
+TARGET_ID = ("target_id", "match_id")
+QUESTION = ("question", "query", "question_stem")
+QUERY_TEXT = ("query_text", "text", "query", "question")
+CONTEXT = ("context", "passage")
+OPTIONS = ("options", "choices", "endings")
+INDEX_FIELDS = ("answer_idx", "cop", "answer_index", "label")
+GRADE = ("grade", "relevance", "rel", "score", "label", "judgment")
+PREDICTION = ("prediction_text", "predicted_answer", "prediction", "pred", "model_answer")
+RESPONSE = ("response", "responses", "completion")
+NO_ANSWER_SCORE = ("no_answer_score", "no_answer_probability", "null_odds", "na_prob")
+
+# In --map, any of these stands for the label or prediction of whichever task is being read.
+LABELS = ("answer", "answers", "relevant", "ranked", "matches")
+
+FIELDS = (
+    *LABELS,
+    *("id", "query_id", "doc_id", "target_id", "question", "context", "options", "text", "query_text", "target_text"),
+    *("start", "end", "rank", "sample", "score", "grade", "tie", "tags", "drop", "target"),
+    *("logits", "probabilities", "response", "no_answer_score"),
+)
+
+
+def header_name(text: object) -> str:
+    """A header or key, in lower case and without outer space."""
+    return unicodedata.normalize("NFKC", str(text)).replace("\ufeff", "").strip().lower()
+
+
+@lru_cache(maxsize=4096)
+def squashed(name: str) -> str:
+    """What `Query ID`, `query-id` and `queryId` have in common with `query_id`."""
+    return re.sub(r"[\s_-]", "", header_name(name))
+
+
+KNOWN = frozenset(
+    squashed(name)
+    for names in (
+        *(FIELDS, ID, QUERY_ID, DOC_ID, TARGET_ID, QUESTION, CONTEXT, OPTIONS, INDEX_FIELDS, GRADE, PREDICTION),
+        *(RESPONSE, NO_ANSWER_SCORE, ("opa", "opb", "answer_key", "proposed")),
+    )
+    for name in names
+)
+MAPPABLE = KNOWN | {prefix + letter for prefix in ("", "op") for letter in ascii_lowercase}
+
+
+def expected_names(column_map: Mapping[str, str]) -> frozenset[str]:
+    """The squashed names by which a header row is recognised."""
+    return KNOWN | {squashed(column) for column in column_map.values()}

@@ -1,0 +1,116 @@
+"""The one row reader. It tells the container from the content, never from the file's name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from evalstore.errors import InputError, unknown_name
+from evalstore.formats.containers import delimited, json_rows, memory, parquet, trec, xlsx
+from evalstore.formats.containers.text import Text
+from evalstore.formats.names import expected_names, squashed
+from evalstore.formats.problems import Problems
+from evalstore.formats.sources import Source
+from evalstore.formats.table import Batch, Table, record_batches
+from evalstore.records import ReadOptions, Task, Warn
+
+TASK_OF_FORMAT: dict[str, Task | None] = {
+    **dict.fromkeys(("jsonl", "json", "csv", "tsv", "parquet", "xlsx", "hf")),
+    **dict.fromkeys(("squad", "mrqa", "farm", "haystack"), "qa"),
+    **dict.fromkeys(("medqa", "medmcqa", "mmlu"), "choice"),
+    **dict.fromkeys(("trec", "qrels", "beir"), "ranking"),
+}
+FORMATS: tuple[str, ...] = tuple(TASK_OF_FORMAT)
+
+_PARQUET = re.compile(rb"PAR1[\x00-\x1f]")
+_OTHER_FILES = {
+    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook. Save it as xlsx or CSV",
+    rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x1f\x8b": "compressed with more than gzip. Decompress it",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it, and name the files in it",
+    rb"SQLite format 3\0": "an SQLite database. Export the rows as CSV",
+    rb"ARROW1|\xff\xff\xff\xff": "an Arrow file. Save it as Parquet",
+    rb"\x80[\x02-\x05]|\x93NUMPY": "a pickle or a NumPy file. Save the rows as JSON Lines",
+    rb"%PDF-|\x89PNG|\xff\xd8\xff": "a PDF or an image, not rows of data",
+    rb"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`",
+    rb"(?i)\s*<(!doctype|html|\?xml)": "an HTML or XML page, not rows of data",
+}
+
+
+def format_name(options: ReadOptions) -> str | None:
+    """The checked value of --from."""
+    if options.format is None:
+        return None
+    if (name := options.format.strip().lower()) not in FORMATS:
+        raise unknown_name("format", options.format, FORMATS)
+    return name
+
+
+def read_rows(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    """Opens any input as a table: walk `rows()` or `batches()`, then call `finish()`."""
+    named = format_name(options)
+    if source.data is not None:
+        return _from_memory(source, options, warn)
+    with source.open() as stream:
+        magic = stream.read(512)
+    binary = "parquet" if _PARQUET.match(magic) else "xlsx" if magic.startswith(b"PK\x03\x04") else None
+    if named != binary and (named in ("parquet", "xlsx") or (binary and named in ("json", "jsonl", "csv", "tsv"))):
+        raise InputError(f"{source.name} is not a {named} file, as --from says.")
+    if binary:
+        problems = Problems(source.name, "row")
+        if binary == "parquet":
+            return Table(binary, parquet.batches(source), problems, warn)
+        return Table(binary, xlsx.batches(source, options, problems, warn), problems, warn)
+    for pattern, what in _OTHER_FILES.items():
+        if re.match(pattern, magic):
+            raise InputError(f"{source.name} is {what}.")
+    return _from_text(Text(source, options.encoding, warn), named, options, warn)
+
+
+def _from_text(text: Text, named: str | None, options: ReadOptions, warn: Warn) -> Table:
+    problems = Problems(text.name)
+    if named in ("json", "jsonl") or (named not in ("csv", "tsv", "trec", "qrels") and json_rows.is_json(text.head)):
+        content = json_rows.read(text, problems)
+        if isinstance(content, dict):
+            return _from_object("json", content, options, problems, warn)
+        return Table("json", record_batches(content, problems, text.batch_rows), problems, warn)
+    text.check_line_length()
+    expected = expected_names(options.map)
+    dialect = delimited.detect(text, named, expected)
+    unsure = named is None and not dialect.header.is_certain
+    if named in ("trec", "qrels") or (unsure and trec.is_trec(text.head)):
+        kind = trec.kind_of(text.head, named)
+        return Table(kind, trec.batches(text, kind, problems), problems, warn)
+    batches = delimited.batches(text, dialect, problems, warn)
+    return Table("csv", batches, problems, warn, decimal_comma=dialect.delimiter == ";")
+
+
+def _from_memory(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    problems = Problems(source.name, "row")
+    content = memory.plain_data(source.data, source.name)
+    if isinstance(content, dict):
+        return _from_object("memory", content, options, problems, warn)
+    return Table("memory", record_batches(enumerate(content, 1), problems), problems, warn)
+
+
+def _from_object(container: str, value: dict[Any, Any], options: ReadOptions, problems: Problems, warn: Warn) -> Table:
+    """A lone object is one row if it has an id, a table if it holds columns, and otherwise a document."""
+    id_names = {"id", "query_id", *(options.map.get(field, "id").strip().lower() for field in ("id", "query_id"))}
+    id_names |= {squashed(name) for name in id_names}
+    id_keys = [key for key in value if str(key).strip().lower() in id_names]
+    if not id_keys:
+        return Table(container, [], problems, warn, document=value)
+    if columns := _columns(value, value[id_keys[0]]):
+        problems.unit = "row"
+        return Table(container, [columns], problems, warn)
+    return Table(container, record_batches([(1, value)], problems), problems, warn)
+
+
+def _columns(value: Mapping[Any, Any], ids: object) -> Batch | None:
+    """Reads `{column: [cells]}`, and `{column: {row: cell}}` as pandas writes it."""
+    cells = list(value.values())
+    if isinstance(ids, dict) and all(isinstance(column, dict) and column.keys() == ids.keys() for column in cells):
+        cells = [[column[row] for row in ids] for column in cells]
+    elif not isinstance(ids, list) or not all(isinstance(c, list) and len(c) == len(ids) for c in cells):
+        return None
+    return Batch.of_columns(range(1, len(ids) + 1), zip(value, cells, strict=True))
