@@ -1,0 +1,37 @@
+"""Loads a log's JSON, whole or record by record, under the limits that hold for all input."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from evalstore.errors import InputError
+from evalstore.formats.containers import json_rows
+from evalstore.formats.containers.text import Text
+from evalstore.formats.problems import Problems
+from evalstore.formats.sources import Source
+
+
+def file_name(source: Source) -> str:
+    return Path(source.name).name
+
+
+def load_records(source: Source) -> Iterator[tuple[str, object]]:
+    """Each row of JSON Lines or of an array, with its place. Rows that are not JSON are an error at the end."""
+    problems = Problems(source.name)
+    content = json_rows.read(Text(source, None, _refuse_guess), problems)
+    for line, record in [(1, content)] if isinstance(content, dict) else content:
+        yield f"{source.name}, line {line}", record
+    problems.check()
+
+
+def load_object(source: Source) -> object:
+    records = [record for _, record in load_records(source)]
+    if len(records) != 1:
+        raise InputError(f"{source.name}: expected one JSON object, found {len(records)}.")
+    return records[0]
+
+
+def _refuse_guess(message: str) -> None:
+    """Harnesses write Unicode, so a guess at another encoding would only hide damage."""
+    raise InputError(f"{message.partition(', so ')[0].partition(', and ')[0]}. Logs are read as UTF-8.")

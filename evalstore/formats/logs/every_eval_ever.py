@@ -1,0 +1,276 @@
+"""Reads an Every Eval Ever record with its instance file."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from msgspec import Struct, field
+
+from evalstore.errors import InputError, counted, some
+from evalstore.formats.logs.documents import load_object, load_records
+from evalstore.formats.logs.fields import answers_text, checked, clean, finite, tags_of, utc_date
+from evalstore.formats.logs.params import params_of
+from evalstore.formats.logs.runs import add_item, finished, metric_name, skip_task
+from evalstore.formats.sources import Source
+from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, ReadOptions, Warn
+
+_SETTINGS = ("temperature", "top_p", "top_k", "max_tokens", "reasoning", "prompt_template", "max_attempts")
+
+
+class _MetricConfig(Struct):
+    metric_id: str | None = None
+    metric_name: str | None = None
+    metric_unit: str | None = None
+    lower_is_better: bool = False
+    has_unknown_level: bool | None = None
+
+
+class _Scored(Struct):
+    score: object = None
+
+
+class _Generation(Struct):
+    generation_args: dict[str, object] | None = None
+
+
+class _Result(Struct):
+    evaluation_name: str
+    evaluation_result_id: str | None = None
+    evaluation_timestamp: str | float | None = None
+    metric_config: _MetricConfig = field(default_factory=_MetricConfig)
+    score_details: _Scored = field(default_factory=_Scored)
+    generation_config: _Generation | None = None
+
+
+class _Named(Struct):
+    id: str | None = None
+    name: str | None = None
+    version: str | None = None
+
+
+class _InstanceFile(Struct):
+    file_path: str = ""
+    total_rows: int | None = None
+
+
+class _Record(Struct):
+    evaluation_id: str
+    model_info: _Named
+    evaluation_results: list[_Result]
+    evaluation_timestamp: str | float | None = None
+    retrieved_timestamp: str | float | None = None
+    eval_library: _Named = field(default_factory=_Named)
+    detailed_evaluation_results: _InstanceFile | None = None
+
+
+class _Input(Struct):
+    raw: str
+    reference: str | list[str] = []  # one text before schema 0.2.1, as is the output
+    choices: list[str] | None = None
+
+
+class _Output(Struct):
+    raw: str | list[str] = []
+
+
+class _Attribution(Struct):
+    extracted_value: str
+    is_terminal: bool = True
+
+
+class _Row(Struct):
+    evaluation_id: str
+    evaluation_name: str
+    sample_id: str | int
+    input: _Input
+    evaluation: _Scored
+    model_id: str | None = None
+    evaluation_result_id: str | None = None
+    output: _Output | None = None
+    answer_attribution: list[_Attribution] = []
+    error: str | None = None
+    metadata: dict[str, object] | None = None
+
+
+class _Column(Struct):
+    """The rows of one result, by sample id. A row without a result to point at has none."""
+
+    result: _Result | None
+    rows: dict[str, list[_Row]]
+
+
+def read_every_eval_ever(
+    records: Sequence[Source], instance_files: Sequence[Source], wanted: set[str], options: ReadOptions, warn: Warn
+) -> list[LoggedRun]:
+    """The runs of the pairs in one folder of which `wanted` names either file."""
+    owners = {source.name: _evaluation_id(source) for source in instance_files}
+    runs, unpaired = [], dict.fromkeys(wanted & owners.keys())
+    for source in records:
+        if source.name not in wanted and not unpaired:
+            continue
+        record = checked(load_object(source), _Record, source.name)
+        listed = PurePosixPath((record.detailed_evaluation_results or _InstanceFile()).file_path).name
+        by_name = [file for file in instance_files if file.path and file.path.name.removesuffix(".gz") == listed]
+        partners = by_name[:1] or [file for file in instance_files if owners[file.name] == record.evaluation_id]
+        if source.name not in wanted and not any(file.name in wanted for file in partners):
+            continue
+        if len(partners) > 1:
+            raise InputError(f"{source.name}: several instance files belong to it: {some(f.name for f in partners)}.")
+        for file in by_name or partners:
+            unpaired.pop(file.name, None)
+        if partners:
+            runs += _read_pair(source.name, record, partners[0], options, warn)
+        else:
+            for task in dict.fromkeys(result.evaluation_name for result in record.evaluation_results):
+                skip_task(source.name, task, warn, "Its instance file must be in the same folder.")
+    for name in sorted(unpaired):
+        raise InputError(f"{name}: no Every Eval Ever record in its folder has the evaluation_id {owners[name]!r}.")
+    return runs
+
+
+def _evaluation_id(source: Source) -> object:
+    return next((row.get("evaluation_id") for _, row in load_records(source) if isinstance(row, dict)), None)
+
+
+def _read_pair(source: str, record: _Record, instances: Source, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
+    items: dict[str, dict[str, Item]] = defaultdict(dict)
+    columns: dict[str, dict[int | None, _Column]] = defaultdict(dict)
+    row_count = 0
+    for place, raw in load_records(instances):
+        row = checked(raw, _Row, place)
+        if row.model_id not in (None, record.model_info.id, record.model_info.name):
+            raise InputError(f"{place}: the row is of model {row.model_id!r}, not of the model in {source}.")
+        index = _result_index(record, row, place)
+        result = None if index is None else record.evaluation_results[index]
+        task = result.evaluation_name if result else row.evaluation_name
+        item = _item(row, options)
+        add_item(items[task], item, place)
+        columns[task].setdefault(index, _Column(result, {})).rows.setdefault(item.id, []).append(row)
+        row_count += 1
+
+    declared = (record.detailed_evaluation_results or _InstanceFile()).total_rows
+    runs = []
+    for task in dict.fromkeys([*(result.evaluation_name for result in record.evaluation_results), *items]):
+        if task not in items:
+            skip_task(source, task, warn)
+            continue
+        in_order = sorted(columns[task].items(), key=lambda entry: (entry[0] is None, entry[0]))
+        run = _run(source, record, task, items[task], [column for _, column in in_order])
+        runs += finished(run, declared, warn, found=row_count)
+    return runs
+
+
+def _result_index(record: _Record, row: _Row, place: str) -> int | None:
+    """A row points at its result by id, else by a name that only one result has."""
+    results = list(enumerate(record.evaluation_results))
+    by_name = [index for index, result in results if result.evaluation_name == row.evaluation_name]
+    if row.evaluation_result_id is None:
+        return by_name[0] if len(by_name) == 1 else None
+    by_id = [index for index, result in results if result.evaluation_result_id == row.evaluation_result_id]
+    fitting = [index for index in by_id if index in by_name] or by_id
+    if len(fitting) > 1:
+        raise InputError(f"{place}: several results have the id {row.evaluation_result_id!r}.")
+    if not fitting:
+        raise InputError(f"{place}: the record has no result with the id {row.evaluation_result_id!r}.")
+    return fitting[0]
+
+
+def _item(row: _Row, options: ReadOptions) -> Item:
+    reference = row.input.reference
+    return Item(
+        id=clean(str(row.sample_id)),
+        question=clean(row.input.raw),
+        options=tuple(map(clean, row.input.choices)) if row.input.choices else None,
+        target=answers_text([reference] if isinstance(reference, str) else reference),
+        tags=tags_of(row.metadata or {}, options.tag_columns),
+    )
+
+
+def _run(source: str, record: _Record, task: str, items: dict[str, Item], columns: list[_Column]) -> LoggedRun:
+    samples = _samples(source, items, columns)
+    errors = sum(sample.errored for listed in samples.values() for sample in listed.values())
+    metrics = []
+    # Beside rows that point at a result, those that do not hold a placeholder for a score.
+    for name, parts in _by_metric([column for column in columns if column.result] or columns).items():
+        scores = []
+        for column in parts:
+            for item_id, rows in column.rows.items():
+                for epoch, row in _by_epoch(source, rows).items():
+                    score, sample = _score(row, column.result), samples[item_id][epoch]
+                    if score is not None and not sample.errored:
+                        sample.scores[name] = score
+                        scores.append(score)
+        metrics.append(_metric(name, parts, scores, errors))
+
+    first = columns[0].result or _Result(task)
+    generation = (first.generation_config or _Generation()).generation_args or {}
+    library = {"harness": record.eval_library.name, "harness_version": record.eval_library.version}
+    return LoggedRun(
+        source=source,
+        dataset=task,
+        task="scores",
+        model=record.model_info.id or record.model_info.name,
+        date=utc_date(first.evaluation_timestamp or record.evaluation_timestamp or record.retrieved_timestamp, source),
+        params=params_of(
+            {name: value for name, value in library.items() if value != "unknown"}
+            | {name: generation.get(name) for name in _SETTINGS}
+        ),
+        items=list(items.values()),
+        samples=[sample for listed in samples.values() for sample in listed.values()],
+        metrics=metrics,
+    )
+
+
+def _samples(source: str, items: dict[str, Item], columns: list[_Column]) -> dict[str, dict[str, LoggedSample]]:
+    samples: dict[str, dict[str, LoggedSample]] = {item_id: {} for item_id in items}
+    for column in columns:
+        for item_id, rows in column.rows.items():
+            for epoch, row in _by_epoch(source, rows).items():
+                new = LoggedSample(item_id, len(samples[item_id]) + 1, {}, _prediction(row))
+                samples[item_id].setdefault(epoch, new).errored |= bool(row.error)
+    return samples
+
+
+def _by_epoch(source: str, rows: list[_Row]) -> dict[str, _Row]:
+    """The schema has no field for repeated samples. Converters from Inspect put the epoch in the metadata."""
+    by_epoch = {str((row.metadata or {}).get("epoch", number)): row for number, row in enumerate(rows, 1)}
+    if len(by_epoch) < len(rows):
+        raise InputError(f"{source}: its instance file repeats an epoch of sample {rows[0].sample_id!r}.")
+    return by_epoch
+
+
+def _by_metric(columns: list[_Column]) -> dict[str, list[_Column]]:
+    """Results of one metric on different samples, such as HELM's splits, are parts of one."""
+    metrics: dict[str, list[_Column]] = {}
+    for number, column in enumerate(columns, 1):
+        result = column.result or _Result("")
+        name = metric_name("eee", result.metric_config.metric_id or result.metric_config.metric_name or "score")
+        if any(part.rows.keys() & column.rows.keys() for part in metrics.get(name, [])):
+            name = metric_name("eee", result.evaluation_result_id or "score")
+            name = f"{name}.{number}" if name in metrics else name
+        metrics.setdefault(name, []).append(column)
+    return metrics
+
+
+def _metric(name: str, parts: list[_Column], scores: list[float], errors: int) -> LoggedMetric:
+    result = parts[0].result or _Result("")
+    reported = finite(result.score_details.score)
+    if reported and result.metric_config.metric_unit == "percent" and all(0 <= score <= 1 for score in scores):
+        reported /= 100
+    causes = [f"{counted(errors, 'errored sample')} counted as 0 here"] if errors else []
+    if len(parts) > 1:
+        causes.append(f"the record reports {len(parts)} parts, and this is {result.evaluation_result_id!r} alone")
+    return LoggedMetric(name, reported, result.metric_config.lower_is_better, "; ".join(causes) or None)
+
+
+def _score(row: _Row, result: _Result | None) -> float | None:
+    score = finite(row.evaluation.score)
+    return None if score == -1 and result and result.metric_config.has_unknown_level else score
+
+
+def _prediction(row: _Row) -> str | None:
+    final = [attribution.extracted_value for attribution in row.answer_attribution if attribution.is_terminal]
+    raw = row.output.raw if row.output else []
+    return answers_text(final[-1:] or ([raw] if isinstance(raw, str) else raw[:1]))

@@ -1,0 +1,176 @@
+"""Pairs lm-evaluation-harness's results files with their samples files, whatever people have renamed them to."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from evalstore.errors import InputError, some
+from evalstore.formats.logs.documents import file_name, load_object, load_records
+from evalstore.formats.logs.fields import checked
+from evalstore.formats.logs.lm_eval_records import TIMESTAMP, Results, Sample, samples_of
+from evalstore.formats.logs.lm_eval_task import gives_reported_figures, task_run
+from evalstore.formats.logs.runs import skip_task
+from evalstore.formats.sources import Source
+from evalstore.records import LoggedRun, ReadOptions, Warn
+
+_STANDARD_NAME = re.compile(rf"samples_(.+)_{TIMESTAMP.pattern}\.jsonl?(\.gz)?")
+
+
+class _Task(Struct, eq=False):
+    """One task of one results file, and the samples files that claim it."""
+
+    source: Source
+    results: Results
+    name: str
+    files: list[Source] = []
+
+
+def read_lm_eval(
+    results_files: Sequence[Source], samples_files: Sequence[Source], wanted: set[str], options: ReadOptions, warn: Warn
+) -> list[LoggedRun]:
+    """The runs in one folder of which `wanted` names the results file or the samples file."""
+    tasks = _tasks(results_files, samples_files, wanted)
+    strays = _pair(tasks, samples_files, wanted)
+    runs = []
+    for task in tasks:
+        is_wanted = task.source.name in wanted
+        files = [file for file in task.files if is_wanted or file.name in wanted]
+        if files:
+            samples = _own_samples(task, files, warn)
+        elif is_wanted:
+            rows = enumerate((task.results.samples or {}).get(task.name, []), 1)
+            samples = samples_of((f"{task.source.name}, {task.name} sample {number}", row) for number, row in rows)
+        else:
+            continue
+        if samples:
+            runs += task_run(task.source.name, task.results, task.name, samples, options, warn)
+        else:
+            skip_task(task.source.name, task.name, warn, "The harness writes them with --log_samples.")
+    for file in strays:
+        if any(source.name in wanted for source in results_files):
+            warn(f"{file.name}: skipped, because it belongs to no results file in its folder.")
+            continue
+        warn(f"{file.name}: without its results file, the model, settings and reported figures are unknown.")
+        standard = _STANDARD_NAME.fullmatch(file_name(file))
+        runs += task_run(file.name, Results(), standard[1] if standard else "", _samples(file), options, warn)
+    return runs
+
+
+def _samples(file: Source) -> list[Sample]:
+    return samples_of(load_records(file))
+
+
+def _stamp(source: Source) -> tuple[str, ...] | None:
+    stamps = TIMESTAMP.findall(file_name(source))
+    return tuple(stamps[-1]) if stamps else None
+
+
+def _same_run(first: Source, second: Source) -> bool:
+    """Only two different timestamps rule it out."""
+    return len({_stamp(first), _stamp(second)} - {None}) < 2
+
+
+def _tasks(results_files: Sequence[Source], samples_files: Sequence[Source], wanted: set[str]) -> list[_Task]:
+    related = [file for file in (*results_files, *samples_files) if file.name in wanted]
+    distinct: list[tuple[Source, Results]] = []
+    for source in sorted(results_files, key=lambda source: source.name not in wanted):
+        if not any(_same_run(source, file) for file in related):
+            continue
+        results = checked(load_object(source), Results, source.name)
+        if source.name in wanted and not results.tasks():
+            raise InputError(f"{source.name}: its `results` name no task.")
+        if not any(results == seen and _same_run(source, other) for other, seen in distinct):
+            distinct.append((source, results))
+    return [_Task(source, results, name) for source, results in distinct for name in results.tasks()]
+
+
+def _pair(tasks: list[_Task], samples_files: Sequence[Source], wanted: set[str]) -> list[Source]:
+    """Gives each file to its task, and returns the wanted files that have none."""
+    strays = []
+    named = {file.name: _named_tasks(file, tasks) for file in samples_files}
+    for file in sorted(samples_files, key=lambda file: not named[file.name]):
+        fitting = named[file.name]
+        if not fitting and not _STANDARD_NAME.fullmatch(file_name(file)):
+            fitting = [task for task in tasks if not task.files and _may_belong(file, task)]
+        if file.name in wanted or any(task.source.name in wanted for task in fitting):
+            fitting = _by_content(file, fitting, is_named=bool(named[file.name]))
+            if len(fitting) > 1:
+                choices = some(f"{task.name} in {file_name(task.source)}" for task in fitting)
+                raise InputError(
+                    f"{file.name}: cannot tell whose samples these are: {choices}. "
+                    "Put the task's name in the file's name, and each run in a folder of its own."
+                )
+        if len(fitting) == 1:
+            fitting[0].files.append(file)
+        elif file.name in wanted:
+            strays.append(file)
+    return strays
+
+
+def _may_belong(file: Source, task: _Task) -> bool:
+    """Up to 0.4.2 a second model overwrites results.json, but its samples files are named after its arguments."""
+    name, arguments = file_name(file), task.results.config.model_args
+    if name.startswith(("pretrained__", "model__")) and isinstance(arguments, str):
+        return name.startswith(re.sub("[/=]", "__", arguments) + "_")
+    return _same_run(file, task.source)
+
+
+def _named_tasks(file: Source, tasks: list[_Task]) -> list[_Task]:
+    name = file_name(file)
+    if standard := _STANDARD_NAME.fullmatch(name):
+        named = [task for task in tasks if task.name == standard[1]]
+    else:
+        named = [task for task in tasks if re.search(rf"(?<![^\W_]){re.escape(task.name)}(?![^\W_])", name)]
+    named = [task for task in named if _may_belong(file, task)]
+    named = [task for task in named if _stamp(task.source) == _stamp(file)] or named
+    stem = re.sub(r"(\.jsonl?)?(\.gz)?$", "", name)
+    named = [task for task in named if stem.endswith(task.name)] or named
+    longest = max((len(task.name) for task in named), default=0)  # `mmlu_pro`, not `mmlu`
+    return [task for task in named if len(task.name) == longest]
+
+
+def _by_content(file: Source, tasks: list[_Task], *, is_named: bool) -> list[_Task]:
+    if not tasks or (is_named and len(tasks) == 1):
+        return tasks
+    samples = _samples(file)
+    tasks = [task for task in tasks if _has_its_metrics(task, samples)]
+    hashes = "".join(sample.row.doc_hash + sample.row.prompt_hash + sample.row.target_hash for sample in samples)
+    digest = hashlib.sha256(hashes.encode(errors="replace")).hexdigest()
+    tasks = [task for task in tasks if task.results.task_hashes.get(task.name) == digest] or tasks
+    return [task for task in tasks if gives_reported_figures(task.results, task.name, samples)] or tasks
+
+
+def _has_its_metrics(task: _Task, samples: list[Sample]) -> bool:
+    reported = task.results.results[task.name]
+    return any(
+        f"{metric},{filter_name}" in reported
+        for sample in samples[:1]
+        for metric in sample.scores
+        for filter_name in ([sample.row.filter] if sample.row.filter else task.results.filters(task.name))
+    )
+
+
+def _own_samples(task: _Task, files: list[Source], warn: Warn) -> list[Sample]:
+    """Of several files for one task, copies count once, and the reported figures decide among the others."""
+    if len(files) == 1:
+        return _samples(files[0])
+    versions: dict[str, tuple[Source, list[Sample]]] = {}
+    for file in files:
+        samples = _samples(file)
+        versions.setdefault(repr([(sample.row, sample.scores) for sample in samples]), (file, samples))
+    fitting = list(versions.values())
+    if len(fitting) > 1:
+        fitting = [entry for entry in fitting if gives_reported_figures(task.results, task.name, entry[1])]
+    if len(fitting) != 1:
+        raise InputError(
+            f"{task.source.name}: several files hold samples of task {task.name!r}: "
+            f"{some(map(file_name, files))}. Name the one to import."
+        )
+    for file, _ in versions.values():
+        if file is not fitting[0][0]:
+            warn(f"{file.name}: skipped, because it does not give the figures in {task.source.name}.")
+    return fitting[0][1]

@@ -1,0 +1,127 @@
+"""The parts of lm-evaluation-harness's two files that evalstore reads, across versions 0.4.0 to 0.4.13."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct, field
+
+from evalstore.formats.logs.fields import checked, finite
+
+TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d)[-:](\d\d)[-:](\d\d(?:\.\d+)?)")
+
+_NOT_METRICS = frozenset(
+    {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
+    | {"doc_hash", "prompt_hash", "target_hash"}
+)
+
+
+class MetricConfig(Struct):
+    metric: object = None
+    aggregation: object = None
+    higher_is_better: object = None
+
+
+class FilterConfig(Struct):
+    name: str
+
+
+class TaskConfig(Struct):
+    output_type: str | None = None
+    doc_to_text: object = None
+    doc_to_target: object = None
+    doc_to_choice: object = None
+    process_results: object = None
+    target_delimiter: str = " "
+    metric_list: list[MetricConfig] | None = None
+    filter_list: list[FilterConfig] | None = None
+    num_fewshot: object = None
+    generation_kwargs: dict[str, object] | None = None
+    repeats: object = None
+
+
+class RunConfig(Struct):
+    model: object = None
+    model_args: str | dict[str, object] | None = None
+    model_sha: object = None
+    limit: object = None
+    fewshot_seed: object = None
+
+
+class SampleCount(Struct):
+    effective: int | None = None
+
+
+class Results(Struct):
+    """A results file. Empty, it stands in for one that is missing."""
+
+    results: dict[str, dict[str, object]] = {}
+    configs: dict[str, TaskConfig] = {}
+    groups: dict[str, object] = {}
+    group_subtasks: dict[str, list[object]] = {}
+    versions: dict[str, object] = {}
+    shots: dict[str, object] = field(default_factory=dict, name="n-shot")
+    counts: dict[str, SampleCount] = field(default_factory=dict, name="n-samples")
+    higher_is_better: dict[str, dict[str, object] | None] = {}
+    task_hashes: dict[str, object] = {}
+    config: RunConfig = field(default_factory=RunConfig)
+    date: str | float | None = None
+    model_name: str | None = None
+    lm_eval_version: object = None
+    system_instruction: object = None
+    chat_template: object = None
+    fewshot_as_multiturn: object = None
+    samples: dict[str, list[object]] | None = None  # where someone saved all that `simple_evaluate` returns
+
+    def tasks(self) -> list[str]:
+        """The rows of the results table, without the groups that add others up."""
+        return [
+            name
+            for name in self.results
+            if name in self.configs or not (name in self.groups or self.group_subtasks.get(name))
+        ]
+
+    def task_config(self, task: str) -> TaskConfig:
+        return self.configs.get(task, TaskConfig())
+
+    def filters(self, task: str) -> list[str]:
+        """In the order in which the harness applies and logs them."""
+        listed = [entry.name for entry in self.task_config(task).filter_list or []]
+        reported = [key.rpartition(",")[2] for key in self.results.get(task, {}) if "," in key]
+        return list(dict.fromkeys(listed or reported or ["none"]))
+
+    def figure(self, task: str, metric: str, filter_name: str) -> float | None:
+        return finite(self.results.get(task, {}).get(f"{metric},{filter_name}"))
+
+    def declared(self, task: str) -> int | None:
+        return self.counts.get(task, SampleCount()).effective
+
+
+class Row(Struct):
+    """One document under one filter."""
+
+    doc_id: int | str
+    doc: object
+    filtered_resps: list[object]
+    target: object = None
+    arguments: dict[str, dict[str, object]] | list[object] = []
+    filter: str | None = None
+    doc_hash: str = ""
+    prompt_hash: str = ""
+    target_hash: str = ""
+
+
+class Sample(Struct):
+    place: str
+    row: Row
+    scores: dict[str, object]
+
+
+def samples_of(records: Iterable[tuple[str, object]]) -> list[Sample]:
+    samples = []
+    for place, record in records:
+        fields = checked(record, dict[str, object], place)
+        scores = {name: value for name, value in fields.items() if name not in _NOT_METRICS}
+        samples.append(Sample(place, checked(fields, Row, place), scores))
+    return samples
