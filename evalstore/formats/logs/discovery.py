@@ -52,6 +52,7 @@ class _Finder:
         self._groups: dict[object, Group] = {}
         self._listings: dict[str, list[tuple[Source, Kind]]] = {}
         self._named: list[Group] = []
+        self._partners: dict[object, dict[str, Source]] = {}  # each group's files, by their names in the folder
 
     def add_folder(self, name: str, path: Path) -> None:
         found = 0
@@ -92,11 +93,12 @@ class _Finder:
         if folder_key not in self._groups:
             listing = self._listing(path.parent, shown, lambda _message: None)
             self._groups[folder_key] = Group(harness, str(shown), [f for f in listing if _harness(f[1]) == harness])
-        group = self._groups[folder_key]
-        listed = next((other for other, _ in group.files if file_name(other) == path.name), None)
-        if listed is None:
+            self._partners[folder_key] = {file_name(other): other for other, _ in self._groups[folder_key].files}
+        group, partners = self._groups[folder_key], self._partners[folder_key]
+        if path.name not in partners:
+            partners[path.name] = source
             group.files.append((source, kind))
-        group.wanted.add((listed or source).name)
+        group.wanted.add(partners[path.name].name)
         return group
 
     def _listing(self, folder: Path, shown: Path, warn: Warn) -> list[tuple[Source, Kind]]:

@@ -18,8 +18,12 @@ def file_name(source: Source) -> str:
 
 def load_records(source: Source) -> Iterator[tuple[str, object]]:
     """Each row of JSON Lines or of an array, with its place. Rows that are not JSON are an error at the end."""
+
+    def refuse_guess(_warning: str) -> None:
+        raise InputError(f"{source.name} is not UTF-8, which is what harnesses write. It may be damaged.")
+
     problems = Problems(source.name)
-    content = json_rows.read(Text(source, None, _refuse_guess), problems)
+    content = json_rows.read(Text(source, None, refuse_guess), problems)
     for line, record in [(1, content)] if isinstance(content, dict) else content:
         yield f"{source.name}, line {line}", record
     problems.check()
@@ -30,8 +34,3 @@ def load_object(source: Source) -> object:
     if len(records) != 1:
         raise InputError(f"{source.name}: expected one JSON object, found {len(records)}.")
     return records[0]
-
-
-def _refuse_guess(message: str) -> None:
-    """Harnesses write Unicode, so a guess at another encoding would only hide damage."""
-    raise InputError(f"{message.partition(', so ')[0].partition(', and ')[0]}. Logs are read as UTF-8.")

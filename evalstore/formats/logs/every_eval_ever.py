@@ -67,7 +67,7 @@ class _Record(Struct):
 
 class _Input(Struct):
     raw: str
-    reference: str | list[str] = []  # one text before schema 0.2.1, as is the output
+    reference: str | list[str] = []
     choices: list[str] | None = None
 
 
@@ -125,7 +125,8 @@ def read_every_eval_ever(
         else:
             for task in dict.fromkeys(result.evaluation_name for result in record.evaluation_results):
                 skip_task(source.name, task, warn, "Its instance file must be in the same folder.")
-    for name in sorted(unpaired):
+    if unpaired:
+        name = min(unpaired)
         raise InputError(f"{name}: no Every Eval Ever record in its folder has the evaluation_id {owners[name]!r}.")
     return runs
 
@@ -137,12 +138,15 @@ def _evaluation_id(source: Source) -> object:
 def _read_pair(source: str, record: _Record, instances: Source, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
     items: dict[str, dict[str, Item]] = defaultdict(dict)
     columns: dict[str, dict[int | None, _Column]] = defaultdict(dict)
+    indexes: dict[tuple[str, str | None], int | None] = {}
     row_count = 0
     for place, raw in load_records(instances):
         row = checked(raw, _Row, place)
         if row.model_id not in (None, record.model_info.id, record.model_info.name):
             raise InputError(f"{place}: the row is of model {row.model_id!r}, not of the model in {source}.")
-        index = _result_index(record, row, place)
+        if (key := (row.evaluation_name, row.evaluation_result_id)) not in indexes:
+            indexes[key] = _result_index(record, row, place)
+        index = indexes[key]
         result = None if index is None else record.evaluation_results[index]
         task = result.evaluation_name if result else row.evaluation_name
         item = _item(row, options)

@@ -74,6 +74,8 @@ def inspect_run(
     scorers += [scorer.name for scorer in header.eval.scorers or []]
     if errors == len(ordered):
         readable = dict.fromkeys(map(_key, summaries)) or dict.fromkeys((scorer, None) for scorer in scorers)
+    if unscored := dict.fromkeys(scorers).keys() - {scorer for scorer, _ in [*readable, *unreadable]}:
+        warn(f"{source}: skipped {some(sorted(unscored))} of task {task!r}, which scored no sample.")
     keys = sorted(readable, key=lambda key: scorers.index(key[0]) if key[0] in scorers else len(scorers))
     run = LoggedRun(
         source=source,

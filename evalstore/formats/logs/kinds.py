@@ -75,7 +75,7 @@ def kind_of(source: Source) -> Kind | None:
     if start is None:
         return None
     keys, is_whole = _first_keys(text)
-    if "id" in keys:
+    if "id" in keys and "filtered_resps" not in keys:  # a row of plain scores may have any other key
         is_helm = keys >= {"input", "references", "split"} and source.stem == "instances"
         return Kind.HELM_INSTANCES if is_helm else None
     for names, kind in _SIGNATURES if is_whole else _SIGNATURES + _OPENINGS:

@@ -34,7 +34,7 @@ def read_lm_eval(
 ) -> list[LoggedRun]:
     """The runs in one folder of which `wanted` names the results file or the samples file."""
     tasks = _tasks(results_files, samples_files, wanted)
-    strays = _pair(tasks, samples_files, wanted)
+    strays = [file for file in _pair(tasks, samples_files, wanted) if not _adopted(file, tasks, warn)]
     runs = []
     for task in tasks:
         is_wanted = task.source.name in wanted
@@ -65,7 +65,7 @@ def _samples(file: Source) -> list[Sample]:
 
 
 def _stamp(source: Source) -> tuple[str, ...] | None:
-    stamps = TIMESTAMP.findall(file_name(source))
+    stamps = TIMESTAMP.findall(source.path.name if source.path else "")
     return tuple(stamps[-1]) if stamps else None
 
 
@@ -109,6 +109,17 @@ def _pair(tasks: list[_Task], samples_files: Sequence[Source], wanted: set[str])
         elif file.name in wanted:
             strays.append(file)
     return strays
+
+
+def _adopted(file: Source, tasks: list[_Task], warn: Warn) -> bool:
+    """A file that is named after other model arguments still belongs to a task whose figures it gives."""
+    free = [task for task in tasks if not task.files and _same_run(file, task.source) and task.name in file_name(file)]
+    fitting = [task for task in free if gives_reported_figures(task.results, task.name, _samples(file))]
+    if len(fitting) != 1 or _STANDARD_NAME.fullmatch(file_name(file)):
+        return False
+    warn(f"{fitting[0].source.name}: the samples of {fitting[0].name!r} are named after other model arguments.")
+    fitting[0].files.append(file)
+    return True
 
 
 def _may_belong(file: Source, task: _Task) -> bool:

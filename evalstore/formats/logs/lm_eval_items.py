@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -31,6 +32,8 @@ class Choice(Struct):
 
 def label_fields(config: TaskConfig) -> frozenset[str]:
     """Fields that are no part of the input, so that a corrected label does not look like another question."""
+    if not isinstance(config.doc_to_target, str) or config.doc_to_target.startswith(("def ", "<function")):
+        return _LABEL_FIELDS  # a function may well read the input too
     only_in_target = _names_in(config.doc_to_target) - _names_in(config.doc_to_text) - _names_in(config.doc_to_choice)
     return _LABEL_FIELDS | only_in_target
 
@@ -161,6 +164,7 @@ def _agreements(samples: Sequence[Sample], choices: list[Choice], golds: list[in
         if metric not in sample.scores:
             metric = "acc_norm"
             logits = [logit / max(len(option), 1) for logit, option in zip(logits, choice.options, strict=True)]
-        best = max(range(len(logits)), key=logits.__getitem__)
+        keys = [(math.isnan(logit), logit) for logit in logits]  # NumPy's argmax takes the first NaN
+        best = max(range(len(keys)), key=keys.__getitem__)
         agreeing += finite(sample.scores.get(metric)) == (best == gold)
     return agreeing

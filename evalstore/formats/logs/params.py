@@ -27,8 +27,9 @@ _KNOWN_KEY = re.compile(
     r"|eyJ[\w-]{8,}+\.[\w-]+\.[\w-]+)"
 )
 _AUTH_SCHEME = re.compile(r"(?i)\bbearer\s+[\w.~+/=-]+")
-_NAME_BEFORE_VALUE = re.compile(r"""(?<![\w-])(?:(--[\w-]++)[ =]+|([\w-]++)\\?["']?\s*[=:]\s*)""")
+_NAME_BEFORE_VALUE = re.compile(r"""(?<![\w-])(?:(--[\w-]++)[ =]+|([\w-]++)(?:\s*=|:\s|\\?["']\s*:)\s*)""")
 _VALUE = re.compile(r"""\{[^}]*\}?|\[[^\]]*\]?|"[^"]*"?|'[^']*'?|(?i:basic |token )?[^\s,;&]+""")
+_FLAG = re.compile(r"--[\w-]+")
 _ARGUMENT = re.compile(r"\s*[\w.-]+\s*=")
 
 
@@ -85,7 +86,8 @@ def _redacted(value: object) -> object:
     if isinstance(value, dict):
         return {name: _redacted(inner) for name, inner in value.items() if not _is_secret(name)}
     if isinstance(value, list):
-        return [_redacted(inner) for inner in value]
+        flags = [isinstance(inner, str) and bool(_FLAG.fullmatch(inner)) and _is_secret(inner) for inner in value]
+        return [_HIDDEN if hide else _redacted(inner) for hide, inner in zip([False, *flags], value, strict=False)]
     return without_secrets(value) if isinstance(value, str) else value
 
 

@@ -13,7 +13,7 @@ from evalstore.formats.cells import Cells, Unreadable, as_id, as_integer, is_bla
 from evalstore.formats.fields import Fields
 from evalstore.formats.logs.fields import as_text, clean
 from evalstore.formats.logs.runs import finished
-from evalstore.formats.names import ID, MAPPABLE, PREDICTION, QUESTION, RESPONSE, header_name, squashed
+from evalstore.formats.names import ID, PREDICTION, QUESTION, header_name, squashed
 from evalstore.formats.problems import BadValue, Place
 from evalstore.formats.rows import read_rows
 from evalstore.formats.sources import Source
@@ -25,7 +25,7 @@ _FIELDS = {
     "sample": ("sample",),
     "question": QUESTION,
     "target": ("target",),
-    "response": (*RESPONSE, *PREDICTION, "answer"),
+    "response": ("response", *PREDICTION, "answer"),
     "tags": ("tags",),
 }
 _NO_SCORE = frozenset({"na", "n/a", "#n/a", "nan", "none", "null", "-"})
@@ -45,7 +45,7 @@ def read_plain_scores(source: Source, options: ReadOptions, warn: Warn) -> list[
             "nor rows with an id and scores."
         )
     own = {squashed(name) for name in _FIELDS} | {"answer"}
-    field_map = {name: column for name, column in options.map.items() if squashed(name) in own & MAPPABLE}
+    field_map = {name: column for name, column in options.map.items() if squashed(name) in own}
     fields = Fields(table, field_map, _FIELDS)
     fields.require("id")
     rows = [Row(*entry) for batch in fields.batches() for entry in zip(batch.places, batch.records(), strict=True)]

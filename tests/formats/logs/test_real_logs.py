@@ -1,0 +1,80 @@
+"""Logs that the harnesses themselves wrote. They are not part of the repository."""
+
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+
+import pytest
+
+from formats.logs.made_logs import read
+
+LOGS = Path(__file__).parents[4] / "shared/data/logs"
+pytestmark = pytest.mark.skipif(not LOGS.is_dir(), reason="the real logs are absent")
+
+
+@pytest.fixture(scope="module")
+def runs():
+    return read(LOGS)[0]
+
+
+def mean(run, metric, split=None):
+    kept = {item.id for item in run.items if split in (None, item.tags.get("split"))}
+    by_item = defaultdict(list)
+    for sample in run.samples:
+        if sample.id in kept:
+            by_item[sample.id].append(sample.scores.get(metric, 0))
+    return fmean(map(fmean, by_item.values()))
+
+
+def test_every_mean_is_the_reported_figure_or_has_a_cause(runs):
+    assert len(runs) == 21
+    differing = {
+        (run.dataset, metric.why_it_may_differ is not None)
+        for run in runs
+        for metric in run.metrics
+        if mean(run, metric.name) != pytest.approx(metric.reported)
+    }
+    assert differing == {
+        ("medqa_errors", True),
+        ("mmlu:subject=philosophy_method=multiple_choice_joint", True),
+        ("demo-source.demo_bench", False),  # the schema's example has one row, which its figure is not taken from
+    }
+
+
+def test_items_agree_across_models_and_harness_versions(runs):
+    seen = defaultdict(list)
+    for run in runs:
+        for item in run.items:
+            seen[run.dataset, item.id].append((run.task, item))
+    repeated = [copies for copies in seen.values() if len(copies) > 1]
+    assert len(repeated) == 100 + 40 + 20 + 3 + 2
+    assert all(copy == copies[0] for copies in repeated for copy in copies)
+
+
+def test_logits_and_options_reproduce_acc_and_acc_norm(runs):
+    checked = 0
+    for run in (run for run in runs if run.task == "choice" and run.model != "all-nan"):
+        for item, sample in zip(run.items, run.samples, strict=True):
+            normed = [logit / len(option) for logit, option in zip(sample.logits, item.options, strict=True)]
+            assert (sample.logits.index(max(sample.logits)) == item.choice) == sample.scores["lm_eval/acc"]
+            assert (normed.index(max(normed)) == item.choice) == sample.scores["lm_eval/acc_norm"]
+            checked += 1
+    assert checked == 2 * 100 + 3 * 40
+
+
+def test_helm_reports_its_test_split():
+    (run,), _ = read(LOGS / "helm/mmlu_philosophy_gpt2")
+    assert mean(run, "helm/exact_match", "test") == pytest.approx(1 / 9) == run.metrics[0].reported
+    assert all("match" in metric.name for metric in run.metrics)
+
+
+def test_inspect_counts_errored_samples():
+    (run,), _ = read(LOGS / "inspect/medqa-errors.eval")
+    assert (mean(run, "inspect/choice"), run.metrics[0].reported) == (pytest.approx(7 / 12), 0.7)
+
+
+def test_the_only_warnings_are_for_missing_samples():
+    empty, trimmed, skipped = read(LOGS)[1].splitlines()
+    assert "skipped task 'testtaskname'" in empty
+    assert "'math_perturbed_full' declares 5000 samples, but the log holds only 10" in trimmed
+    assert "skipped task 'math_rephrased_full'" in skipped
