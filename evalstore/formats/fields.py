@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from evalstore.errors import InputError, some, unknown_name
 from evalstore.formats.names import FIELDS, LABELS, MAPPABLE, header_name, squashed
+from evalstore.formats.problems import BadValue, Place
 from evalstore.formats.table import Batch, Table
 
 Wanted = Mapping[str, Sequence[str]]  # our field -> the names it may have, best first
+
+
+class Entry(NamedTuple):
+    """One row."""
+
+    place: Place
+    fields: dict[str, Any]  # by our names; a key that the row lacks is left out
+    values: dict[str, Any]  # by the file's own
 
 
 def checked_map(column_map: Mapping[str, str]) -> dict[str, str]:
@@ -39,6 +48,8 @@ class Fields:
             if typed := next((self._map[key] for key in own if key in self._map), None):
                 self.mapped[field] = typed
         self._learn(table.first)
+        if table.container != "json":
+            self.check_map()
 
     def __contains__(self, field: str) -> bool:
         return field in self.columns
@@ -53,6 +64,20 @@ class Fields:
             self._learn(batch)
             yield batch
         self.check_map()
+
+    def visit(self, read: Callable[[Entry], object]) -> None:
+        """Calls `read` on every row, and reports together the rows on which it raises BadValue."""
+        for batch in self.batches():
+            self.visit_batch(batch, read)
+        self.table.finish()
+
+    def visit_batch(self, batch: Batch, read: Callable[[Entry], object]) -> None:
+        columns = self.columns.items()
+        for place, values in zip(batch.places, batch.records(), strict=True):
+            try:
+                read(Entry(place, {field: values[column] for field, column in columns if column in values}, values))
+            except BadValue as cause:
+                self.table.problems.add(place, cause)
 
     def check_map(self) -> None:
         for field, typed in self.mapped.items():

@@ -108,6 +108,15 @@ class Source:
         return InputError(f"{self.name} is a DuckDB database, not an input file. A store is named with --db.")
 
 
+@contextmanager
+def within_memory(source: Source) -> Iterator[None]:
+    """Names the input that did not fit."""
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{source.name} is too large for the memory that is available.") from None
+
+
 def _is_pipe(path: Path) -> bool:
     try:
         return path.is_fifo() or (path.is_char_device() and path.name == "stdin")

@@ -31,7 +31,7 @@ def detect(text: Text, named: str | None, expected: frozenset[str]) -> Dialect:
     """The separator under which the header has the most expected names, or else the rows the most cells."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     declared = _SEPARATOR_LINE.match(text.head)
-    dialects = []
+    dialects: list[Dialect] = []
     for delimiter in declared[1] if declared else "\t" if named == "tsv" else ",\t;":
         if delimiter not in text.head and dialects:
             continue

@@ -1,0 +1,88 @@
+"""Makes rows of a lone JSON object: a wrapper around rows, or a mapping from ids to values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from evalstore.errors import InputError
+from evalstore.formats.cells import as_id
+from evalstore.formats.names import KNOWN, header_name, squashed
+from evalstore.formats.problems import BadValue, Place
+from evalstore.formats.table import Batch, Table, record_batches
+
+_WRAPPERS = ("data", "rows", "predictions", "results", "items", "examples", "questions", "records", "qrels", "run")
+
+
+def use_rows(table: Table, rows: Iterable[tuple[Place, Any]]) -> None:
+    table.document = None
+    table.replace(record_batches(rows, table.problems))
+
+
+def unwrap(table: Table) -> None:
+    """Opens `{"data": [rows]}` and the like, where nothing else in the object could be an entry of the same kind."""
+    document = table.document or {}
+    if len(document) > 20:
+        return
+    for key, inner in document.items():
+        if header_name(key) not in _WRAPPERS:
+            continue
+        others = [value for other, value in document.items() if other != key]
+        if isinstance(inner, list) and inner and all(isinstance(row, dict) for row in inner):
+            if key == "rows" and all("row_idx" in row and "row" in row for row in inner):  # the Hugging Face viewer
+                inner = [row["row"] for row in inner]
+            elif any(isinstance(other, list) and other and isinstance(other[0], dict) for other in others):
+                continue
+            table.problems.unit = "row"
+            return use_rows(table, enumerate(inner, 1))
+        if key == "predictions" and isinstance(inner, dict) and not has_field_names(inner):
+            table.document = inner
+            return
+
+
+def has_field_names(value: object) -> bool:
+    return isinstance(value, dict) and any(isinstance(key, str) and squashed(key) in KNOWN for key in value)
+
+
+def use_mapping(table: Table, field: str, *, objects_are_rows: bool = True) -> None:
+    """Reads `{id: value}` as rows of `id` and `field`, and `{id: {fields}}` as rows of those fields."""
+    document: Mapping[Any, Any] = table.document or {}
+    if not document:
+        raise InputError(f"{table.name} is empty: it has no entries.")
+    ids, values = list(document), list(document.values())
+    places = ids if set(map(type, ids)) == {str} else list(map(str, ids))
+    if objects_are_rows and dict in set(map(type, values)) and any(map(has_field_names, values)):
+        rows = (
+            {**value, "id": key} if isinstance(value, dict) else {"id": key, field: value}
+            for key, value in document.items()
+        )
+        return use_rows(table, zip(places, rows, strict=True))
+    table.document = None
+    return table.replace([Batch(places, {"id": ids, field: values})])
+
+
+def place_of(record: object, keys: Iterable[str], otherwise: Place) -> Place:
+    """A nested record is best found again by its id."""
+    for key in keys:
+        try:
+            if isinstance(record, dict) and key in record:
+                return as_id(record[key])
+        except BadValue:
+            break
+    return otherwise
+
+
+def lower_keys(value: dict[Any, Any]) -> dict[str, Any]:
+    """A nested object's fields, whatever their letter case."""
+    lowered = {str(key).strip().lower(): entry for key, entry in value.items()}
+    if len(lowered) < len(value):
+        raise BadValue("two keys of an object differ only in letter case or space")
+    return lowered
+
+
+def first_of(record: Mapping[str, Any], *keys: str) -> Any:
+    """The value of the first of these keys that the record has."""
+    for key in keys:
+        if key in record:
+            return record[key]
+    return None

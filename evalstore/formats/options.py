@@ -1,0 +1,87 @@
+"""How a letter, a text or a number names one of an item's options."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from evalstore.formats.problems import BadValue, shown
+
+_LETTER = re.compile(r"""(?:[Oo]ption\s+|[Cc]hoice\s+)?[*_$"'`]*[(\[]?\s*([A-Za-z])\s*[)\]]?[.:]?[*_$"'`]*\.?""")
+_LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])(?:[.:)]|\s+-)\s*(\S.*)", re.DOTALL)
+
+
+def letter_of(index: int) -> str:
+    return ascii_uppercase[index]
+
+
+def letter_index(text: str) -> int | None:
+    """The position that `b`, `(B)` or `B.` stands for."""
+    found = _LETTER.fullmatch(unicodedata.normalize("NFKC", text).strip()) if len(text) < 40 else None
+    return ascii_uppercase.index(found[1].upper()) if found else None
+
+
+def loosely(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).removesuffix(".")
+
+
+def with_text(text: str, options: Sequence[str]) -> list[int]:
+    """The options that have this text: exactly, or else apart from case and space, or else as the same number."""
+    if text in options:
+        return [index for index, option in enumerate(options) if option == text]
+    loose = loosely(text)
+    found = [index for index, option in enumerate(options) if loosely(option) == loose]
+    if not found and (number := _decimal(loose)) is not None:
+        return [index for index, option in enumerate(options) if _decimal(option.strip()) == number]
+    return found
+
+
+def _decimal(text: str) -> str | None:
+    """A number without the zeros that a float adds or drops, so that 2.5 finds "2.50"."""
+    if not re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text):
+        return None
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def named_by(answer: str, options: Sequence[str] | None) -> list[int]:
+    """The options that a letter, a text, or both together name. The letter of an option wins over a text."""
+    letter = letter_index(answer)
+    if letter is not None and (options is None or letter < len(options)):
+        return [letter]
+    if options is None:
+        return []
+    if found := with_text(answer, options):
+        return found
+    if both := _LETTER_AND_TEXT.fullmatch(answer.strip()):
+        letter = ascii_uppercase.index(both[1].upper())
+        return [letter] if letter in with_text(both[2], options) else []
+    return []
+
+
+def could_be_index(number: int, options: Sequence[str] | None) -> bool:
+    return 0 <= number <= (len(ascii_uppercase) if options is None else len(options))
+
+
+def numbers_are_texts(numbers: Iterable[tuple[int, str, Sequence[str] | None]], *, among_texts: bool) -> bool:
+    """Whether a file's whole-number answers, each given with its spelling and its options, are plainly option texts.
+
+    Each that could be an index must be an option's text, and something must show that the file gives texts.
+    """
+    proven = among_texts
+    for number, spelling, options in numbers:
+        is_text = options is not None and bool(with_text(spelling, options))
+        if could_be_index(number, options) and not is_text:
+            return False
+        proven = proven or (is_text and number != -1 and not could_be_index(number, options))
+    return proven
+
+
+def in_letter_order(by_letter: Mapping[Any, Any], what: str) -> list[Any]:
+    """The values of `{"A": ..., "B": ...}`, whatever the order of the keys."""
+    by_index = {letter_index(str(key)): value for key, value in by_letter.items()}
+    if by_index.keys() != set(range(len(by_letter))):
+        raise BadValue(f"the {what} should be under the letters A, B, ... with no gap, not {shown(list(by_letter))}")
+    return [by_index[index] for index in range(len(by_index))]

@@ -1,0 +1,1 @@
+"""Reads a model's predictions for each task."""

@@ -1,0 +1,75 @@
+"""Predicted matches."""
+
+from __future__ import annotations
+
+from evalstore.formats import names
+from evalstore.formats.cells import as_id, as_id_list, is_blank, unpacked
+from evalstore.formats.documents import use_mapping
+from evalstore.formats.fields import Entry, Fields
+from evalstore.formats.predictions.samples import Label, repeated, sample_label, sample_numbers
+from evalstore.formats.problems import BadValue, shown
+from evalstore.formats.table import Table
+from evalstore.records import MatchingPredictions, ReadOptions
+
+_WANTED = {
+    "id": names.QUERY_ID,
+    "matches": ("matches", "predictions", *names.PREDICTION),
+    "target_id": names.TARGET_ID,
+    "score": ("score",),
+    "sample": ("sample",),
+}
+
+
+def read(table: Table, options: ReadOptions) -> MatchingPredictions:
+    if table.document is not None:
+        first = next(iter(table.document.values()), None)
+        use_mapping(
+            table, "matches", objects_are_rows=isinstance(first, dict) and bool({"matches", "target_id"} & {*first})
+        )
+    fields = Fields(table, options.map, _WANTED)
+    if "id" not in fields:
+        fields.require("query_id", "id")
+    fields.require("target_id", "matches")
+    samples: dict[tuple[str, Label], dict[str, float | None]] = {}
+    listed: set[tuple[str, Label]] = set()
+
+    def add(entry: Entry) -> None:
+        row = entry.fields
+        key = as_id(row.get("id"), "query id"), sample_label(table.cells, row.get("sample"))
+        targets, is_list = _targets(fields, entry)
+        known = samples.setdefault(key, targets)
+        if (is_list or key in listed) and known.keys() != targets.keys():
+            raise BadValue(repeated(key[0]))
+        if is_list:
+            listed.add(key)
+        for target, score in targets.items():
+            if known.setdefault(target, score) != score:
+                raise BadValue(f"the target {shown(target)} is repeated for this query with another score")
+
+    fields.visit(add)
+    if "matches" in fields and "target_id" in fields and not fields.mapped.keys() & {"matches", "target_id"}:
+        table.warn(f"read {fields.columns['matches']!r} where a row also has a target id. To choose, use --map.")
+    found = MatchingPredictions([], [], [], [])
+    numbers = sample_numbers([query for query, _ in samples], [label for _, label in samples])
+    for ((query, _), targets), number in zip(samples.items(), numbers, strict=True):
+        count = len(targets) or 1
+        found.ids += [query] * count
+        found.samples += [number] * count
+        found.targets += targets or [None]
+        found.scores += targets.values() or [None]
+    return found
+
+
+def _targets(fields: Fields, entry: Entry) -> tuple[dict[str, float | None], bool]:
+    """The row's targets with their scores, and whether they are a whole answer."""
+    cells, row = fields.table.cells, entry.fields
+    in_matches = "matches" in fields.mapped or ("matches" in row and "target_id" not in fields.mapped)
+    if is_blank(value := row.get("matches" if in_matches else "target_id")):
+        return {}, False
+    value = unpacked(value, "matches")
+    if isinstance(value, dict):
+        return {as_id(target, "target id"): cells.finite(score, "score") for target, score in value.items()}, True
+    if isinstance(value, list):
+        return dict.fromkeys(as_id_list(value, "matches")), True
+    [target] = as_id_list(value, "matches") if in_matches else [as_id(value, "target id")]
+    return {target: cells.finite(row.get("score"), "score")}, False

@@ -1,0 +1,176 @@
+"""Extractive QA predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from evalstore.errors import InputError, counted, some
+from evalstore.formats import names
+from evalstore.formats.cells import as_id, as_integer, clean_ids, unpacked
+from evalstore.formats.documents import place_of, unwrap, use_mapping, use_rows
+from evalstore.formats.fields import Entry, Fields
+from evalstore.formats.predictions.candidates import Candidate, candidate
+from evalstore.formats.predictions.gold_fields import warn_of_truth_fields
+from evalstore.formats.predictions.samples import NO_LABEL, Label, repeated, sample_label, sample_numbers
+from evalstore.formats.problems import BadValue, Place, shown
+from evalstore.formats.rows import read_rows
+from evalstore.formats.sources import Source
+from evalstore.formats.table import Row, Table, clean_texts
+from evalstore.records import QaPredictions, ReadOptions, Warn
+
+_WANTED = {
+    "id": names.ID,
+    "answer": (*names.PREDICTION, "answer", "answers", "predictions", "candidates", "text"),
+    "start": ("start", "answer_start"),
+    "end": ("end", "answer_end"),
+    "rank": ("rank",),
+    "sample": ("sample",),
+    "no_answer_score": names.NO_ANSWER_SCORE,
+}
+_LIST_COLUMNS = ("answers", "predictions", "candidates")
+
+
+@dataclass(slots=True)
+class _Sample:
+    by_rank: dict[int | None, list[Candidate]] = field(default_factory=dict)
+    no_answer_scores: dict[int | None, float | None] = field(default_factory=dict)
+
+
+def read(table: Table, options: ReadOptions) -> QaPredictions:
+    if table.document is not None:
+        if table.document.keys() & {"paragraphs", "qas"}:
+            raise _is_truth(table)
+        use_mapping(table, "answer")
+    first = table.first.names
+    if "paragraphs" in first or "qas" in first:
+        raise _is_truth(table)
+    if ("predictions" in first and "task" in first) or "reader" in first:
+        use_rows(table, _questions(table.rows()))
+    fields = Fields(table, options.map, _WANTED)
+    fields.require("id")
+    fields.require("answer")
+    samples: dict[tuple[str, Label], _Sample] = {}
+    plain: dict[str, str] = {}  # the usual file, of one text for each id, needs no work by row
+    for batch in fields.batches():
+        if not samples and fields.columns.keys() == {"id", "answer"} and fields.columns["answer"] not in _LIST_COLUMNS:
+            ids, texts = clean_ids(fields.column(batch, "id")), fields.column(batch, "answer")
+            if ids and clean_texts(texts) and not any(map(str.isspace, texts)):
+                more = dict(zip(ids, texts, strict=True))
+                if len(more) == len(ids) and plain.keys().isdisjoint(more):
+                    plain |= more
+                    continue
+        samples |= {(item, NO_LABEL): _Sample({None: [Candidate(text)]}, {None: None}) for item, text in plain.items()}
+        plain = {}
+        fields.visit_batch(batch, lambda entry: _add(samples, fields, entry))
+    table.finish()
+    if not fields.find("no_ans_gap") and not fields.find("query"):  # FARM and Haystack repeat the question
+        warn_of_truth_fields(fields, "answer")
+    if not plain:
+        return _flattened(samples, table)
+    n = len(plain)
+    return QaPredictions(list(plain), [1] * n, [1] * n, list(plain.values()), [None] * n, [None] * n, [None] * n)
+
+
+def _is_truth(table: Table) -> InputError:
+    return InputError(f"{table.name} is ground truth in SQuAD's or MRQA's layout, not predictions.")
+
+
+def _questions(rows: Iterator[Row]) -> Iterator[tuple[Place, Any]]:
+    """FARM wraps each question in `predictions`, and Haystack 2 its answers in `reader`."""
+    for place, row in rows:
+        if isinstance(reader := row.get("reader"), dict):
+            yield place, row | reader
+        elif isinstance(inner := row.get("predictions"), list) and all(
+            isinstance(q, dict) and "answers" in q for q in inner
+        ):
+            yield from ((place_of(question, ("id", "question_id"), place), question) for question in inner)
+        else:
+            yield place, row
+
+
+def _add(samples: dict[tuple[str, Label], _Sample], fields: Fields, entry: Entry) -> None:
+    cells, row = fields.table.cells, entry.fields
+    item, value = as_id(row.get("id")), row.get("answer")
+    if fields.columns["answer"] in _LIST_COLUMNS:
+        value = unpacked(value, "candidates")
+    if isinstance(value, dict) and isinstance(value.get("text"), list):
+        raise BadValue("the answers are laid out as ground truth is; name the model's with --map answer=COLUMN")
+    if isinstance(value, list):
+        candidates = _in_rank_order(value)
+        found = [candidate(cells, entry) for entry in candidates] or [Candidate("")]
+    else:
+        found = [candidate(cells, value, row.get("start"), row.get("end"))]
+    rank, score = as_integer(row.get("rank"), "rank"), cells.finite(row.get("no_answer_score"), "no-answer score")
+    sample = samples.setdefault((item, sample_label(cells, row.get("sample"))), _Sample())
+    if sample.by_rank and (rank is None) != (None in sample.by_rank):
+        raise BadValue(f"the id {shown(item)} has rows with a rank and rows without")
+    if sample.by_rank.setdefault(rank, found) != found or sample.no_answer_scores.setdefault(rank, score) != score:
+        raise BadValue(
+            repeated(item, "'rank' or 'sample'") if rank is None else f"the id {shown(item)} has rank {rank} twice"
+        )
+
+
+def _in_rank_order(candidates: list[Any]) -> list[Any]:
+    ranks = [as_integer(entry.get("rank"), "rank") if isinstance(entry, dict) else None for entry in candidates]
+    if None in ranks:
+        return candidates
+    return [candidates[index] for index in sorted(range(len(ranks)), key=lambda index: ranks[index] or 0)]
+
+
+def _flattened(samples: dict[tuple[str, Label], _Sample], table: Table) -> QaPredictions:
+    found = QaPredictions([], [], [], [], [], [], [])
+    numbers = sample_numbers([item for item, _ in samples], [label for _, label in samples])
+    uneven: dict[str, None] = {}
+    for ((item, _), sample), number in zip(samples.items(), numbers, strict=True):
+        ranks = sorted(sample.by_rank, key=lambda rank: rank or 0)
+        score = next((s for rank in ranks if (s := sample.no_answer_scores.get(rank)) is not None), None)
+        for rank, (text, start, end) in enumerate((c for given in ranks for c in sample.by_rank[given]), 1):
+            found.ids.append(item)
+            found.samples.append(number)
+            found.ranks.append(rank)
+            found.answers.append(text)
+            found.starts.append(start)
+            found.ends.append(end)
+            found.no_answer_scores.append(score)
+            if text and start is not None and end is not None and end - start < len(text.strip()):
+                uneven[item] = None
+    if uneven:
+        table.warn(
+            f"in {counted(len(uneven), 'prediction')} the span is shorter than the text: {some(uneven)}. "
+            "Offsets should count characters, not tokens, and leave out the end."
+        )
+    return found
+
+
+def add_no_answer_scores(found: QaPredictions, source: Source, options: ReadOptions, warn: Warn) -> None:
+    """Takes the scores of a file of `{id: number}` or rows, in place of any that the predictions have."""
+    own_map = {field: column for field, column in options.map.items() if field in ("id", "no_answer_score")}
+    table = read_rows(source, ReadOptions(map=own_map, encoding=options.encoding), warn)
+    unwrap(table)
+    if table.document is not None:
+        use_mapping(table, "no_answer_score")
+    wanted = {"id": names.ID, "no_answer_score": (*names.NO_ANSWER_SCORE, "score")}
+    fields = Fields(table, own_map, wanted, lenient=True)
+    fields.require("id")
+    fields.require("no_answer_score")
+    scores: dict[str, float | None] = {}
+
+    def add(entry: Entry) -> None:
+        item, score = as_id(entry.fields.get("id")), table.cells.finite(entry.fields.get("no_answer_score"), "score")
+        if scores.setdefault(item, score) != score:
+            raise BadValue(f"the id {shown(item)} is repeated with another score")
+
+    fields.visit(add)
+    found.no_answer_scores = [scores.get(item) for item in found.ids]
+    if found.no_answer_scores.count(None) == len(found.ids):
+        raise InputError(
+            f"{source.name} has a no-answer score for none of the predictions. Its ids are {some(scores, 3)}."
+        )
+
+
+def warn_of_absent_scores(found: QaPredictions, name: str, warn: Warn) -> None:
+    if 0 < found.no_answer_scores.count(None) < len(found.ids):
+        absent = dict.fromkeys(i for i, score in zip(found.ids, found.no_answer_scores, strict=True) if score is None)
+        warn(f"{name}: there is no no-answer score for {counted(len(absent), 'prediction')}: {some(absent)}.")

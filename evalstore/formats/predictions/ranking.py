@@ -1,0 +1,217 @@
+"""Ranked lists and scored runs, streamed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, repeat
+from typing import Any, TypeAlias
+
+from evalstore.errors import InputError, counted, some
+from evalstore.formats import names
+from evalstore.formats.cells import Cells, as_id, as_id_list, as_integer, clean_ids, is_blank, unpacked
+from evalstore.formats.containers.memory import is_unordered
+from evalstore.formats.documents import first_of, lower_keys, use_mapping
+from evalstore.formats.fields import Entry, Fields
+from evalstore.formats.predictions.samples import NO_LABEL, Label, repeated, sample_label, sample_numbers
+from evalstore.formats.problems import BadValue, shown
+from evalstore.formats.table import Batch, Table
+from evalstore.records import RankedBatch, RankingPredictions, ReadOptions
+
+_WANTED = {
+    "id": names.QUERY_ID,
+    "ranked": ("ranked", "ranking", "predictions", *names.PREDICTION),
+    "doc_id": names.DOC_ID,
+    "score": ("score",),
+    "rank": ("rank",),
+    "sample": ("sample",),
+}
+_BATCH_ENTRIES = 100_000
+_Answer: TypeAlias = tuple[list[str], list[float] | None]  # documents, and their scores unless they are in order
+
+
+def read(table: Table, options: ReadOptions) -> RankingPredictions:
+    if table.container == "qrels":
+        raise InputError(f"{table.name} looks like qrels. A TREC run has the fields `query Q0 doc rank score tag`.")
+    if table.document is not None:
+        first = next(iter(table.document.values()), None)
+        use_mapping(table, "ranked", objects_are_rows=isinstance(first, dict) and isinstance(first.get("ranked"), list))
+    fields = Fields(table, options.map, _WANTED)
+    if "id" not in fields:
+        fields.require("query_id", "id")
+    fields.require("ranked", "doc_id")
+    if "ranked" in fields.mapped or ("ranked" in fields and "doc_id" not in fields):
+        batches = _batched(_lists(fields), "sample" in fields, table)
+    elif "score" in fields and "sample" not in fields:
+        batches = _scored_rows(fields)
+    else:
+        batches = _batched(_grouped_rows(fields), "sample" in fields, table)
+    # Reading ahead reports a small file's faults before the store is touched.
+    return RankingPredictions(chain([*islice(batches, 2)], batches))
+
+
+def _scored_rows(fields: Fields) -> Iterator[RankedBatch]:
+    table = fields.table
+    answered: set[str] = set()
+    empty: dict[str, None] = {}
+    for batch in fields.batches():
+        if "sample" in fields:
+            raise InputError(f"{table.name}: later rows have a 'sample', but the first rows have none.")
+        ids = clean_ids(fields.column(batch, "id"))
+        docs = clean_ids(fields.column(batch, "doc_id"), intern=False)
+        scores = table.cells.clean_numbers(fields.column(batch, "score"))
+        if ids is None or docs is None or scores is None:
+            ids, docs, scores = _scored_one_by_one(fields, batch, empty)
+        answered.update(ids)
+        if ids:
+            yield RankedBatch(ids, [1] * len(ids), [*docs], [*scores], [None] * len(ids))
+    table.finish()
+    if ids := [query for query in empty if query not in answered]:
+        yield RankedBatch(ids, [1] * len(ids), [None] * len(ids), [None] * len(ids), [None] * len(ids))
+
+
+def _scored_one_by_one(
+    fields: Fields, batch: Batch, empty: dict[str, None]
+) -> tuple[list[str], list[str], list[float]]:
+    ids: list[str] = []
+    docs: list[str] = []
+    scores: list[float] = []
+
+    def add(entry: Entry) -> None:
+        query = as_id(entry.fields.get("id"), "query id")
+        if (scored := _scored_doc(fields.table.cells, entry)) is None:
+            empty[query] = None
+        else:
+            ids.append(query)
+            docs.append(scored[0])
+            scores.append(scored[1])
+
+    fields.visit_batch(batch, add)
+    return ids, docs, scores
+
+
+def _scored_doc(cells: Cells, entry: Entry) -> tuple[str, float] | None:
+    """None for a row that says that the query found nothing."""
+    doc, score = entry.fields.get("doc_id"), cells.finite(entry.fields.get("score"), "score")
+    if score is None and is_blank(doc):
+        return None
+    if score is None:
+        raise BadValue("the score is missing")
+    return as_id(doc, "document id"), score
+
+
+def _grouped_rows(fields: Fields) -> Iterator[tuple[str, Label, _Answer]]:
+    """Rows that must all be seen first: those with samples, and those ordered by a rank or by the file."""
+    cells, is_scored, is_ranked = fields.table.cells, "score" in fields, "rank" in fields
+    groups: dict[tuple[str, Label], dict[Any, str]] = {}  # documents by (doc, score), by rank, or by position
+
+    def add(entry: Entry) -> None:
+        row = entry.fields
+        docs = groups.setdefault((as_id(row.get("id"), "query id"), sample_label(cells, row.get("sample"))), {})
+        if is_scored:
+            if scored := _scored_doc(cells, entry):
+                docs[scored] = scored[0]
+        elif not is_blank(row.get("doc_id")):
+            doc, rank = (
+                as_id(row["doc_id"], "document id"),
+                as_integer(row.get("rank"), "rank") if is_ranked else len(docs),
+            )
+            if rank is None:
+                raise BadValue("the rank is missing")
+            if docs.setdefault(rank, doc) != doc:
+                raise BadValue(f"this query has rank {rank} twice; give a 'score' for documents that tie")
+
+    fields.visit(add)
+    if not is_scored and not is_ranked:
+        if unused := fields.unused():
+            raise InputError(
+                f"{fields.table.name} has no column 'score' or 'rank' to order documents by. "
+                f"It also has {some(unused, 12)}. Name the right one with --map score=COLUMN or --map rank=COLUMN."
+            )
+        fields.table.warn("there is no column 'score' or 'rank', so documents are ranked in the order of the rows.")
+    for (query, label), docs in groups.items():
+        if is_scored:
+            yield query, label, (list(docs.values()), [score for _, score in docs])
+        else:
+            yield query, label, ([docs[rank] for rank in sorted(docs)], None)
+
+
+def _lists(fields: Fields) -> Iterator[tuple[str, Label, _Answer]]:
+    table = fields.table
+    digests: dict[tuple[str, Label], int] = {}
+    ready: list[tuple[str, Label, _Answer]] = []
+    null: list[str] = []
+
+    def add(entry: Entry) -> None:
+        key = as_id(entry.fields.get("id"), "query id"), sample_label(table.cells, entry.fields.get("sample"))
+        if (value := entry.fields.get("ranked")) is None:
+            return null.append(key[0])
+        docs, scores = answer = _answer(table.cells, value)
+        digest = hash((*docs, *(scores or ())))
+        if key not in digests:
+            ready.append((*key, answer))
+        if digests.setdefault(key, digest) != digest:
+            raise BadValue(f"{repeated(key[0])}. For one document a row, use --map doc_id=COLUMN")
+        return None
+
+    for batch in fields.batches():
+        fields.visit_batch(batch, add)
+        yield from ready
+        ready.clear()
+    table.finish()
+    if null:
+        table.warn(f"the list is null for {counted(len(null), 'query', 'queries')}, counted as missing: {some(null)}.")
+
+
+def _answer(cells: Cells, value: object) -> _Answer:
+    if is_blank(value):
+        return [], None
+    value = unpacked(value, "ranked list")
+    if is_unordered(value):
+        raise BadValue("the ranked list is a set, which has no order")
+    if isinstance(value, dict):
+        value = {doc: score for doc, score in value.items() if score is not None}  # Parquet pads objects with nulls
+        scores = cells.clean_numbers(list(value.values())) or [_score(cells, *pair) for pair in value.items()]
+        return as_id_list(list(value), "ranked list"), scores
+    if isinstance(value, list) and value and isinstance(value[0], dict | list):
+        value = [_doc_of(entry) for entry in value]
+    return as_id_list(value, "ranked list"), None
+
+
+def _score(cells: Cells, doc: object, value: object) -> float:
+    if (score := cells.finite(value, f"score of {shown(doc)}")) is None:
+        raise BadValue(f"the score of {shown(doc)} is missing")
+    return score
+
+
+def _doc_of(entry: object) -> object:
+    """A list is best first, whatever scores its entries carry."""
+    if isinstance(entry, dict):
+        return first_of(lower_keys(entry), *names.DOC_ID, "docid", "id")
+    return entry[0] if isinstance(entry, list) and len(entry) == 2 and isinstance(entry[1], float) else entry
+
+
+def _batched(answers: Iterable[tuple[str, Label, _Answer]], has_samples: bool, table: Table) -> Iterator[RankedBatch]:
+    numbers: Iterable[int] = repeat(1)
+    if has_samples:
+        answers = list(answers)
+        numbers = sample_numbers([query for query, _, _ in answers], [label for _, label, _ in answers])
+    batch = RankedBatch([], [], [], [], [])
+    kinds: set[bool] = set()
+    for (query, label, (docs, scores)), number in zip(answers, numbers, strict=False):
+        if docs:
+            kinds.add(scores is None)
+        if len(kinds) > 1:
+            table.problems.stop(query, "the run has both ranked lists and scored documents")
+        if label != NO_LABEL and not has_samples:
+            table.problems.stop(query, "this row has a 'sample', but the first rows have none")
+        count = len(docs) or 1
+        batch.ids += [query] * count
+        batch.samples += [number] * count
+        batch.docs += docs or [None]
+        batch.scores += scores or [None] * count
+        batch.places += range(1, count + 1) if docs and scores is None else [None] * count
+        if len(batch.ids) >= _BATCH_ENTRIES:
+            yield batch
+            batch = RankedBatch([], [], [], [], [])
+    if batch.ids:
+        yield batch

@@ -1,0 +1,37 @@
+"""Reads one file of predictions."""
+
+from __future__ import annotations
+
+from evalstore.errors import InputError
+from evalstore.formats.documents import unwrap
+from evalstore.formats.predictions import choice, matching, qa, ranking
+from evalstore.formats.rows import read_rows
+from evalstore.formats.sources import Source, within_memory
+from evalstore.records import Predictions, ReadOptions, Task, Warn
+
+
+def read_predictions(
+    task: Task, source: Source, options: ReadOptions, warn: Warn, *, no_answer_scores: Source | None = None
+) -> Predictions:
+    """A ranking run is streamed, so a fault late in a large one is raised while its batches are walked."""
+    if task == "scores":
+        raise InputError("A dataset of items that were scored elsewhere takes its runs through `import`.")
+    if no_answer_scores is not None and task != "qa":
+        raise InputError(f"--no-answer-scores is for the task qa, not {task}.")
+    with within_memory(source):
+        table = read_rows(source, options, warn)
+        if table.container in ("trec", "qrels") and task != "ranking":
+            raise InputError(f"{source.name} looks like a TREC file, but the task is {task}. A table needs a header.")
+        unwrap(table)
+        if task == "choice":
+            return choice.read(table, options)
+        if task == "ranking":
+            return ranking.read(table, options)
+        if task == "matching":
+            return matching.read(table, options)
+        found = qa.read(table, options)
+    if no_answer_scores is not None:
+        with within_memory(no_answer_scores):
+            qa.add_no_answer_scores(found, no_answer_scores, options, warn)
+    qa.warn_of_absent_scores(found, (no_answer_scores or source).name, warn)
+    return found

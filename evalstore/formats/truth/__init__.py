@@ -1,0 +1,1 @@
+"""Reads, edits and exports ground truth."""

@@ -1,0 +1,112 @@
+"""Relevance judgments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from evalstore.formats import names
+from evalstore.formats.cells import Cells, as_id, as_id_list, is_blank, unpacked
+from evalstore.formats.documents import first_of, lower_keys
+from evalstore.formats.fields import Entry
+from evalstore.formats.problems import BadValue, shown
+from evalstore.formats.truth.files import TruthFile
+from evalstore.formats.truth.queries import Segment
+from evalstore.records import Item
+
+WANTED = {
+    "id": names.QUERY_ID,
+    "question": names.QUERY_TEXT,
+    "relevant": ("relevant", "relevant_docs", "relevant_ids"),
+    "doc_id": names.DOC_ID,
+    "grade": names.GRADE,
+}
+
+
+def judge(grades: dict[str, float], doc: str, grade: float) -> None:
+    if grades.setdefault(doc, grade) != grade:
+        raise BadValue(f"the document {shown(doc)} has two grades for this query, {grades[doc]:g} and {grade:g}")
+
+
+def listed_grades(cells: Cells, value: object, default: float) -> dict[str, float]:
+    """Judgments from a list of documents or `{doc: grade}`."""
+    grades: dict[str, float] = {}
+    for doc, given in _pairs(unpacked(value, "relevant documents"), default):
+        # Parquet gives every row the keys of all, with nulls.
+        if (grade := cells.finite(given, f"grade of {shown(doc)}")) is not None:
+            judge(grades, as_id(doc, "document id"), grade)
+    return grades
+
+
+def _pairs(value: Any, default: float) -> Iterator[tuple[Any, Any]]:
+    if isinstance(value, dict):
+        yield from value.items()
+    elif isinstance(value, list) and any(isinstance(entry, dict | list) for entry in value):
+        for entry in value:
+            if isinstance(entry, dict):
+                record = lower_keys(entry)
+                grade = first_of(record, *names.GRADE)
+                yield first_of(record, *names.DOC_ID, "docid", "id"), default if grade is None else grade
+            else:
+                yield tuple(entry) if isinstance(entry, list) and len(entry) == 2 else (entry, default)
+    else:
+        yield from ((doc, default) for doc in as_id_list(value, "relevant documents"))
+
+
+def grade_field(file: TruthFile) -> str | None:
+    """Beside a document id, a column `relevant` holds the grade."""
+    if "doc_id" not in file.fields:
+        return None
+    return next((field for field in ("grade", "relevant") if field in file.fields), None)
+
+
+def row_grade(file: TruthFile, entry: Entry) -> float | None:
+    value = entry.fields.get(grade_field(file) or "grade")
+    if isinstance(value, bool) or (isinstance(value, str) and value.strip().lower() in ("true", "false")):
+        return float(str(value).strip().lower() == "true")
+    return file.cells.finite(value, "grade")
+
+
+class Judgments:
+    """Gathers the queries of all files."""
+
+    def __init__(self) -> None:
+        self.queries: dict[str, Segment] = {}
+        self._grades: dict[str, dict[str, float]] = {}
+
+    def read(self, file: TruthFile) -> None:
+        if "doc_id" in file.fields or "relevant" not in file.fields:
+            file.fields.require("id")
+        file.fields.visit(lambda entry: self._add(file, entry))
+        file.check_label("relevant", "doc_id", inputs="question" in file.fields)
+        if "doc_id" in file.fields and not grade_field(file) and (unused := file.fields.unused()):
+            file.table.warn(
+                f"there is no column 'grade', so every listed document is relevant. If {unused[-1]!r} or another "
+                "column holds grades, name it with --map grade=COLUMN."
+            )
+
+    def _add(self, file: TruthFile, entry: Entry) -> None:
+        query = file.id(entry)
+        if query not in self.queries:
+            self.queries[query] = Segment()
+        self.queries[query].describe(text=file.text(entry, "question"), tags=file.tags(entry))
+        if not is_blank(doc := entry.fields.get("doc_id")):
+            grade = row_grade(file, entry) if grade_field(file) else 1.0
+            if grade is None:
+                raise BadValue("the grade is missing")
+            judge(self._grades.setdefault(query, {}), as_id(doc, "document id"), grade)
+        elif "doc_id" in entry.fields and row_grade(file, entry) is not None:
+            raise BadValue("the document id is missing")
+        elif not is_blank(listed := entry.fields.get("relevant")):
+            grades = listed_grades(file.cells, listed, 1.0)
+            if self._grades.setdefault(query, grades) != grades:
+                raise BadValue(
+                    f"the id {shown(query)} is repeated with other documents; "
+                    "for one document a row, use --map doc_id=COLUMN"
+                )
+
+    def items(self) -> list[Item]:
+        return [
+            Item(query, segment.text, grades=self._grades.get(query), tags=segment.tags)
+            for query, segment in self.queries.items()
+        ]
