@@ -1,0 +1,55 @@
+"""Commands that explain metrics, add them and store their scores."""
+
+from typing import Annotated
+
+from evalstore_cli import options
+from evalstore_cli.invocation import Invocation
+from evalstore_cli.layouts import listings
+from evalstore_cli.options import argument, option
+
+
+def metrics(app: Invocation, name: Annotated[str | None, argument("NAME", "A metric to explain.")] = None) -> None:
+    """List the metrics, or explain one with its SQL.
+
+    To keep a metric of your own, see 'evalstore metrics add --help'.
+
+    Examples:
+        evalstore metrics
+        evalstore metrics ndcg@10
+    """
+    app.show(app.store.metrics(name), listings.metrics)
+
+
+def add(
+    app: Invocation,
+    name: Annotated[str, argument("NAME", "The metric's name.")],
+    sql: Annotated[str, option("--sql FILE", "Required. The file that holds the query; - reads standard input.")],
+    description: Annotated[str | None, option("--description TEXT", "What it measures.")] = None,
+    lower_is_better: Annotated[bool, option("--lower-is-better", "Rank the lowest value first.")] = False,
+) -> None:
+    """Keep a metric of your own, written in SQL.
+
+    The query selects run, item and value from the public views. A changed definition becomes a new revision.
+
+    Examples:
+        evalstore metrics add brevity --sql brevity.sql --lower-is-better
+    """
+    query = options.query_in(sql)
+    rows = app.store.add_metric(name, sql=query, description=description, lower_is_better=lower_is_better)
+    app.report(rows, listings.metrics)
+
+
+def rescore(
+    app: Invocation,
+    dataset: options.Version,
+    metric: options.Metrics = None,
+    rebuild: Annotated[bool, option("--rebuild", "Make all derived rows again from truth and predictions.")] = False,
+) -> None:
+    """Store scores that reads would otherwise compute each time.
+
+    Stored scores appear in the SQL views. A built-in metric named here is stored for later runs and versions too.
+
+    Examples:
+        evalstore rescore search --metric ndcg@20
+    """
+    app.report(app.store.rescore(dataset, metric=metric, rebuild=rebuild), listings.datasets)

@@ -1,0 +1,148 @@
+"""Commands that store runs and change them."""
+
+from typing import Annotated
+
+from evalstore_cli import options
+from evalstore_cli.invocation import Invocation
+from evalstore_cli.layouts import listings
+from evalstore_cli.options import argument, option
+
+
+def ingest(
+    app: Invocation,
+    dataset: options.Version,
+    files: options.PredictionFiles,
+    model: options.Model = None,
+    run: options.RunName = None,
+    date: options.Date = None,
+    param: options.Param = None,
+    tag: options.Tag = None,
+    replace: options.Replace = False,
+    no_answer_scores: options.NoAnswerScores = None,
+    no_answer_threshold: options.NoAnswerThreshold = None,
+    index_base: options.IndexBase = None,
+    map: options.Map = None,
+    from_: options.From = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Store and score predictions, one run for each file.
+
+    All the files are stored, or none. Predictions that are missing, unknown, invalid or tied are counted. Ingesting
+    the same predictions and parameters again changes nothing.
+
+    Examples:
+        evalstore ingest squad runs/*.json
+        evalstore ingest exam out.jsonl --model heron --date 2026-03-01 --param lr=0.1
+        evalstore ingest exam heron.csv --map id=question_id --map answer=guess
+    """
+    rows = app.store.ingest(
+        dataset,
+        files,
+        model=model,
+        run=run,
+        date=date,
+        params=options.pairs("--param", param),
+        tags=tag or (),
+        replace=replace,
+        no_answer_scores=no_answer_scores,
+        no_answer_threshold=no_answer_threshold,
+        index_base=index_base,
+        map=options.pairs("--map", map),
+        from_=from_,
+        encoding=encoding,
+    )
+    app.report(rows, listings.ingested)
+
+
+def import_(
+    app: Invocation,
+    paths: Annotated[list[str], argument("PATH...", "Log files, or folders that hold them.")],
+    dataset: Annotated[
+        str | None, option("--dataset NAME", "The dataset, where there is one task. Default: the task's name.")
+    ] = None,
+    model: options.Model = None,
+    run: options.RunName = None,
+    date: Annotated[str | None, option("--date DATE", "In ISO 8601 and UTC. Default: the log's date.")] = None,
+    param: options.Param = None,
+    tag: options.Tag = None,
+    replace: options.Replace = False,
+    tag_column: options.TagColumn = None,
+    map: options.Map = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Store another harness's logs, or plain per-item scores.
+
+    Reads lm-evaluation-harness, Inspect, HELM and Every Eval Ever, and makes a dataset of each task. Plain scores are
+    rows with an id and numeric columns, and need --dataset.
+
+    Examples:
+        evalstore import lm_eval_output/
+        evalstore import judged.csv --dataset summaries --model heron
+    """
+    rows = app.store.import_logs(
+        paths,
+        dataset=dataset,
+        model=model,
+        run=run,
+        date=date,
+        params=options.pairs("--param", param),
+        tags=tag or (),
+        replace=replace,
+        tag_column=tag_column or (),
+        map=options.pairs("--map", map),
+        encoding=encoding,
+    )
+    app.report(rows, listings.ingested)
+
+
+def runs(
+    app: Invocation,
+    dataset: options.Dataset,
+    retracted: Annotated[bool, option("--retracted", "List the hidden runs instead.")] = False,
+) -> None:
+    """List a dataset's runs, oldest first.
+
+    Examples:
+        evalstore runs exam
+    """
+    app.show(app.store.runs(dataset, retracted=retracted), listings.runs)
+
+
+def annotate(
+    app: Invocation,
+    dataset: options.Dataset,
+    run: options.Run,
+    name: Annotated[str | None, option("--run NAME", "A new name.")] = None,
+    model: Annotated[str | None, option("--model NAME", "A new model.")] = None,
+    date: Annotated[str | None, option("--date DATE", "A new date, in ISO 8601 and UTC.")] = None,
+    param: Annotated[
+        list[str] | None, option("--param KEY=VALUE", "Set a parameter, or with no value remove it. Repeatable.")
+    ] = None,
+    tag: Annotated[list[str] | None, option("--tag TAG", "Add a tag. Repeatable.")] = None,
+    untag: Annotated[list[str] | None, option("--untag TAG", "Remove a tag. Repeatable.")] = None,
+) -> None:
+    """Change a run's name, model, date, parameters or tags.
+
+    Examples:
+        evalstore annotate exam heron:3 --run spring-release --tag production
+    """
+    params = options.pairs("--param", param)
+    rows = app.store.annotate(
+        dataset, run, name=name, model=model, date=date, params=params, tags=tag or (), untag=untag or ()
+    )
+    app.report(rows, listings.runs)
+
+
+def retract(
+    app: Invocation,
+    dataset: options.Dataset,
+    run: options.Run,
+    undo: Annotated[bool, option("--undo", "Restore a retracted run.")] = False,
+) -> None:
+    """Hide a run from every report, without deleting it.
+
+    Examples:
+        evalstore retract exam heron:4
+        evalstore retract exam heron:4 --undo
+    """
+    app.report(app.store.retract(dataset, run, undo=undo), listings.runs)

@@ -1,0 +1,94 @@
+"""What a command works with: its store, and where its rows and remarks go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, Self, TypeAlias, TypeVar
+
+import evalstore
+from evalstore import InputError, Rows
+from evalstore_cli import options
+from evalstore_cli.output import data, markdown, terminal
+from evalstore_cli.output.progress import ProgressBar
+from evalstore_cli.output.screen import Screen, remark
+from evalstore_cli.output.table import Table
+
+RowT = TypeVar("RowT")
+Layout: TypeAlias = Callable[[Rows[RowT]], Table]
+
+
+class Invocation:
+    """One use of a command. The parameters are the options that every command has."""
+
+    def __init__(self, db: options.Db = None, format: options.Format = None, wait: options.Wait = 60) -> None:
+        if db == "":
+            raise InputError("--db is empty. Give a file or a postgresql:// URL.")
+        if not wait >= 0:
+            raise InputError(f"--wait takes 0 or more seconds, not {wait:g}.")
+        self.db = db
+        self.format = format
+        self.wait = wait
+        self.progress = ProgressBar()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.progress.clear()
+        if "store" in vars(self):
+            self.store.close()
+
+    @cached_property
+    def store(self) -> evalstore.Store:
+        return evalstore.open(self.db, wait=self.wait, on_wait=self.tell, on_progress=self.progress.update)
+
+    def tell(self, *sentences: str) -> None:
+        """Writes to standard error."""
+        self.progress.clear()
+        for sentence in sentences:
+            remark(sentence)
+
+    def warn(self, *warnings: str) -> None:
+        self.progress.clear()
+        for warning in warnings:
+            remark(warning, label="Warning:", style="yellow")
+
+    def show(self, rows: Rows[RowT], layout: Layout[RowT]) -> None:
+        """Prints the result of a read. `layout` arranges it for people; JSON and CSV have every field."""
+        if self.format in ("json", "csv"):
+            getters = [attrgetter(field) for field in rows.fields]
+            self.stream(rows.fields, ([get(row) for get in getters] for row in rows))
+            self.tell(*rows.notes)
+        else:
+            self.print(layout(rows), rows.title, rows.notes)
+        self.warn(*rows.warnings)
+
+    def report(self, rows: Rows[RowT], layout: Layout[RowT]) -> None:
+        """Says what a write did, and prints its rows only if --format asks for them."""
+        if self.format:
+            self.show(rows, layout)
+        else:
+            self.tell(*rows.notes)
+            self.warn(*rows.warnings)
+
+    def print(self, table: Table, title: str = "", notes: Sequence[str] = ()) -> None:
+        self.progress.clear()
+        screen = Screen.out()
+        if self.format == "markdown":
+            screen.send(markdown.document(table, title, notes))
+        else:
+            screen.print(*terminal.lines(table, title, notes, screen))
+
+    def stream(self, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        """Prints rows as they arrive, as JSON, CSV or Markdown."""
+        self.progress.clear()
+        screen = Screen.out()
+        if self.format == "json":
+            objects = (dict(zip(fields, row, strict=True)) for row in rows)
+            screen.send(data.json_array(objects, ascii_only=screen.is_legacy_terminal))
+        elif self.format == "csv":
+            screen.send(data.csv(fields, rows, for_terminal=screen.is_terminal))
+        else:
+            screen.send(markdown.stream(fields, rows))

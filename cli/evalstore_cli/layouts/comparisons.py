@@ -1,0 +1,87 @@
+"""Paired tests of two runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from evalstore import Rows
+from evalstore.rows import ComparisonRow, GateRow, Verdict
+from evalstore_cli.layouts import parts
+from evalstore_cli.output import cells
+from evalstore_cli.output.screen import Style
+from evalstore_cli.output.table import Column, Table
+
+_STYLES: dict[Verdict, Style] = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+_HEADLINES = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
+_TESTS = {
+    "mcnemar": "McNemar's test",
+    "paired_t": "paired t-test",
+    "clustered_t": "clustered t-test",
+    "bootstrap": "paired bootstrap",
+}
+
+
+def compare(rows: Rows[ComparisonRow]) -> Table:
+    if not rows:
+        return Table([])
+    metrics = list(dict.fromkeys(row.metric for row in rows))
+    facts = [f"A = {rows[0].run_a}", f"B = {rows[0].run_b}", parts.truth(rows)]
+    if "slice" not in rows.fields:
+        return _table(rows, rows, [Column("metric", [row.metric for row in rows], "name")], ("A", "B", "B − A"), facts)
+    shown = [row for group in parts.grouped(rows, lambda row: row.metric) for row in group]
+    slices = Column("slice", [parts.slice_name(row.slice) for row in shown], "name")
+    if len(metrics) == 1:
+        return _table(rows, shown, [slices], ("A", "B", "B − A"), [*facts, metrics[0]])
+    return _table(rows, shown, [slices], ("A", "B", "B − A"), facts)._replace(sections=[row.metric for row in shown])
+
+
+def gate(rows: Rows[GateRow]) -> Table:
+    verdict = overall(rows)
+    leading = [
+        Column("metric", [row.metric for row in rows], "name"),
+        Column("verdict", [row.verdict for row in rows], "word", styles=[_STYLES[row.verdict] for row in rows]),
+    ]
+    table = _table(rows, rows, leading, ("base", "run", "change"), [parts.truth(rows)])
+    return table._replace(verdict=(_HEADLINES[verdict], _STYLES[verdict]))
+
+
+def overall(rows: Sequence[GateRow]) -> Verdict:
+    verdicts = {row.verdict for row in rows}
+    return "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "inconclusive"
+
+
+def _table(
+    rows: Rows[Any],
+    shown: Sequence[ComparisonRow],
+    leading: list[Column],
+    headings: tuple[str, str, str],
+    facts: list[str],
+) -> Table:
+    scored = [(row, parts.unit(rows, row.metric)) for row in shown]
+    items, sizes = parts.sizes(rows, shown)
+    tests = [_TESTS.get(row.test, row.test) if row.test else "" for row in shown]
+    one_test = len(set(tests)) == 1
+    adjusted = "p_adjusted" in rows.fields
+    columns = [
+        *leading,
+        Column(headings[0], [cells.value(row.a, unit) for row, unit in scored]),
+        Column(headings[1], [cells.value(row.b, unit) for row, unit in scored]),
+        Column(headings[2], [cells.change(row.difference, unit) for row, unit in scored]),
+        Column("95% interval", [cells.change_interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
+        Column("p", [cells.p_value(row.p_value) for row in shown], spare=adjusted),
+        Column("adjusted p", [cells.p_value(row.p_adjusted) for row in shown] if adjusted else []),
+        sizes,
+        Column("better/worse", [_moved(row) for row in shown], spare=True),
+        Column("test", [] if one_test else tests, "word", spare=True),
+        Column(
+            "detectable",
+            [cells.change(row.detectable, unit).lstrip("+") if row.detectable else "" for row, unit in scored],
+            spare=True,
+        ),
+    ]
+    return Table(columns, [*facts, items, tests[0] if one_test else ""])
+
+
+def _moved(row: ComparisonRow) -> str:
+    return "" if row.improved is None else f"{cells.count(row.improved)} / {cells.count(row.worsened)}"

@@ -1,0 +1,90 @@
+"""Lists of what a store holds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from evalstore import Rows
+from evalstore.rows import DatasetRow, IngestRow, MetricRow, RunRow, TruthRow
+from evalstore_cli.layouts import parts
+from evalstore_cli.output import cells
+from evalstore_cli.output.table import Column, Table
+
+
+def datasets(rows: Rows[DatasetRow]) -> Table:
+    columns = [
+        Column("dataset", [row.dataset for row in rows], "name"),
+        Column("task", [row.task for row in rows], "word"),
+        Column("truth", [row.truth for row in rows], "name"),
+        Column("items", [cells.count(row.n) for row in rows]),
+        Column("runs", [cells.count(row.runs) for row in rows]),
+        Column("metric", [row.metric for row in rows], "name"),
+    ]
+    return Table(columns, empty="No datasets.")
+
+
+def versions(rows: Rows[TruthRow]) -> Table:
+    columns = [
+        Column("truth", [row.truth for row in rows], "name"),
+        Column("items", [cells.count(row.n) for row in rows]),
+        Column("created (UTC)", cells.dates([row.created for row in rows], times=True), "word"),
+        Column("note", [row.note or "" for row in rows], "name"),
+    ]
+    return Table(columns)
+
+
+def runs(rows: Rows[RunRow]) -> Table:
+    columns = [
+        *parts.runs_and_models(rows),
+        Column("date (UTC)", cells.dates([row.date for row in rows], times=True), "word"),
+        Column("tags", [", ".join(row.tags) for row in rows], "name"),
+        Column("params", [" ".join(f"{name}={value}" for name, value in row.params.items()) for row in rows], "text"),
+    ]
+    return Table(columns, empty="No runs.")
+
+
+def ingested(rows: Rows[IngestRow]) -> Table:
+    columns = [
+        *parts.runs_and_models(rows),
+        Column("metric", [row.metric for row in rows], "name"),
+        Column("value", [cells.value(row.value, parts.unit(rows, row.metric)) for row in rows]),
+        Column("items", [cells.count(row.n) for row in rows]),
+        *(
+            Column(kind, [cells.count(row[kind]) if row[kind] else "" for row in rows])
+            for kind in ("missing", "unknown", "invalid", "tied")
+        ),
+        Column("stored", ["" if row.stored else "already" for row in rows], "word"),
+    ]
+    return Table(columns, sections=[f"{row.dataset}@{row.truth}" for row in rows], empty="No runs.")
+
+
+def metrics(rows: Rows[MetricRow]) -> Table:
+    shown = [row for group in parts.grouped(rows, lambda row: row.task) for row in group]
+    columns = [
+        Column("metric", [row.metric for row in shown], "name"),
+        Column("description", [_description(row) for row in shown], "name"),
+    ]
+    definitions = dict.fromkeys(row.sql.strip() for row in shown if row.sql and "sql" in rows.fields)
+    return Table(columns, sections=[row.task for row in shown], sql="\n\n".join(definitions))
+
+
+def query(fields: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
+    columns = []
+    for place, field in enumerate(fields):
+        values = [row[place] for row in rows]
+        numeric = all(value is None or type(value) in (int, float, Decimal) for value in values)
+        shown = [cells.anything(value) or '""' for value in values]
+        columns.append(Column(field, shown, "number" if numeric else "name" if _are_short(shown) else "text"))
+    return Table(columns)
+
+
+def _description(row: MetricRow) -> str:
+    unsaid = row.lower_is_better and "lower is better" not in row.description.lower()
+    return f"{row.description} (lower is better)".lstrip() if unsaid else row.description
+
+
+def _are_short(values: Sequence[str]) -> bool:
+    """Short enough to be names, which are never cut."""
+    return all(len(value) <= 120 for value in values)

@@ -1,0 +1,70 @@
+"""Columns and headings that several layouts share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from evalstore import Rows
+from evalstore_cli.output import cells
+from evalstore_cli.output.table import Column
+
+RowT = TypeVar("RowT")
+
+
+def unit(rows: Rows[Any], metric: str) -> str:
+    return rows.metrics[metric].unit if metric in rows.metrics else "number"
+
+
+def grouped(rows: Iterable[RowT], key: Callable[[RowT], Hashable]) -> list[list[RowT]]:
+    """Rows with the same key together, in order of first appearance."""
+    groups: dict[Hashable, list[RowT]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return list(groups.values())
+
+
+def unless_in_title(rows: Rows[Any], name: str, fact: str) -> str:
+    return "" if re.search(rf"(?<![\w:.-]){re.escape(name)}(?![\w-]|:\d)", rows.title) else fact
+
+
+def truth(rows: Rows[Any]) -> str:
+    """The truth version, which is the same in every row, unless the title has it."""
+    return unless_in_title(rows, rows[0].truth, f"truth {rows[0].truth}") if rows and "truth" in rows.fields else ""
+
+
+def slice_name(value: str | None) -> str:
+    return "(no tag)" if value is None else value or '""'
+
+
+def sizes(rows: Rows[Any], shown: Sequence[Any]) -> tuple[str, Column]:
+    """The number of items: as a fact if it is the same in every row, else as a column."""
+    if len({row.n for row in shown}) != 1:
+        return "", Column("items", [cells.count(row.n) for row in shown])
+    items = cells.counted(shown[0].n, "item")
+    return unless_in_title(rows, items, items), Column("items", [])
+
+
+def answered(rows: Sequence[Any]) -> Column:
+    """Filled only where some items have no usable prediction."""
+    short = [row.answered is not None and row.answered < row.n for row in rows]
+    return Column(
+        "answered",
+        [cells.count(row.answered) if is_short else "" for row, is_short in zip(rows, short, strict=True)],
+        styles=["yellow" if is_short else None for is_short in short],
+    )
+
+
+def runs_and_models(rows: Sequence[Any]) -> list[Column]:
+    """The model gets a column only if some run's name does not give it away."""
+    named = any(row.run.rpartition(":")[0] != row.model for row in rows)
+    return [
+        Column("run", [row.run for row in rows], "name"),
+        Column("model", [row.model for row in rows] if named else [], "name"),
+    ]
+
+
+def interval(rows: Iterable[Any], unit: str, *, spare: bool = False) -> Column:
+    intervals = [cells.interval(row.ci_low, row.ci_high, unit) if row else "" for row in rows]
+    return Column("95% interval", intervals, spare=spare)

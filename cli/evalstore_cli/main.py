@@ -1,0 +1,85 @@
+"""The process: its start, and how each way of ending becomes a message and an exit status."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+from evalstore_cli import status
+from evalstore_cli.output.screen import OutputError, complain
+
+_PASSWORD = re.compile(r"(://[^:/\s]*:)\S*(?=@)|(password=)[^&\s]*", re.IGNORECASE)
+_interrupted = False
+
+
+def main() -> NoReturn:
+    # Imports and parsing make many objects and few cycles, so frequent collections would find nothing.
+    gc.set_threshold(500_000, 20, 100)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
+    _replace_closed_streams()
+    ending = run(sys.argv[1:])
+    _discard_unwritable_output()
+    # Spares the collections at shutdown, yet lets exit handlers run.
+    gc.freeze()
+    sys.exit(ending)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit status."""
+    try:
+        from evalstore_cli.dispatch import dispatch
+
+        return dispatch(arguments)
+    except BrokenPipeError:
+        return status.BROKEN_PIPE
+    except (Exception, KeyboardInterrupt, SystemExit) as error:
+        if os.environ.get("EVALSTORE_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        ending, message = _explain(error)
+        complain(message)
+        return ending
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    # DuckDB turns Ctrl-C into an error of its own, so the exception's type is not enough.
+    if _interrupted or isinstance(error, KeyboardInterrupt):
+        return status.INTERRUPTED, "Interrupted."
+    from evalstore import EvalstoreError, StoreError
+
+    if isinstance(error, StoreError):
+        return status.STORE_UNAVAILABLE, str(error)
+    if isinstance(error, EvalstoreError | OutputError):
+        return status.BAD_INPUT, str(error)
+    if isinstance(error, MemoryError):
+        return status.UNEXPECTED, "Out of memory."
+    first_line = _PASSWORD.sub(r"\1\2***", str(error).strip().partition("\n")[0])
+    return status.UNEXPECTED, f"Unexpected {type(error).__name__}: {first_line[:300]} (EVALSTORE_DEBUG=1 shows where)"
+
+
+def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
+    global _interrupted
+    _interrupted = True
+    raise KeyboardInterrupt
+
+
+def _replace_closed_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+
+
+def _discard_unwritable_output() -> None:
+    """Python would try to write it again at exit, print the failure and change the status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,0 +1,115 @@
+"""The arguments and options that several commands share, and how their values are read."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from evalstore import InputError
+
+
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help)
+
+
+def option(declaration: str, help: str, *, hidden: bool = False) -> Any:
+    """Takes the option as the help shows it: "--wrong", "--limit N" or "--note -m NOTE"."""
+    words = declaration.split()
+    metavar = None if words[-1].startswith("-") else words.pop()
+    return typer.Option(*words, metavar=metavar, help=help, hidden=hidden)
+
+
+# Every command has these three, and the program's own help explains them.
+Db = Annotated[str | None, typer.Option("--db", hidden=True)]
+Format = Annotated[Literal["table", "json", "csv", "markdown"] | None, typer.Option("--format", hidden=True)]
+Wait = Annotated[float, typer.Option("--wait", envvar="EVALSTORE_WAIT", hidden=True)]
+
+Dataset = Annotated[str, argument("DATASET", "A dataset's name.")]
+Version = Annotated[str, argument("DATASET", "NAME for the newest truth version, or NAME@VERSION.")]
+Run = Annotated[str, argument("RUN", "A run's name, or a model's name for its latest run.")]
+PredictionFiles = Annotated[list[str], argument("FILE...", "Predictions, one run a file; - reads standard input.")]
+
+# Reading files
+Map = Annotated[list[str] | None, option("--map FIELD=COLUMN", "Read a field from another column. Repeatable.")]
+From = Annotated[str | None, option("--from FORMAT", "The files' format, if it is not detected.")]
+Encoding = Annotated[str | None, option("--encoding NAME", "The files' text encoding, if it is not UTF-8.")]
+IndexBase = Annotated[int | None, option("--index-base 0|1", "choice: the index of the first option.")]
+TagColumn = Annotated[list[str] | None, option("--tag-column COLUMN", "Keep a column as a tag of items. Repeatable.")]
+
+# Ground truth
+Task = Annotated[str | None, option("--task TASK", "qa, choice, ranking or matching, if it is not detected.")]
+Primary = Annotated[str | None, option("--primary METRIC", "The metric that ranks runs by default.")]
+Cluster = Annotated[
+    str | None, option("--cluster TAG|none", "Items that share this tag count as one cluster in intervals and tests.")
+]
+Normalizer = Annotated[
+    str | None, option("--normalizer NAME", "qa: squad (the default), exact, triviaqa or mlqa-LANG.")
+]
+MinGrade = Annotated[float | None, option("--min-grade N", "ranking: the lowest grade that is relevant. Default: 1.")]
+Queries = Annotated[str | None, option("--queries FILE", "matching: each query's id and text.")]
+Targets = Annotated[str | None, option("--targets FILE", "matching: each target's id and text.")]
+
+# Describing runs
+Model = Annotated[str | None, option("--model NAME", "The model. Default: from the file.")]
+RunName = Annotated[str | None, option("--run NAME", "The run's name. Default: MODEL:N.")]
+Date = Annotated[str | None, option("--date DATE", "When the run was made, in ISO 8601 and UTC. Default: now.")]
+Param = Annotated[list[str] | None, option("--param KEY=VALUE", "A parameter of the run. Repeatable.")]
+Tag = Annotated[list[str] | None, option("--tag TAG", "A tag for the run. Repeatable.")]
+Replace = Annotated[bool, option("--replace", "If --run is taken, retract that run and store this one.")]
+NoAnswerScores = Annotated[str | None, option("--no-answer-scores FILE", "qa: each question's no-answer score.")]
+NoAnswerThreshold = Annotated[
+    float | None, option("--no-answer-threshold X", "qa: abstain where that score is above X. Default: 1.")
+]
+
+# Choosing scores
+Metrics = Annotated[list[str] | None, option("--metric METRIC", "A metric's name, or module:function. Repeatable.")]
+OneMetric = Annotated[
+    str | None, option("--metric METRIC", "A metric's name, or module:function. Default: the primary metric.")
+]
+Where = Annotated[
+    list[str] | None, option("--where TAG=VALUE", "Only items with this tag. Repeat a tag to allow several values.")
+]
+By = Annotated[str | None, option("--by TAG", "A slice for each value of this tag of the items.")]
+PerModel = Annotated[str | None, option("--per-model latest|best", "One run for each model.")]
+Limit = Annotated[int | None, option("--limit N", "Only the best N.")]
+Significance = Annotated[
+    bool, option("--significance", "Test all pairs, and give the range of ranks that each run could hold.")
+]
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    """The values of an option such as --param, in which a name may have only one value."""
+    found = _grouped(option, given)
+    for name, values in found.items():
+        if len(values) > 1:
+            raise InputError(f"{option} gives {name!r} twice: as {values[0]!r} and as {values[1]!r}.")
+    return {name: values[0] for name, values in found.items()}
+
+
+def conditions(where: list[str] | None) -> dict[str, str | list[str]]:
+    return {tag: values if len(values) > 1 else values[0] for tag, values in _grouped("--where", where).items()}
+
+
+def _grouped(option: str, given: list[str] | None) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for pair in dict.fromkeys(given or ()):
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise InputError(f"{option} takes NAME=VALUE, not {pair!r}.")
+        found.setdefault(name, []).append(value)
+    return found
+
+
+def query_in(path: str) -> str:
+    """The text of a SQL file, or of standard input for `-`."""
+    name = "Standard input" if path == "-" else path
+    try:
+        content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text.") from None

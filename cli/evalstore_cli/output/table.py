@@ -1,0 +1,41 @@
+"""A result arranged for people, before it is fitted to a terminal or written as Markdown."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from evalstore_cli.output.screen import Screen, Style
+
+
+class Column(NamedTuple):
+    """Where room is short, each kind gives way differently.
+
+    A `number` (right-aligned) or a `word` never does. A `name` wraps and keeps every character. A `text` wraps, and
+    past a few lines shows an ellipsis. A `passage` moves to lines of its own under the row.
+    """
+
+    heading: str
+    cells: Sequence[str]
+    kind: Literal["number", "word", "name", "text", "passage"] = "number"
+    spare: bool = False  # left out where the table would not fit
+    styles: Sequence[Style | None] | None = None
+
+
+class Table(NamedTuple):
+    """Columns whose cells are all empty are not shown."""
+
+    columns: Sequence[Column]
+    facts: Sequence[str] = ()  # true of every row, and so said once beside the title
+    sections: Sequence[str] = ()  # for each row, the heading that it goes under
+    keys: int = 1  # how many leading columns identify a row, and so repeat if the table is split
+    empty: str = "No rows."
+    verdict: tuple[str, Style] | None = None
+    chart: Callable[[Screen], list[str]] | None = None
+    sql: str | None = None
+
+    def filled_columns(self) -> list[Column]:
+        return [column for column in self.columns if any(column.cells)]
+
+    def heading(self, title: str) -> list[str]:
+        return [part for part in (title, *self.facts) if part]
