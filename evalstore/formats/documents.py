@@ -34,7 +34,8 @@ def unwrap(table: Table) -> None:
             elif any(isinstance(other, list) and other and isinstance(other[0], dict) for other in others):
                 continue
             table.problems.unit = "row"
-            return use_rows(table, enumerate(inner, 1))
+            use_rows(table, enumerate(inner, 1))
+            return
         if key == "predictions" and isinstance(inner, dict) and not has_field_names(inner):
             table.document = inner
             return

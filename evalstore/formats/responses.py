@@ -17,13 +17,15 @@ _MARKER = re.compile(
     [*_]* {_QUOTE} \s{{0,9}}
     (?: [:=：] | [-–—]\ | (?:is|(?:would|should|must|will|might|could|may)\ be|(?:seems|appears)\ to\ be)\b
         (?:,?\ (?:therefore|thus|then|most\ likely|likely|probably|clearly|indeed|actually|still)\b,?)? [*_]*\ ?:? )
-    | <answer> | \\boxed(?=\{{) | 答案[是为]?[:：]? | (?<![^\n])[\#*\ ]{{0,9}}(?:final\ )?answer[*]*(?=\s+\(?[a-z]\)?\.?[*]*\ *(?:\n|$))
+    | <answer> | \\boxed(?=\{{) | 答案[是为]?[:：]?
+    | (?<![^\n])[\#*\ ]{{0,9}}(?:final\ )?answer[*]*(?=\s+\(?[a-z]\)?\.?[*]*\ *(?:\n|$))
     """
 )
 _OPENING = r"""(?:\\(?:boxed|text|textbf|mathbf|mathrm)\b|\\(?=["(\[])|\\n|[\s*_$`"'“‘(\[{<（]){0,30}+"""
 _CHOICE = re.compile(rf"{_OPENING}(?:(?i:option|choice|letter)\b:?{_OPENING})?([A-Za-z])(?![A-Za-z0-9À-ɏ])")
 _STATED_CORRECT = re.compile(
-    r"(?:\b(?i:option|choice)\ \(?|\()([A-Z])\)?\**\ is\ (?:the\ (?:correct|best|right)\ (?:answer|choice|option)|correct)\b"
+    r"(?:\b(?i:option|choice)\ \(?|\()([A-Z])\)?\**\ is\ "
+    r"(?:the\ (?:correct|best|right)\ (?:answer|choice|option)|correct)\b"
     r"|(?:^|[.,]\ )\**([A-Z])\**\ is\ the\ (?:correct|best|right)\ (?:answer|choice|option)\b",
     re.MULTILINE,
 )

@@ -40,7 +40,7 @@ def split_map(
 
 
 def _columns(sources: Iterable[Source], options: ReadOptions) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for source in sources:
         with within_memory(source):
             table = read_rows(source, replace(options, format=None), lambda _: None)

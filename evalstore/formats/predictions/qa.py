@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from evalstore.errors import InputError, counted, some
@@ -63,7 +64,7 @@ def read(table: Table, options: ReadOptions) -> QaPredictions:
                     continue
         samples |= {(item, NO_LABEL): _Sample({None: [Candidate(text)]}, {None: None}) for item, text in plain.items()}
         plain = {}
-        fields.visit_batch(batch, lambda entry: _add(samples, fields, entry))
+        fields.visit_batch(batch, partial(_add, samples, fields))
     table.finish()
     if not fields.find("no_ans_gap") and not fields.find("query"):  # FARM and Haystack repeat the question
         warn_of_truth_fields(fields, "answer")

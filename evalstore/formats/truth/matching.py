@@ -69,8 +69,9 @@ class Alignment:
         text, tie = target_text(file, entry, has_query=has_query), tie_name(file, entry)
         if text is not None and len(targets or ()) > 1:
             raise BadValue("there is one target text for several targets")
-        for target in targets or ():
-            self.targets.setdefault(target, Segment()).describe(text=text, tie=None if tie == "[]" else tie)
+        if text is not None or tie is not None:
+            for target in targets or ():
+                self.targets.setdefault(target, Segment()).describe(text=text, tie=None if tie == "[]" else tie)
         if not has_query:
             self._bare_targets += (targets or []) if text is None and tie is None else []
             return
@@ -115,7 +116,5 @@ def merged(listed: Mapping[str, Segment], in_truth: Mapping[str, Segment], name:
             differing.append(key)
         segments[key] = Segment(other.text or own.text, own.tie or other.tie, other.tags | own.tags)
     if differing:
-        warn(
-            f"{name}: its text was used for {counted(len(differing), 'id')} where the truth's differs: {some(differing)}."
-        )
+        warn(f"{name}: its text replaced the truth's for {counted(len(differing), 'id')}: {some(differing)}.")
     return segments
