@@ -19,7 +19,19 @@ __all__ = ["read_logs"]
 
 def read_logs(sources: Sequence[Source], options: ReadOptions, warn: Warn) -> list[LoggedRun]:
     """A run for each task of each log in these files and folders. Empty if every task had to be skipped."""
-    return [run for group in find_logs(sources, warn) for run in _read(group, options, warn)]
+    groups = find_logs(sources, warn)
+    runs = [run for group in groups for run in _read(group, options, warn)]
+    if all(group.harness != "plain" for group in groups):
+        _warn_of_idle_options(runs, options, warn)
+    return runs
+
+
+def _warn_of_idle_options(runs: list[LoggedRun], options: ReadOptions, warn: Warn) -> None:
+    if options.map or options.encoding:
+        warn("--map and --encoding apply only to plain scores, not to a harness's logs.")
+    for name in options.tag_columns:
+        if not any(name.strip().lower() in item.tags for run in runs for item in run.items):
+            warn(f"--tag-column {name}: no logged item has such a field.")
 
 
 def _read(group: Group, options: ReadOptions, warn: Warn) -> list[LoggedRun]:

@@ -157,3 +157,9 @@ def test_samples_alone_are_read_with_a_warning(tmp_path):
 def test_samples_inside_the_results_file(tmp_path):
     runs, _ = read(write(tmp_path / "all.json", lm_eval_results(samples={"quiz": choice_rows()})))
     assert right_answers(runs) == {"quiz": 1}
+
+
+def test_options_that_do_nothing_are_reported(tmp_path):
+    (run,), warnings = read(lm_eval_log(tmp_path), tag_columns=["Label", "year"], map={"id": "key"})
+    assert run.items[0].tags == {"subject": "space", "label": "1"}
+    assert [line.split()[:2] for line in warnings.splitlines()] == [["--map", "and"], ["--tag-column", "year:"]]
