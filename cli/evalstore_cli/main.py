@@ -13,7 +13,7 @@ from types import FrameType
 from typing import NoReturn
 
 from evalstore_cli import status
-from evalstore_cli.output.screen import OutputError, complain
+from evalstore_cli.output.screen import OutputError, remark
 
 _PASSWORD = re.compile(r"(://[^:/\s]*:)\S*(?=@)|(password=)[^&\s]*", re.IGNORECASE)
 _interrupted = False
@@ -44,7 +44,7 @@ def run(arguments: Sequence[str]) -> int:
         if os.environ.get("EVALSTORE_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         ending, message = _explain(error)
-        complain(message)
+        remark(message, label="" if ending == status.INTERRUPTED else "Error:", style="red")
         return ending
 
 

@@ -90,10 +90,6 @@ def remark(message: str, *, label: str = "", style: Style | None = None) -> None
         screen.print(*lines)
 
 
-def complain(message: str) -> None:
-    remark(message, label="Error:", style="red")
-
-
 def _width(stream: TextIO) -> int:
     columns = os.environ.get("COLUMNS", "")
     if columns.isdecimal() and int(columns):
