@@ -18,6 +18,7 @@ from evalstore.formats.problems import BadValue, shown
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}(?:[.,]00?)?")  # not 1.000, which may be a thousand
+_EXPONENT = re.compile(r"[+-]?[0-9]+(?:\.[0-9]+)?[eE][+]?[0-9]+")
 _PYTHON_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _CLEARLY_A_LIST = re.compile(r"""\[\s*[\[{"']|\{\s*["']""")
 _TRUE = frozenset(("true", "t", "yes", "y", "1", "1.0", "x"))
@@ -101,6 +102,8 @@ def as_integer(value: object, what: str) -> int | None:
     if is_blank(value):
         return None
     number = whole_number(value)
+    if number is None and isinstance(value, str) and _EXPONENT.fullmatch(value.strip()):
+        number = whole_number(float(value))
     if number is None or abs(number) >= 2**31:
         raise wrong_kind(value, what, "a whole number" if number is None else "under two billion")
     return number
@@ -144,8 +147,9 @@ def as_id_list(value: object, what: str) -> list[str]:
 class Cells:
     """The conversions that depend on the file, or that leave something to tell about it."""
 
-    def __init__(self, *, decimal_comma: bool = False) -> None:
+    def __init__(self, *, decimal_comma: bool = False, padded: bool = False) -> None:
         self.decimal_comma = decimal_comma
+        self._padded = padded
         self.repaired_texts = 0
         self._has_decimal_comma = False
         self._may_group_thousands: str | None = None
@@ -187,6 +191,18 @@ class Cells:
         if not math.isfinite(number := self.number(value, what)):
             raise wrong_kind(value, what, "a finite number")
         return number
+
+    def numbers_by_key(self, value: dict[Any, Any], what: str) -> dict[Any, float]:
+        """The finite numbers of an object. Parquet and data frames pad each with nulls for the keys of other rows."""
+        if (clean := self.clean_numbers(list(value.values()))) is not None:
+            return dict(zip(value, clean, strict=True))
+        numbers = {}
+        for key, given in value.items():
+            if (number := self.finite(given, f"{what} of {shown(key)}")) is not None:
+                numbers[key] = number
+            elif not self._padded:
+                raise BadValue(f"the {what} of {shown(key)} is missing")
+        return numbers
 
     def clean_numbers(self, values: Sequence[Any]) -> list[float] | None:
         """A whole column of finite numbers, or None where the values must be looked at one by one."""

@@ -106,9 +106,11 @@ def _ask_for_index_base(
 
 
 def _read_number(number: int, spelling: str, options: _Options, index_base: int | None) -> int | None:
-    if index_base is not None:
+    if index_base is not None and could_be_index(number, options):
         index = number - index_base
         return index if index >= 0 and could_be_index(index + 1, options) else None
+    if number == -1 and index_base is not None:
+        return None
     return next(iter(with_text(spelling, options or ())), None)
 
 

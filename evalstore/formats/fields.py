@@ -48,7 +48,7 @@ class Fields:
             if typed := next((self._map[key] for key in own if key in self._map), None):
                 self.mapped[field] = typed
         self._learn(table.first)
-        if table.container != "json":
+        if table.container not in ("json", "memory"):
             self.check_map()
 
     def __contains__(self, field: str) -> bool:
@@ -99,6 +99,12 @@ class Fields:
             f"{self.table.name} has no column {' or '.join(map(repr, alternatives))}. It has {some(self.names, 12)}. "
             f"Name the right one with --map {alternatives[0]}=COLUMN."
         )
+
+    def warn_of_idle_map(self, *fields: str) -> None:
+        """Warns if --map names a column for one of these fields, and this reader has no use for it."""
+        for field in fields:
+            if (typed := self._map.get(squashed(field))) and typed not in self.mapped.values():
+                self.table.warn(f"--map {field}={typed} does nothing for this task.")
 
     def no_such_column(self, typed: str, option: str) -> InputError:
         return InputError(f"{self.table.name}, {option}: {unknown_name('column', typed, self.names)}")

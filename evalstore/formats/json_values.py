@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
+import msgspec
+
 from evalstore.formats.limits import MAX_NESTING
 from evalstore.formats.problems import BadValue, shown
 
@@ -46,6 +48,16 @@ def parse_json(text: str) -> Any:
     if end < len(text) and not text[end:].isspace():
         raise json.JSONDecodeError("Extra data", text, end)
     return value
+
+
+def parse_texts_by_id(text: str) -> dict[str, str] | None:
+    """A fast way through `{id: text}`. None for any other JSON, and wherever a key is repeated."""
+    try:
+        found = msgspec.json.decode(text, type=dict[str, str])
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+    quotes = text.count('"') - text.replace("\\\\", "").count('\\"')
+    return found if quotes == 4 * len(found) else None
 
 
 def syntax_cause(error: json.JSONDecodeError) -> str:

@@ -24,6 +24,7 @@ NO_ANSWER_SCORE = ("no_answer_score", "no_answer_probability", "null_odds", "na_
 
 # In --map, any of these stands for the label or prediction of whichever task is being read.
 LABELS = ("answer", "answers", "relevant", "ranked", "matches")
+PREDICTED_FIELDS = ("response", "logits", "probabilities", "doc_id", "target_id")
 
 FIELDS = (
     *LABELS,

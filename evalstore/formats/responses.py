@@ -37,21 +37,19 @@ _ANOTHER_LETTER = re.compile(
     r"""[)\]*$"']*(?:\ *(?:,|/|&|,?\ (?:and|or|and/or))\ *[(\[*$"']*([A-Z])(?![\w'’-]))"""
     r"(?=[^\w ]|$| +(?:and|or|are|both|because)\b)"
 )
+_NEXT_IN_A_LIST = re.compile(r"\.?(?:,|,? and|,? or| ?/) ?\(?([a-z])[.)] ")
 _WORD_FOLLOWS = re.compile(r"""[ \t]+[\w(“*]""")
-_NOT_A_NOUN = re.compile(
-    r" +(?:because|since|as|which|is|but|and|or|given|based|due|for|with|if|so|here|\()(?<![\w(](?=\w))"
-)
-_REASONING = re.compile(r"(?s)\A.*</think>")
+_NOT_A_NOUN = re.compile(r" +(?:\(|(?:because|since|as|which|is|but|and|or|given|based|due|for|with|if|so|here)\b)")
 
 
 def choice_in(response: str, options: Sequence[str] | None) -> int | None:
     """The last letter marked as the answer, else a leading letter. It may lie beyond the options."""
-    if (alone := letter_index(response)) is not None:
+    conclusion = response.rpartition("</think>")[2]
+    if (alone := letter_index(conclusion.strip())) is not None:
         return alone
     for marker in reversed(list(_MARKER.finditer(response))):
         if (found := _CHOICE.match(response, marker.end())) and (letters := _letters_meant(found, options or ())):
             return letters[0] if len(letters) == 1 else None
-    conclusion = _REASONING.sub("", response)
     if found := _LEADING.match(conclusion):
         letters = _letters_meant(found, options or ())
         if letters:
@@ -65,12 +63,12 @@ def _index(letter: str) -> int:
 
 
 def _letters_meant(found: re.Match[str], options: Sequence[str]) -> list[int]:
-    """None where the letter is only a word or part of one, and two where the response will not choose."""
+    """No option where the letter is only a word or part of one, and two where the response will not choose."""
     group = found.lastindex or 1
-    letter, after = found[group], found.string[found.end(group) : found.end(group) + 300]
+    letter, after = found[group], found.string[found.end(group) : found.end(group) + 1000]
     index = _index(letter)
     if index < len(options) and _begins_with(after.lstrip(" .:)-–*"), options[index]):
-        return [index]
+        return [index, *_listed_next(after, options, index)]
     # "E. coli", "B cells" and "A and B" can be the text of some option.
     spelt = [i for i, option in enumerate(options) if len(option.strip()) > 2 and _begins_with(letter + after, option)]
     if spelt:
@@ -79,9 +77,17 @@ def _letters_meant(found: re.Match[str], options: Sequence[str]) -> list[int]:
         return []
     if (other := _ANOTHER_LETTER.match(after)) and _index(other[1]) != index:
         return [index, _index(other[1])]
-    if _WORD_FOLLOWS.match(after) and (letter == "a" or letter in "AI" or letter.islower()):
+    if _WORD_FOLLOWS.match(after) and (letter in "AI" or letter.islower()):
         return [index] if letter != "a" and _NOT_A_NOUN.match(after) else []
     return [index]
+
+
+def _listed_next(after: str, options: Sequence[str], index: int) -> list[int]:
+    """The second option of a hedge such as "A. Paris or C. Rome"."""
+    rest = loosely(after.lstrip(" .:)-–*"))[len(loosely(options[index])) :]
+    if (found := _NEXT_IN_A_LIST.match(rest)) and index != (other := _index(found[1])) < len(options):
+        return [other] if _begins_with(rest[found.end() :], options[other]) else []
+    return []
 
 
 def _begins_with(text: str, option: str) -> bool:

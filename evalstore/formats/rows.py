@@ -8,6 +8,7 @@ from typing import Any
 
 from evalstore.errors import InputError, unknown_name
 from evalstore.formats.containers import delimited, json_rows, memory, parquet, trec, xlsx
+from evalstore.formats.containers.grid import noting_totals
 from evalstore.formats.containers.text import Text
 from evalstore.formats.names import expected_names, squashed
 from evalstore.formats.problems import Problems
@@ -23,6 +24,7 @@ TASK_OF_FORMAT: dict[str, Task | None] = {
 }
 FORMATS: tuple[str, ...] = tuple(TASK_OF_FORMAT)
 
+_WIDEST_ROW = 1000  # a larger object is not searched for an id key in other spellings
 _PARQUET = re.compile(rb"PAR1[\x00-\x1f]")
 _OTHER_FILES = {
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook. Save it as xlsx or CSV",
@@ -60,7 +62,9 @@ def read_rows(source: Source, options: ReadOptions, warn: Warn) -> Table:
         problems = Problems(source.name, "row")
         if binary == "parquet":
             return Table(binary, parquet.batches(source), problems, warn)
-        return Table(binary, xlsx.batches(source, options, problems, warn), problems, warn)
+        return Table(
+            binary, noting_totals(xlsx.batches(source, options, problems, warn), problems, warn), problems, warn
+        )
     for pattern, what in _OTHER_FILES.items():
         if re.match(pattern, magic):
             raise InputError(f"{source.name} is {what}.")
@@ -81,7 +85,7 @@ def _from_text(text: Text, named: str | None, options: ReadOptions, warn: Warn) 
     if named in ("trec", "qrels") or (unsure and trec.is_trec(text.head)):
         kind = trec.kind_of(text.head, named)
         return Table(kind, trec.batches(text, kind, problems), problems, warn)
-    batches = delimited.batches(text, dialect, problems, warn)
+    batches = noting_totals(delimited.batches(text, dialect, problems, warn), problems, warn)
     return Table("csv", batches, problems, warn, decimal_comma=dialect.delimiter == ";")
 
 
@@ -90,14 +94,16 @@ def _from_memory(source: Source, options: ReadOptions, warn: Warn) -> Table:
     content = memory.plain_data(source.data, source.name)
     if isinstance(content, dict):
         return _from_object("memory", content, options, problems, warn)
-    return Table("memory", record_batches(enumerate(content, 1), problems), problems, warn)
+    container = "frame" if memory.is_frame(source.data) else "memory"
+    return Table(container, record_batches(enumerate(content, 1), problems), problems, warn)
 
 
 def _from_object(container: str, value: dict[Any, Any], options: ReadOptions, problems: Problems, warn: Warn) -> Table:
     """A lone object is one row if it has an id, a table if it holds columns, and otherwise a document."""
     id_names = {"id", "query_id", *(options.map.get(field, "id").strip().lower() for field in ("id", "query_id"))}
     id_names |= {squashed(name) for name in id_names}
-    id_keys = [key for key in value if str(key).strip().lower() in id_names]
+    keys = value if len(value) <= _WIDEST_ROW else id_names.intersection(value)
+    id_keys = [key for key in keys if str(key).strip().lower() in id_names]
     if not id_keys:
         return Table(container, [], problems, warn, document=value)
     if columns := _columns(value, value[id_keys[0]]):

@@ -106,10 +106,10 @@ class Table:
         decimal_comma: bool = False,
     ) -> None:
         self.name = problems.source_name
-        self.container = container  # json, csv, mmlu, trec, qrels, parquet, xlsx or memory
+        self.container = container  # json, csv, trec, qrels, parquet, xlsx, frame or memory
         self.document = document  # a lone JSON object that is not a row. There are then no batches
         self.problems = problems
-        self.cells = Cells(decimal_comma=decimal_comma)
+        self.cells = Cells(decimal_comma=decimal_comma, padded=container in ("parquet", "frame"))
         self._warn = warn
         self.replace(batches)
 

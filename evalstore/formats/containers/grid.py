@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from evalstore.errors import counted
@@ -17,6 +18,8 @@ SAMPLE_ROWS = 60
 MMLU_COLUMNS = ("question", "a", "b", "c", "d", "answer")
 # People leave these off the end of a row. Any other short row may have lost a cell in its middle.
 _MAY_BE_LEFT_OFF = frozenset(("", "tie", "drop", "tags", "note", "notes", "comment", "reason"))
+_COMMENT = re.compile(r"#(\W|$)")
+_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|mean|average|overall):?\s*")
 
 
 class Header(NamedTuple):
@@ -77,6 +80,15 @@ def warn_of_skipped_rows(skipped: Sequence[Sequence[Any]], header: Header, name:
         warn(f"{name}: skipped {counted(count, 'row')} above the header.")
 
 
+def noting_totals(batches: Iterator[Batch], problems: Problems, warn: Warn) -> Iterator[Batch]:
+    """Passes the batches on, and warns if the last row looks like a spreadsheet's total."""
+    last = None
+    for last in batches:
+        yield last
+    if last and last.names and _TOTAL.fullmatch(label := str(last.column(last.names[0])[-1])):
+        warn(f"{problems.source_name}, {problems.describe(last.places[-1])}: the row {label!r} was read as data.")
+
+
 def line_up(places: Sequence[int], rows: list[list[Any]], header: Header, problems: Problems) -> Batch:
     """Names the cells. Skips blank rows, comments and repeats of the header, and reports rows of another width."""
     if set(map(len, rows)) == {len(header.cells)} and all(map(str.strip, header.cells)):
@@ -93,7 +105,7 @@ def line_up(places: Sequence[int], rows: list[list[Any]], header: Header, proble
         if width <= named_width and _MAY_BE_LEFT_OFF.issuperset(names[len(row) :]):
             kept_places.append(place)
             kept.append((row + [""] * named_width)[:named_width])
-        elif not str(row[0]).startswith("#"):
+        elif not _COMMENT.match(str(row[0])):
             found = width if width > named_width else len(row)
             hint = "; a cell that holds the separator needs quotes" * (found > named_width and problems.unit == "line")
             problems.add(place, f"the row has {counted(found, 'cell')}, but the header has {named_width}{hint}")
@@ -103,6 +115,9 @@ def line_up(places: Sequence[int], rows: list[list[Any]], header: Header, proble
 
 def _all_begin_data(first_cells: Sequence[Any], first_name: str) -> bool:
     try:
-        return all(map(str.strip, first_cells)) and header_name(first_name) not in "\n".join(first_cells).lower()
+        if not all(map(str.strip, first_cells)):
+            return False
     except TypeError:
         return False
+    name = header_name(first_name)
+    return name not in "\n".join(first_cells).lower() or name not in map(header_name, first_cells)

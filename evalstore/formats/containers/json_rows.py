@@ -10,7 +10,7 @@ from typing import IO, Any, TypeAlias
 
 from evalstore.errors import InputError
 from evalstore.formats.containers.text import Text
-from evalstore.formats.json_values import parse_json, parse_start, syntax_cause
+from evalstore.formats.json_values import parse_json, parse_start, parse_texts_by_id, syntax_cause
 from evalstore.formats.limits import MAX_DOCUMENT, MAX_LINE
 from evalstore.formats.problems import BadValue, Problems
 
@@ -30,6 +30,8 @@ def read(text: Text, problems: Problems) -> dict[str, Any] | Values:
     """The file's lone object, or else its rows."""
     if text.head.lstrip().startswith("["):
         return _array(text, problems)
+    if text.is_all_in_head and (texts := parse_texts_by_id(text.head)) is not None:
+        return texts
     if _is_json_lines(text):
         text.check_line_length()
         return _lines(text, problems)
@@ -44,24 +46,21 @@ def read(text: Text, problems: Problems) -> dict[str, Any] | Values:
 
 
 def _is_json_lines(text: Text) -> bool:
-    """Whether rows begin and end on their lines. Any of the first few may be the damaged one."""
+    """Whether rows begin and end on their lines. The first row may be a damaged one."""
     with text.open() as stream:
-        pieces = iter(lambda: stream.readline(MAX_LINE), "")
-        lines = list(islice((piece for piece in pieces if not piece.isspace()), 3))
-    if len(lines) < 2 or (text.has_long_line and not lines[0].endswith(("\n", "\r"))):
+        pieces = iter(lambda: stream.readline(MAX_LINE + 2), "")
+        lines = list(islice((piece for piece in pieces if not piece.isspace()), 2))
+    if len(lines) < 2 or not lines[0].endswith(("\n", "\r")):
         return False
-    if lines[0].rstrip().endswith(("{", "[", ":")):
-        return False
-    return _is_object(lines[0]) or (lines[1].startswith("{") and any(map(_is_object, lines[1:])))
-
-
-def _is_object(line: str) -> bool:
+    first = lines[0].strip()
     try:
-        return isinstance(parse_json(line), dict)
-    except JSONDecodeError:
-        return False
+        parse_json(first)
+    except JSONDecodeError as error:
+        goes_on = error.pos >= len(first) and first.endswith(("{", "[", ":", ","))
+        return not goes_on and lines[1].lstrip().startswith("{")
     except BadValue:
-        return line.rstrip().endswith("}")
+        return first.endswith("}")
+    return True
 
 
 def _lines(text: Text, problems: Problems) -> Values:
@@ -129,13 +128,17 @@ class _Scanner:
                 cut_off = error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - 20
                 held = len(self._buffer) - self._position
                 if cut_off and self._read_more():
-                    if held > MAX_LINE:
-                        self._problems.stop(self._line, f"a row is longer than the limit of {MAX_LINE:,} characters")
+                    self._check_length(held)
                     continue
                 line = self._line + self._buffer.count("\n", self._position, error.pos)
                 self._problems.stop(line, syntax_cause(error))
+            self._check_length(end - self._position)
             self._advance(end)
             return value
+
+    def _check_length(self, length: int) -> None:
+        if length > max(MAX_LINE, self._chunk):
+            self._problems.stop(self._line, f"a row is longer than {MAX_LINE:,} characters, which is the limit")
 
     def _advance(self, position: int) -> None:
         self._line += self._buffer.count("\n", self._position, position)

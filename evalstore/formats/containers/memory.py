@@ -42,7 +42,8 @@ def _frame_content(frame: Any) -> Any:
         return dict(zip(frame.index, _without_nan(frame.tolist()), strict=True))
     if not frame.columns.is_unique:
         raise BadValue("two columns have the same name")
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
+    is_named = any(name is not None and name not in frame.columns for name in frame.index.names)
+    if is_named or ("id" not in frame.columns and frame.index.tolist() != list(range(len(frame)))):
         frame = frame.reset_index(allow_duplicates=True)
     columns = [_without_nan(frame.iloc[:, position].tolist()) for position in range(frame.shape[1])]
     return [dict(zip(frame.columns, cells, strict=True)) for cells in zip(*columns, strict=True)]

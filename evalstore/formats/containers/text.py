@@ -62,7 +62,7 @@ class Text:
                 f"{self.name}, line {error.line}: the text is not valid {self.encoding}. "
                 "Name the file's encoding with --encoding."
             ) from None
-        if not self.head.strip() and self.size <= len(self.head) + 1:
+        if self.is_all_in_head and (not self.head or self.head.isspace()):
             raise InputError(f"{self.name} is empty.")
         if len(_CONTROL.findall(self.head, 0, 1000)) > max(10, min(self.size, 1000) // 20):
             raise InputError(f"{self.name} is binary data, or text in an encoding that --encoding must name.")
@@ -75,7 +75,7 @@ class Text:
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
         """The text without its byte-order mark. Lines keep their ends."""
-        if self.size <= len(self.head):
+        if self.is_all_in_head:
             yield io.StringIO(self.head, newline="")
             return
         with self._source.open() as stream, io.TextIOWrapper(stream, self.encoding, newline="") as text:
@@ -84,8 +84,8 @@ class Text:
             yield text
 
     @property
-    def has_long_line(self) -> bool:
-        return self._line.too_long_at is not None
+    def is_all_in_head(self) -> bool:
+        return self.size <= len(self.head)
 
     def check_line_length(self) -> None:
         if line := self._line.too_long_at:

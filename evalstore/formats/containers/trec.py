@@ -12,7 +12,7 @@ from evalstore.formats.problems import Problems, shown
 from evalstore.formats.table import Batch
 
 _BATCH_LINES = 100_000
-_NUMBER = re.compile(r"(?i)[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?|[+-]?(nan|inf|infinity)")
+_NUMBER = re.compile(r"(?i)[+-]?(\d++[.,]?\d*|\.\d+)(e[+-]?\d+)?|[+-]?(nan|inf|infinity)")
 _FIELD = re.compile(r"[^ \t\r\n\f\v]+")
 _LAYOUT = {"qrels": "query iteration doc grade", "trec": "query Q0 doc rank score tag"}
 

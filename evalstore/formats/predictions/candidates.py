@@ -16,7 +16,9 @@ _OFFSET_KEYS = (
     ("offset_start_in_doc", "offset_end_in_doc"),  # Haystack 0.x
 )
 _SPAN_KEYS = ("offsets_in_document", "document_offset", "offsets")  # Haystack 1 and 2; Transformers
-_NULL_ABSTAINS = frozenset(("offset_start_in_doc", "offsets_in_document", "document_offset", "offset_answer_start"))
+_NULL_ABSTAINS = frozenset(
+    ("offset_start", "offset_start_in_doc", "offsets_in_document", "document_offset", "offset_answer_start")
+)
 
 
 class Candidate(NamedTuple):

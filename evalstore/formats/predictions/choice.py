@@ -37,6 +37,7 @@ def read(table: Table, options: ReadOptions) -> ChoicePredictions:
     if table.document is not None:
         use_mapping(table, "answer")
     fields = Fields(table, options.map, _WANTED)
+    fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     fields.require("id")
     fields.require(*_KINDS)
     rows = _Rows(fields)

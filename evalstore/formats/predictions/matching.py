@@ -27,6 +27,7 @@ def read(table: Table, options: ReadOptions) -> MatchingPredictions:
             table, "matches", objects_are_rows=isinstance(first, dict) and bool({"matches", "target_id"} & {*first})
         )
     fields = Fields(table, options.map, _WANTED)
+    fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     if "id" not in fields:
         fields.require("query_id", "id")
     fields.require("target_id", "matches")

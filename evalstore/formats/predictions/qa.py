@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from evalstore.errors import InputError, counted, some
@@ -14,16 +15,16 @@ from evalstore.formats.documents import place_of, unwrap, use_mapping, use_rows
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.predictions.candidates import Candidate, candidate
 from evalstore.formats.predictions.gold_fields import warn_of_truth_fields
-from evalstore.formats.predictions.samples import NO_LABEL, Label, repeated, sample_label, sample_numbers
+from evalstore.formats.predictions.samples import Label, repeated, sample_label, sample_numbers
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.formats.rows import read_rows
 from evalstore.formats.sources import Source
-from evalstore.formats.table import Row, Table, clean_texts
+from evalstore.formats.table import Batch, Row, Table, clean_texts
 from evalstore.records import QaPredictions, ReadOptions, Warn
 
 _WANTED = {
     "id": names.ID,
-    "answer": (*names.PREDICTION, "answer", "answers", "predictions", "candidates", "text"),
+    "answer": (*names.PREDICTION, "answer", "answers", "predictions", "candidates", *names.RESPONSE, "text"),
     "start": ("start", "answer_start"),
     "end": ("end", "answer_end"),
     "rank": ("rank",),
@@ -50,28 +51,32 @@ def read(table: Table, options: ReadOptions) -> QaPredictions:
     if ("predictions" in first and "task" in first) or "reader" in first:
         use_rows(table, _questions(table.rows()))
     fields = Fields(table, options.map, _WANTED)
+    fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     fields.require("id")
     fields.require("answer")
     samples: dict[tuple[str, Label], _Sample] = {}
-    plain: dict[str, str] = {}  # the usual file, of one text for each id, needs no work by row
-    for batch in fields.batches():
-        if not samples and fields.columns.keys() == {"id", "answer"} and fields.columns["answer"] not in _LIST_COLUMNS:
-            ids, texts = clean_ids(fields.column(batch, "id")), fields.column(batch, "answer")
-            if ids and clean_texts(texts) and not any(map(str.isspace, texts)):
-                more = dict(zip(ids, texts, strict=True))
-                if len(more) == len(ids) and plain.keys().isdisjoint(more):
-                    plain |= more
-                    continue
-        samples |= {(item, NO_LABEL): _Sample({None: [Candidate(text)]}, {None: None}) for item, text in plain.items()}
-        plain = {}
-        fields.visit_batch(batch, partial(_add, samples, fields))
+    batches = fields.batches()
+    ahead = list(islice(batches, 2))
+    found = _plain_texts(fields, ahead[0]) if len(ahead) == 1 else None
+    if found is None:
+        for batch in chain(ahead, batches):
+            fields.visit_batch(batch, partial(_add, samples, fields))
     table.finish()
     if not fields.find("no_ans_gap") and not fields.find("query"):  # FARM and Haystack repeat the question
         warn_of_truth_fields(fields, "answer")
-    if not plain:
-        return _flattened(samples, table)
-    n = len(plain)
-    return QaPredictions(list(plain), [1] * n, [1] * n, list(plain.values()), [None] * n, [None] * n, [None] * n)
+    if fields.columns["answer"] == "text" and "answer" not in fields.mapped and (unused := fields.unused()):
+        table.warn(f"predictions were read from 'text', not {some(unused)}. To choose, use --map answer=COLUMN.")
+    return found or _flattened(samples, table)
+
+
+def _plain_texts(fields: Fields, batch: Batch) -> QaPredictions | None:
+    """The usual file, of one text for each id, needs no work by row."""
+    if fields.columns.keys() != {"id", "answer"} or fields.columns["answer"] in _LIST_COLUMNS:
+        return None
+    ids, texts = clean_ids(fields.column(batch, "id")), fields.column(batch, "answer")
+    if not ids or not clean_texts(texts) or any(map(str.isspace, texts)) or len(set(ids)) < (n := len(ids)):
+        return None
+    return QaPredictions(ids, [1] * n, [1] * n, list(texts), [None] * n, [None] * n, [None] * n)
 
 
 def _is_truth(table: Table) -> InputError:

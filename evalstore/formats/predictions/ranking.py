@@ -13,7 +13,7 @@ from evalstore.formats.containers.memory import is_unordered
 from evalstore.formats.documents import first_of, lower_keys, use_mapping
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.predictions.samples import NO_LABEL, Label, repeated, sample_label, sample_numbers
-from evalstore.formats.problems import BadValue, shown
+from evalstore.formats.problems import BadValue
 from evalstore.formats.table import Batch, Table
 from evalstore.records import RankedBatch, RankingPredictions, ReadOptions
 
@@ -36,6 +36,7 @@ def read(table: Table, options: ReadOptions) -> RankingPredictions:
         first = next(iter(table.document.values()), None)
         use_mapping(table, "ranked", objects_are_rows=isinstance(first, dict) and isinstance(first.get("ranked"), list))
     fields = Fields(table, options.map, _WANTED)
+    fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     if "id" not in fields:
         fields.require("query_id", "id")
     fields.require("ranked", "doc_id")
@@ -169,18 +170,11 @@ def _answer(cells: Cells, value: object) -> _Answer:
     if is_unordered(value):
         raise BadValue("the ranked list is a set, which has no order")
     if isinstance(value, dict):
-        value = {doc: score for doc, score in value.items() if score is not None}  # Parquet pads objects with nulls
-        scores = cells.clean_numbers(list(value.values())) or [_score(cells, *pair) for pair in value.items()]
-        return as_id_list(list(value), "ranked list"), scores
+        scores = cells.numbers_by_key(value, "score")
+        return as_id_list(list(scores), "ranked list"), list(scores.values())
     if isinstance(value, list) and value and isinstance(value[0], dict | list):
         value = [_doc_of(entry) for entry in value]
     return as_id_list(value, "ranked list"), None
-
-
-def _score(cells: Cells, doc: object, value: object) -> float:
-    if (score := cells.finite(value, f"score of {shown(doc)}")) is None:
-        raise BadValue(f"the score of {shown(doc)} is missing")
-    return score
 
 
 def _doc_of(entry: object) -> object:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evalstore.errors import InputError
+from evalstore.errors import InputError, counted
 from evalstore.formats import names
 from evalstore.formats.cells import is_blank, whole_number
 from evalstore.formats.fields import Entry
@@ -115,6 +115,11 @@ class ChoiceRows:
         )
         if base is None and not as_texts:
             base = self._proven_base()
+        if not as_texts and self._has_texts and (doubtful := [n for n in numbers if with_text(n[1], n[2] or ())]):
+            self.file.table.warn(
+                f"{counted(len(doubtful), 'answer')} such as {doubtful[0][1]!r} counted as an index, "
+                "though an option has that text and other answers are texts."
+            )
         for number in self._numbers:
             place, item = rows[number.row]
             try:

@@ -10,6 +10,15 @@ import msgspec
 
 from evalstore.records import Item, Task, Truth
 
+_SHARED_KEYS = frozenset(("id", "question", "context", "tags", "task"))
+EXPORTED_KEYS: dict[Task, frozenset[str]] = {
+    "qa": _SHARED_KEYS | {"answers"},
+    "choice": _SHARED_KEYS | {"options", "answer", "index_base"},
+    "ranking": _SHARED_KEYS | {"relevant"},
+    "matching": _SHARED_KEYS | {"text", "matches", "target_id", "tie"},
+    "scores": _SHARED_KEYS | {"options", "target"},
+}
+
 
 def truth_rows(truth: Truth) -> Iterator[dict[str, Any]]:
     for item in truth.items:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 from evalstore.errors import InputError, some
 from evalstore.formats import names
@@ -13,6 +13,7 @@ from evalstore.formats.fields import Fields
 from evalstore.formats.options import letter_index
 from evalstore.formats.problems import BadValue, Place, Problems
 from evalstore.formats.table import Row, Table
+from evalstore.formats.truth.export import EXPORTED_KEYS
 from evalstore.formats.truth.option_lists import option_columns
 from evalstore.records import ReadOptions, Task
 
@@ -36,10 +37,17 @@ def flatten(table: Table) -> None:
     if table.container == "trec":
         raise InputError(f"{table.name} is a TREC run, not ground truth. If it holds qrels, say so with --from qrels.")
     unwrap(table)
-    if table.document is not None and isinstance(table.document.get("question"), str):
+    if table.document is not None and _is_a_row(table.document):
         use_rows(table, [(1, table.document)])
     if "paragraphs" in table.first.names or "qas" in table.first.names or table.first.names == ["header"]:
         use_rows(table, _questions(table.rows(), table.problems))
+
+
+def _is_a_row(document: dict[Any, Any]) -> bool:
+    """One item without an id has our field names for keys, and a mapping has ids."""
+    if isinstance(document.get("question"), str):
+        return True
+    return len(document) < 50 and sum(names.squashed(str(key)) in names.KNOWN for key in document) >= 2
 
 
 def _questions(rows: Iterator[Row], problems: Problems) -> Iterator[tuple[Place, dict[str, Any]]]:
@@ -76,9 +84,14 @@ def _are_golds(document: dict[Any, Any]) -> bool:
 
 
 def declared_task(table: Table) -> Task | None:
-    """The task that every row names, as those of `truth export` do."""
+    """The task of rows that `truth export` wrote. Other files may have a column `task` that means something else."""
     values = table.first.column("task")
-    return next((task for task in get_args(Task) if values and values.count(task) == len(values)), None)
+    if table.container in ("csv", "xlsx") or not values:
+        return None
+    for task, keys in EXPORTED_KEYS.items():
+        if values.count(task) == len(values) and keys.issuperset(table.first.names):
+            return task
+    return None
 
 
 def detect_task(table: Table, options: ReadOptions) -> Task:

@@ -23,13 +23,13 @@ WANTED = {
 }
 
 
-def targets_in(entry: Entry) -> tuple[list[str] | None, bool]:
+def targets_in(file: TruthFile, entry: Entry) -> tuple[list[str] | None, bool]:
     """The row's targets, None if its cells are blank; and whether they are the query's whole gold."""
     if not is_blank(listed := entry.fields.get("matches")):
         return as_id_list(listed, "matches"), True
     if is_blank(target := entry.fields.get("target_id")):
         return None, False
-    if isinstance(listed := unpacked(target, "target id"), list):
+    if not file.exported and isinstance(listed := unpacked(target, "target id"), list):
         return as_id_list(listed, "target id"), True
     return [as_id(target, "target id")], False
 
@@ -64,7 +64,7 @@ class Alignment:
             )
 
     def _add(self, file: TruthFile, entry: Entry) -> None:
-        targets, is_whole = targets_in(entry)
+        targets, is_whole = targets_in(file, entry)
         has_query = is_whole or targets is None or not is_blank(entry.fields.get("id"))
         text, tie = target_text(file, entry, has_query=has_query), tie_name(file, entry)
         if text is not None and len(targets or ()) > 1:

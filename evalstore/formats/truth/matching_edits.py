@@ -50,7 +50,7 @@ class MatchingEdit:
 
     def _read(self, entry: Entry) -> None:
         file = self._file
-        targets, is_whole = targets_in(entry)
+        targets, is_whole = targets_in(file, entry)
         has_query = is_whole or targets is None or not is_blank(entry.fields.get("id"))
         query = as_id(entry.fields.get("id"), "query id") if has_query else None
         if is_drop(entry):

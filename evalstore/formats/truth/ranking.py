@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evalstore.formats import names
@@ -31,24 +31,27 @@ def judge(grades: dict[str, float], doc: str, grade: float) -> None:
 def listed_grades(cells: Cells, value: object, default: float) -> dict[str, float]:
     """Judgments from a list of documents or `{doc: grade}`."""
     grades: dict[str, float] = {}
-    for doc, given in _pairs(unpacked(value, "relevant documents"), default):
-        # Parquet gives every row the keys of all, with nulls.
-        if (grade := cells.finite(given, f"grade of {shown(doc)}")) is not None:
-            judge(grades, as_id(doc, "document id"), grade)
+    if isinstance(value := unpacked(value, "relevant documents"), dict):
+        pairs: Iterable[tuple[Any, Any]] = cells.numbers_by_key(value, "grade").items()
+    else:
+        pairs = _pairs(value, default)
+    for doc, given in pairs:
+        if (grade := cells.finite(given, "grade")) is None:
+            raise BadValue(f"the grade of {shown(doc)} is missing")
+        judge(grades, as_id(doc, "document id"), grade)
     return grades
 
 
 def _pairs(value: Any, default: float) -> Iterator[tuple[Any, Any]]:
-    if isinstance(value, dict):
-        yield from value.items()
-    elif isinstance(value, list) and any(isinstance(entry, dict | list) for entry in value):
+    if isinstance(value, list) and any(isinstance(entry, dict | list) for entry in value):
         for entry in value:
             if isinstance(entry, dict):
                 record = lower_keys(entry)
                 grade = first_of(record, *names.GRADE)
                 yield first_of(record, *names.DOC_ID, "docid", "id"), default if grade is None else grade
             else:
-                yield tuple(entry) if isinstance(entry, list) and len(entry) == 2 else (entry, default)
+                is_pair = isinstance(entry, list) and len(entry) == 2 and isinstance(entry[1], int | float)
+                yield tuple(entry) if is_pair else (entry, default)
     else:
         yield from ((doc, default) for doc in as_id_list(value, "relevant documents"))
 

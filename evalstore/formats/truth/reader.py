@@ -87,7 +87,7 @@ def truth_file(
     """A flattened table, seen through a task's fields."""
     if (queries and task not in ("ranking", "matching")) or (targets and task != "matching"):
         raise InputError(f"--queries and --targets are for matching, but the task is {task}.")
-    declared = layouts.declared_task(table) if table.container in ("json", "memory") else None
+    declared = layouts.declared_task(table)
     if declared not in (None, task) and layouts.LABEL_FIELD[task] not in table.first.names:
         raise InputError(f"{table.name} holds truth for the task {declared}, not {task}.")
     if table.container == "qrels" and task != "ranking":
