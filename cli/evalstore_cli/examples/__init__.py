@@ -48,10 +48,13 @@ def load(app: Invocation) -> None:
 
 
 def _add_runs(app: Invocation, dataset: str, folder: Path) -> None:
-    stored = [*app.store.runs(dataset), *app.store.runs(dataset, retracted=True)]
-    days = {row.date.date().isoformat() for row in stored}
+    # Runs are counted, because a user may have changed their names and dates.
+    stored = len(app.store.runs(dataset)) + len(app.store.runs(dataset, retracted=True))
+    expected = 0
     for batch in sorted(folder.glob("????-??-??")):
         if batch == _FIXED_BEFORE and len(app.store.list_truth(dataset)) == 1:
             truth.edit(app, dataset, str(folder / "fixes.csv"), note="Correct seven wrong labels")
-        if batch.name not in days:
-            runs.ingest(app, dataset, sorted(map(str, batch.iterdir())), date=batch.name)
+        files = sorted(map(str, batch.glob("[!.]*")))
+        expected += len(files)
+        if stored < expected:
+            runs.ingest(app, dataset, files, date=batch.name)

@@ -23,17 +23,14 @@ _TESTS = {
 
 
 def compare(rows: Rows[ComparisonRow]) -> Table:
-    if not rows:
-        return Table([])
-    metrics = list(dict.fromkeys(row.metric for row in rows))
-    facts = [f"A = {rows[0].run_a}", f"B = {rows[0].run_b}", parts.truth(rows)]
+    headings = ("a", "b", "b − a")
     if "slice" not in rows.fields:
-        return _table(rows, rows, [Column("metric", [row.metric for row in rows], "name")], ("A", "B", "B − A"), facts)
+        return _table(rows, rows, [Column("metric", [row.metric for row in rows], "name")], headings)
     shown = [row for group in parts.grouped(rows, lambda row: row.metric) for row in group]
-    slices = Column("slice", [parts.slice_name(row.slice) for row in shown], "name")
-    if len(metrics) == 1:
-        return _table(rows, shown, [slices], ("A", "B", "B − A"), [*facts, metrics[0]])
-    return _table(rows, shown, [slices], ("A", "B", "B − A"), facts)._replace(sections=[row.metric for row in shown])
+    table = _table(rows, shown, [Column("slice", [parts.slice_name(row.slice) for row in shown], "name")], headings)
+    if len({row.metric for row in rows}) == 1:
+        return table._replace(facts=[rows[0].metric, *table.facts])
+    return table._replace(sections=[row.metric for row in shown])
 
 
 def gate(rows: Rows[GateRow]) -> Table:
@@ -42,7 +39,7 @@ def gate(rows: Rows[GateRow]) -> Table:
         Column("metric", [row.metric for row in rows], "name"),
         Column("verdict", [row.verdict for row in rows], "word", styles=[_STYLES[row.verdict] for row in rows]),
     ]
-    table = _table(rows, rows, leading, ("base", "run", "change"), [parts.truth(rows)])
+    table = _table(rows, rows, leading, ("base", "run", "change"))
     return table._replace(verdict=(_HEADLINES[verdict], _STYLES[verdict]))
 
 
@@ -52,11 +49,7 @@ def overall(rows: Sequence[GateRow]) -> Verdict:
 
 
 def _table(
-    rows: Rows[Any],
-    shown: Sequence[ComparisonRow],
-    leading: list[Column],
-    headings: tuple[str, str, str],
-    facts: list[str],
+    rows: Rows[Any], shown: Sequence[ComparisonRow], leading: list[Column], headings: tuple[str, str, str]
 ) -> Table:
     scored = [(row, parts.unit(rows, row.metric)) for row in shown]
     items, sizes = parts.sizes(rows, shown)
@@ -72,7 +65,7 @@ def _table(
         Column("p", [cells.p_value(row.p_value) for row in shown], spare=adjusted),
         Column("adjusted p", [cells.p_value(row.p_adjusted) for row in shown] if adjusted else []),
         sizes,
-        Column("better/worse", [_moved(row) for row in shown], spare=True),
+        Column("won/lost", [_moved(row) for row in shown], spare=True),
         Column("test", [] if one_test else tests, "word", spare=True),
         Column(
             "detectable",
@@ -80,7 +73,7 @@ def _table(
             spare=True,
         ),
     ]
-    return Table(columns, [*facts, items, tests[0] if one_test else ""])
+    return Table(columns, [parts.truth(rows), items, tests[0] if one_test else ""])
 
 
 def _moved(row: ComparisonRow) -> str:

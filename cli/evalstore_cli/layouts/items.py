@@ -24,10 +24,10 @@ def items(rows: Rows[ItemRow]) -> Table:
 def flips(rows: Rows[FlipRow]) -> Table:
     columns = [
         Column("item", [row.item for row in rows], "name"),
-        Column("A", [cells.item_score(row.a) for row in rows]),
-        Column("B", [cells.item_score(row.b) for row in rows]),
-        Column("A said", [cells.answer(row.prediction_a) for row in rows], "text"),
-        Column("B said", [cells.answer(row.prediction_b) for row in rows], "text"),
+        Column("a", [cells.item_score(row.a) for row in rows]),
+        Column("b", [cells.item_score(row.b) for row in rows]),
+        Column("a said", [cells.answer(row.prediction_a) for row in rows], "text"),
+        Column("b said", [cells.answer(row.prediction_b) for row in rows], "text"),
         Column("truth", [cells.answer(row.truth_answer) for row in rows], "text"),
         Column("input", [row.input or "" for row in rows], "passage"),
     ]

@@ -23,7 +23,8 @@ def change(number: float | None, unit: str) -> str:
     """A signed difference. That of two fractions is in percentage points."""
     if number is None:
         return NULL
-    figure = _figure(abs(number), unit)
+    # Equal changes must read alike, whatever noise the subtraction left.
+    figure = _figure(round(abs(number), 13), unit)
     return figure if figure == _figure(0, unit) else ("+" if number > 0 else "-") + figure
 
 
