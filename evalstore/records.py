@@ -22,6 +22,18 @@ class ReadOptions(Struct, frozen=True):
     tag_columns: Sequence[str] = ()
 
 
+class Settings(Struct, frozen=True, omit_defaults=True):
+    """A truth version's settings, which the next version inherits."""
+
+    primary: str
+    cluster: str = "none"  # a tag, "context" or "none"
+    normalizer: str | None = None
+    min_grade: float | None = None
+    # These two only say how files are read, so a change of them alone is no new version.
+    index_base: int | None = None
+    tag_columns: tuple[str, ...] = ()
+
+
 class Gold(Struct, frozen=True, omit_defaults=True):
     """A gold answer. Offsets count code points, leave out the end, and are both given or both None."""
 

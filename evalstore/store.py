@@ -103,10 +103,9 @@ def score(
 ) -> Rows[LeaderboardRow]:
     """Scores predictions and keeps no store: `add_truth`, `ingest` and `leaderboard` in memory, with their options.
 
-    `map`, `from_`, `encoding` and `index_base` apply to each file that they fit. A `map` key such as "truth.id" or
-    "predictions.id" applies to that side alone.
+    `map`, `from_`, `encoding` and `index_base` apply to each file that they fit.
     """
-    from evalstore.ops import arguments, one_off
+    from evalstore.ops import arguments, one_off, truth_changes
 
     with Store(":memory:", on_progress=on_progress) as store:
         name, warnings = one_off.load(
@@ -114,8 +113,8 @@ def score(
             arguments.sources(truth),
             arguments.sources(predictions),
             arguments.read_options(map, from_, encoding, index_base, tag_column),
-            one_off.Change(queries=queries, targets=targets),
-            one_off.NamedSettings(task, primary, cluster, normalizer, min_grade),
+            truth_changes.Change(queries=queries, targets=targets),
+            truth_changes.NamedSettings(task, primary, cluster, normalizer, min_grade),
             arguments.run_details(model, run, date),
             no_answer_scores,
             no_answer_threshold,

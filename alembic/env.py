@@ -1,0 +1,11 @@
+"""Runs the revisions on the connection that evalstore passes in, inside that connection's transaction."""
+
+from alembic import context
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=context.config.attributes.get("metadata"),
+    transactional_ddl=True,
+)
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,0 +1,1 @@
+"""The schema, the engines and the view files. Nothing outside this package names an engine."""

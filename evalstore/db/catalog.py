@@ -1,0 +1,159 @@
+"""Finds datasets, truth versions and runs by the names that users give."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import Struct
+
+from evalstore.db.session import Session
+from evalstore.errors import InputError, unknown_name
+from evalstore.records import Settings, Task
+
+
+class Dataset(Struct, frozen=True):
+    dataset_id: int
+    name: str
+    task: Task
+
+
+class Version(Struct, frozen=True):
+    dataset: Dataset
+    version_id: int
+    label: str
+    created: datetime
+    n: int
+    clustered: bool
+    settings: Settings
+    note: str | None
+    target_set_id: int | None
+
+    @property
+    def title(self) -> str:
+        return f"{self.dataset.name}@{self.label}"
+
+
+class Run(Struct, frozen=True):
+    """A row of `es_runs`."""
+
+    run_id: int
+    dataset_id: int
+    name: str
+    model: str
+    run_date: datetime  # in UTC, without a time zone, as stored
+    ingested: datetime
+    retracted: bool
+    version_id: int
+    newest_version_id: int
+    prediction_count: int
+    most_samples: int
+    most_candidates: int
+    has_logits: bool
+    no_answer_threshold: float | None  # set where the run has no-answer scores
+    index_base: int | None
+    location: str | None
+    fingerprint: str | None
+    read_options: str | None
+
+    @property
+    def date(self) -> datetime:
+        return self.run_date.replace(tzinfo=UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def all_datasets(session: Session) -> list[Dataset]:
+    return [Dataset(*row) for row in session.rows("select dataset_id, name, task from es_datasets order by name")]
+
+
+def dataset_if_any(session: Session, name: str) -> Dataset | None:
+    return next((dataset for dataset in all_datasets(session) if dataset.name == name), None)
+
+
+def versions_of(session: Session, dataset: Dataset) -> list[Version]:
+    """Oldest first."""
+    rows = session.rows(
+        "select version_id, label, created, n, clustered, settings, note, target_set_id from es_versions"
+        f" where dataset_id = {dataset.dataset_id} order by version_id"
+    )
+    return [
+        Version(dataset, number, label, created.replace(tzinfo=UTC), n, clustered, _settings(settings), note, targets)
+        for number, label, created, n, clustered, settings, note, targets in rows
+    ]
+
+
+def _settings(text: str) -> Settings:
+    return msgspec.json.decode(text, type=Settings)
+
+
+def find_version(session: Session, reference: str) -> Version:
+    """`NAME@LABEL`, or `NAME` for the newest version."""
+    name, has_label, label = reference.partition("@")
+    dataset = dataset_if_any(session, name)
+    if dataset is None:
+        raise unknown_name("dataset", name, (known.name for known in all_datasets(session)))
+    versions = versions_of(session, dataset)
+    return _labelled(versions, label) if has_label else versions[-1]
+
+
+def find_two_versions(session: Session, reference: str, old: str, new: str) -> tuple[Version, Version]:
+    dataset = find_version(session, reference).dataset
+    versions = versions_of(session, dataset)
+    first, second = (_labelled(versions, label.removeprefix(f"{dataset.name}@")) for label in (old, new))
+    return first, second
+
+
+def _labelled(versions: Sequence[Version], label: str) -> Version:
+    by_label = {version.label: version for version in versions}
+    if label not in by_label:
+        raise unknown_name(f"version of {versions[0].dataset.name}", label, by_label)
+    return by_label[label]
+
+
+def runs_of(session: Session, dataset: Dataset, *, with_retracted: bool = False) -> list[Run]:
+    """By date, and equal dates in the order of ingest."""
+    rows = session.rows(
+        f"select {', '.join(Run.__struct_fields__)} from es_runs where dataset_id = {dataset.dataset_id}"
+        f" {'' if with_retracted else 'and not retracted'} order by run_date, run_id"
+    )
+    return [Run(*row) for row in rows]
+
+
+def find_run(runs: Sequence[Run], name: str) -> Run:
+    """A run by its name, or a model's latest. `run:NAME` and `model:NAME` say which is meant."""
+    by_name = {run.name: run for run in runs}
+    by_model = {run.model: run for run in runs}
+    named, latest = by_name.get(name), by_model.get(name)
+    if named and latest and named is not latest:
+        raise InputError(f"{name!r} is both a run and a model. Write 'run:{name}' or 'model:{name}'.")
+    kind, _, rest = name.partition(":")
+    found = named or latest or {"run": by_name, "model": by_model}.get(kind, {}).get(rest)
+    if found is None:
+        raise unknown_name("run or model", name, [*by_model, *by_name])
+    return found
+
+
+def params_of(session: Session, dataset: Dataset) -> dict[int, dict[str, str]]:
+    """By run id; a run without parameters is absent."""
+    params: dict[int, dict[str, str]] = {}
+    for run_id, name, value in session.rows(
+        "select p.run_id, p.name, p.value from es_run_params p join es_runs r on p.run_id = r.run_id"
+        f" where r.dataset_id = {dataset.dataset_id} order by p.name"
+    ):
+        params.setdefault(run_id, {})[name] = value
+    return params
+
+
+def tags_of(session: Session, dataset: Dataset) -> dict[int, list[str]]:
+    """By run id; a run without tags is absent."""
+    tags: dict[int, list[str]] = {}
+    for run_id, tag in session.rows(
+        "select t.run_id, t.tag from es_run_tags t join es_runs r on t.run_id = r.run_id"
+        f" where r.dataset_id = {dataset.dataset_id} order by t.tag"
+    ):
+        tags.setdefault(run_id, []).append(tag)
+    return tags

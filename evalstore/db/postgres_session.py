@@ -1,0 +1,75 @@
+"""A transaction on PostgreSQL."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from evalstore.db.session import Columns, Session
+from evalstore.errors import InputError
+
+
+class PostgresSession(Session):
+    @property
+    def native(self) -> Any:
+        return self.connection.connection.driver_connection
+
+    def _load(self, table: str, lists: dict[str, list[Any]], constants: dict[str, Any]) -> None:
+        count = len(next(iter(lists.values())))
+        rows = zip(*lists.values(), *(repeat(value, count) for value in constants.values()), strict=True)
+        with self.native.cursor().copy(f"copy {table} ({', '.join([*lists, *constants])}) from stdin") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def load_staged(self, table: str, staged: Path, run_id: int, item_ids: Mapping[str, int]) -> None:
+        from evalstore.db.staging import as_csv
+
+        with as_csv(staged, run_id, item_ids) as (columns, file):
+            with self.native.cursor().copy(f"copy {table} ({', '.join(columns)}) from stdin (format csv)") as copy:
+                while block := file.read(1 << 20):
+                    copy.write(block)
+
+    def literal_table(self, types: Mapping[str, str], columns: Columns, bind: Any) -> str:
+        return "select " + ", ".join(
+            f"unnest(cast({bind(columns[name])} as {kind}[])) as {name}" for name, kind in types.items()
+        )
+
+    def arrays(self, statement: str, /, **params: Any) -> dict[str, Any]:
+        import numpy as np
+        import sqlalchemy as sa
+
+        result = self.connection.execute(sa.text(statement), params)
+        names, rows = list(result.keys()), result.all()
+        return {name: np.array([row[index] for row in rows]) for index, name in enumerate(names)}
+
+    def relation_names(self) -> set[str]:
+        # Tables of extensions do not make a database another application's.
+        return set(
+            self.column(
+                "select c.relname from pg_class c join pg_namespace n on n.oid = c.relnamespace"
+                " where n.nspname = current_schema() and c.relkind in ('r', 'p', 'v', 'm', 'f') and not exists"
+                " (select 1 from pg_depend d where d.objid = c.oid and d.deptype = 'e')"
+            )
+        )
+
+    @contextmanager
+    def untrusted(self, query: str, timeout: float) -> Iterator[tuple[list[str], Iterator[Sequence[Any]]]]:
+        try:
+            with self.native.transaction(force_rollback=True), self.native.cursor(name="evalstore_query") as cursor:
+                self.native.execute(f"set local statement_timeout = {max(1, int(timeout * 1000))}")
+                self.native.execute("set local enable_seqscan = on; set local join_collapse_limit = 8")
+                # A named cursor takes exactly one statement, and only a select.
+                cursor.itersize = 2048
+                cursor.execute(query)
+                yield [column.name for column in cursor.description], iter(cursor)
+        except psycopg.errors.QueryCanceled:
+            raise InputError(f"The query was stopped after {timeout:g} s. Raise --timeout to let it finish.") from None
+        except psycopg.DatabaseError as error:
+            if self.native.closed:
+                raise
+            raise InputError(f"The query failed: {error.diag.message_primary or error}") from None

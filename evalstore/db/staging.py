@@ -1,0 +1,140 @@
+"""Stages a ranking run as a Parquet file, so that millions of lines are checked before the store is locked."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import duckdb
+from msgspec import Struct
+
+from evalstore.db.duck import SETTINGS
+from evalstore.db.duck_session import STAGED_WITH_ITEM_IDS, staged_parameters
+from evalstore.errors import InputError, StoreError
+from evalstore.records import RankedBatch
+
+_PARQUET = "(format parquet, compression uncompressed)"
+
+
+@cache
+def staging_folder() -> Path:
+    """A private folder that lasts as long as the process."""
+    folder = Path(tempfile.mkdtemp(prefix="evalstore-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+class StagedRun(Struct):
+    path: Path  # columns: id, sample, doc, score, place
+    ids: list[str]
+    rows: int
+    most_samples: int
+
+
+class Stage:
+    """A scratch database and folder for the files of one command."""
+
+    def __enter__(self) -> Self:
+        self._folder = Path(tempfile.mkdtemp(dir=staging_folder()))
+        self._scratch = duckdb.connect(config={**SETTINGS, "temp_directory": str(self._folder / "spill")})
+        self._count = 0
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self._scratch.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        if isinstance(error, duckdb.Error):
+            raise StoreError(f"Could not stage the run in {self._folder.parent}: {error}") from error
+
+    def batches(self, batches: Iterable[RankedBatch], source_name: str) -> StagedRun:
+        self._scratch.execute("create table given (id varchar, sample int, doc varchar, score double, place int)")
+        appender = self._scratch.appender("given")
+        for batch in batches:
+            appender.append_rows(zip(batch.ids, batch.samples, batch.docs, batch.scores, batch.places, strict=True))
+            appender.flush()
+        path = self._new_path()
+        self._scratch.execute(f"copy given to ? {_PARQUET}", [str(path)])
+        self._scratch.execute("drop table given")
+        return self._checked(path, source_name)
+
+    def plain_trec(self, file: Path, separator: str, source_name: str) -> StagedRun | None:
+        """Reads six fields a line, or returns None if any line is other than plain: the general reader then decides."""
+        path, link = self._new_path(), self._folder / f"{self._count}.run"
+        try:
+            # DuckDB would read * or [ in a file's name as a pattern.
+            link.symlink_to(file.resolve())
+            self._scratch.execute(
+                f"""copy (
+                    select id, 1 as sample, doc, cast(null as int) as place,
+                        case when id is not null and doc is not null and tag is not null and q = 'Q0'
+                            and not contains(rank, '_') and try_cast(rank as double) is not null
+                            and not contains(score, '_') and isfinite(cast(score as double))
+                        then cast(score as double) else error('not plain') end as score
+                    from read_csv($file, delim = $separator, header = false, auto_detect = false, quote = '',
+                        escape = '', new_line = '\\n', compression = 'none', buffer_size = 4194304,
+                        columns = {{id: 'varchar', q: 'varchar', doc: 'varchar', rank: 'varchar', score: 'varchar',
+                            tag: 'varchar'}})
+                ) to $path {_PARQUET}""",
+                {"file": str(link), "separator": separator, "path": str(path)},
+            )
+        except (duckdb.Error, OSError):
+            return None
+        return self._checked(path, source_name)
+
+    def _new_path(self) -> Path:
+        self._count += 1
+        return self._folder / f"{self._count}.parquet"
+
+    def _checked(self, path: Path, source_name: str) -> StagedRun:
+        # Equal hashes are only suspects: counting them is several times cheaper than grouping the texts.
+        queries = self._scratch.execute(
+            "select id, count(*), count(distinct hash(sample, doc, place)), max(sample)"
+            " from read_parquet(?) group by id order by id",
+            [str(path)],
+        ).fetchall()
+        if any(rows != distinct for _, rows, distinct, _ in queries):
+            path = self._without_repeats(path, source_name)
+        ((rows,),) = self._scratch.execute("select count(*) from read_parquet(?)", [str(path)]).fetchall()
+        return StagedRun(path, [query[0] for query in queries], rows, max((query[3] for query in queries), default=1))
+
+    def _without_repeats(self, path: Path, source_name: str) -> Path:
+        conflicts = self._scratch.execute(
+            "select id, doc, min(score), max(score) from read_parquet(?) group by id, sample, doc"
+            " having min(score) <> max(score) order by id, doc limit 20",
+            [str(path)],
+        ).fetchall()
+        if conflicts:
+            raise InputError(
+                "\n".join(
+                    f"{source_name}, query {query!r}: document {doc!r} is repeated with another score ({low}, {high})."
+                    for query, doc, low, high in conflicts
+                )
+            )
+        distinct = self._new_path()
+        self._scratch.execute(
+            f"copy (select distinct * from read_parquet($old) order by id) to $new {_PARQUET}",
+            {"old": str(path), "new": str(distinct)},
+        )
+        return distinct
+
+
+@contextmanager
+def as_csv(staged: Path, run_id: int, item_ids: Mapping[str, int]) -> Iterator[tuple[list[str], BinaryIO]]:
+    """The staged run's columns, and its rows as CSV."""
+    columns = ["run_id", "item_id", "sample", "doc", "score", "place"]
+    path = staged.with_suffix(".csv")
+    with duckdb.connect(config=SETTINGS) as scratch:
+        scratch.execute(
+            f"copy (select {run_id}, {', '.join(columns[1:])} from ({STAGED_WITH_ITEM_IDS})) to $csv (header false)",
+            {**staged_parameters(staged, item_ids), "csv": os.fspath(path)},
+        )
+    with path.open("rb") as file:
+        yield columns, file
+    path.unlink()

@@ -1,0 +1,161 @@
+"""Checks the arguments of the public methods and puts each in one form."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime, time
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from evalstore.errors import InputError, unknown_name
+from evalstore.records import ReadOptions
+from evalstore.scoring.slicing import Slicing
+
+if TYPE_CHECKING:
+    from evalstore.formats import Source
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class RunDetails(Struct, frozen=True):
+    model: str | None = None
+    name: str | None = None
+    date: datetime | None = None
+    params: dict[str, str] = {}
+    tags: list[str] = []
+    replace: bool = False
+
+
+class RunFilter(Struct, frozen=True):
+    until: datetime | None = None
+    tags: list[str] = []
+    params: dict[str, str] = {}
+
+
+def text(what: str, value: object) -> str:
+    """Text that both engines can store."""
+    if not isinstance(value, str):
+        raise InputError(f"{what} must be text, not {type(value).__name__}.")
+    if _UNSTORABLE.search(value):
+        raise InputError(f"{what} {value!a} holds a NUL or a byte that is no character.")
+    return value
+
+
+def name(what: str, value: object) -> str:
+    if not text(what, value).strip():
+        raise InputError(f"{what} is empty.")
+    if len(str(value).encode()) > 1000:
+        raise InputError(f"{what} is longer than 1,000 bytes.")
+    return str(value)
+
+
+def dataset_name(value: str) -> str:
+    if any(mark in name("A dataset's name", value) for mark in "@*,"):
+        raise InputError(f"A dataset's name cannot hold @, * or a comma, as {value!r} does. --label names a version.")
+    return value
+
+
+def names(values: str | Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(name("A tag", value) for value in ([values] if isinstance(values, str) else values)))
+
+
+def one_of(option: str, value: str | None, allowed: Sequence[str]) -> str | None:
+    if value is not None and value.lower() not in allowed:
+        raise unknown_name(f"value of {option}", value, allowed)
+    return value and value.lower()
+
+
+def positive(option: str, value: int | None) -> int | None:
+    if value is not None and value < 1:
+        raise InputError(f"{option} must be at least 1, not {value}.")
+    return value
+
+
+def sources(data: object) -> list[Source]:
+    from evalstore.formats import as_source
+
+    if not isinstance(data, str | Mapping | os.PathLike) and hasattr(data, "__next__"):
+        data = list(data)  # type: ignore[call-overload]
+    if isinstance(data, list | tuple) and data and all(isinstance(entry, str | os.PathLike) for entry in data):
+        return [as_source(entry) for entry in data]
+    return [as_source(data)]
+
+
+def read_options(
+    column_map: Mapping[str, str] | None,
+    file_format: str | None,
+    encoding: str | None,
+    index_base: int | None,
+    tag_columns: str | Iterable[str] = (),
+) -> ReadOptions:
+    if index_base not in (None, 0, 1):
+        raise InputError(f"--index-base must be 0 or 1, not {index_base}.")
+    return ReadOptions(dict(column_map or {}), file_format, encoding, index_base, names(tag_columns))
+
+
+def moment(value: str | date, *, end_of_day: bool = False) -> datetime:
+    """In UTC and without a time zone, as dates are stored."""
+    try:
+        if isinstance(value, str):
+            given = value.strip()
+            value = date.fromisoformat(given) if len(given) <= len("2026-03-04") else datetime.fromisoformat(given)
+        if not isinstance(value, datetime):
+            return datetime.combine(value, time.max if end_of_day else time.min)
+        return value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(
+            f"Cannot read the date {value!r}. Write it in ISO 8601, as 2026-03-04 or 2026-03-04T15:30:00Z."
+        ) from None
+
+
+def _value_text(value: object) -> str:
+    """As it would be typed on the command line."""
+    return json.dumps(value, sort_keys=True, default=str) if isinstance(value, bool | dict | list) else str(value)
+
+
+def _params(params: Mapping[str, object] | None) -> dict[str, str]:
+    return {
+        name("A parameter's name", key): text("A parameter's value", _value_text(value))
+        for key, value in (params or {}).items()
+    }
+
+
+def run_details(
+    model: str | None,
+    run: str | None,
+    when: str | date | None,
+    params: Mapping[str, object] | None = None,
+    tags: str | Iterable[str] = (),
+    replace: bool = False,
+) -> RunDetails:
+    return RunDetails(
+        None if model is None else name("A model's name", model),
+        None if run is None else name("A run's name", run),
+        None if when is None else moment(when),
+        _params(params),
+        names(tags),
+        replace,
+    )
+
+
+def run_filter(as_of: str | date | None, tags: str | Iterable[str], params: Mapping[str, object] | None) -> RunFilter:
+    return RunFilter(None if as_of is None else moment(as_of, end_of_day=True), names(tags), _params(params))
+
+
+def metrics(wanted: object) -> list[object]:
+    return [] if wanted is None else list(wanted) if isinstance(wanted, list | tuple) else [wanted]
+
+
+def slicing(where: Mapping[str, object] | None, by: str | None = None) -> Slicing:
+    return Slicing(
+        {
+            tag: [_value_text(value) for value in (values if isinstance(values, list | tuple | set) else [values])]
+            or [""]
+            for tag, values in (where or {}).items()
+        },
+        by,
+    )

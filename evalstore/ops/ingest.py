@@ -1,0 +1,174 @@
+"""`ingest`: files are read and checked first, and the store is locked only to load and score them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from evalstore import formats
+from evalstore.db import catalog, stored_truth
+from evalstore.db.database import Database
+from evalstore.db.session import Session
+from evalstore.errors import InputError, counted, some
+from evalstore.formats import Source
+from evalstore.ops import arguments
+from evalstore.ops.arguments import RunDetails
+from evalstore.ops.run_writer import RunWriter, Written, default_model, outcome
+from evalstore.records import (
+    ChoicePredictions,
+    MatchingPredictions,
+    Predictions,
+    QaPredictions,
+    RankingPredictions,
+    ReadOptions,
+    Task,
+    Warn,
+)
+from evalstore.results import Rows
+from evalstore.rows import IngestRow
+from evalstore.tasks import choice, matching, qa
+from evalstore.tasks.base import RunRows
+
+if TYPE_CHECKING:
+    from evalstore.db.staging import Stage, StagedRun
+
+
+def ingest(
+    database: Database,
+    reference: str,
+    sources: Sequence[Source],
+    options: ReadOptions,
+    details: RunDetails,
+    no_answer_scores: object = None,
+    threshold: float | None = None,
+    unnamed: str | None = None,
+) -> Rows[IngestRow]:
+    """`unnamed` is the model of predictions that do not name one, which is otherwise an error."""
+    with database.read() as session:
+        dataset = catalog.find_version(session, reference).dataset
+    check_options(dataset.task, len(sources), options, details, no_answer_scores, threshold)
+    models = [
+        details.model or arguments.name("A model's name", default_model(s.path, s.name, unnamed)) for s in sources
+    ]
+    scores_source = None if no_answer_scores is None else formats.as_source(no_answer_scores)
+    warnings: list[str] = []
+    with ExitStack() as stack:
+        reader = _Reader(dataset.task, options, warnings.append, stack)
+        parsed = []
+        for done, source in enumerate(sources):
+            database.progress("Reading", done, len(sources))
+            parsed.append(reader.read(source, scores_source))
+        with database.write() as session:
+            version = catalog.find_version(session, reference)
+            if version.dataset != dataset:
+                raise InputError(f"{dataset.name} was replaced while its files were being read. Run the command again.")
+            loader = _Loader(session, RunWriter(session, version, warnings), options, threshold, warnings.append)
+            written = []
+            for done, (source, model) in enumerate(zip(sources, models, strict=True)):
+                database.progress("Storing", done, len(sources))
+                written.append(loader.load(source.name, replace(details, model=model), parsed.pop(0)))
+            loader.writer.score(written, database.progress)
+            if not any(each.is_new for each in written):
+                session.discard()
+            return outcome(session, version, written, warnings)
+
+
+def check_options(
+    task: Task, runs: int, options: ReadOptions, details: RunDetails, no_answer_scores: object, threshold: float | None
+) -> None:
+    if task == "scores":
+        raise InputError("This dataset holds items scored elsewhere. Add its runs with `evalstore import`.")
+    for option, value, owner in (
+        ("--no-answer-scores", no_answer_scores, "qa"),
+        ("--no-answer-threshold", threshold, "qa"),
+        ("--index-base", options.index_base, "choice"),
+    ):
+        if value is not None and task != owner:
+            raise InputError(f"{option} is for {owner} datasets, and this is a {task} one.")
+    for option, value in (("--run", details.name), ("--no-answer-scores", no_answer_scores)):
+        if value is not None and runs > 1:
+            raise InputError(f"{option} is for one run, and {runs} were given.")
+    if threshold is not None and not math.isfinite(threshold):
+        raise InputError(f"--no-answer-threshold must be a finite number, not {threshold}.")
+
+
+class _Reader:
+    def __init__(self, task: Task, options: ReadOptions, warn: Warn, stack: ExitStack) -> None:
+        self._task, self._options, self._warn, self._stack = task, options, warn, stack
+
+    @cached_property
+    def _stage(self) -> Stage:
+        from evalstore.db.staging import Stage
+
+        return self._stack.enter_context(Stage())
+
+    def read(self, source: Source, no_answer_scores: Source | None) -> Predictions | StagedRun:
+        if self._task == "ranking":
+            from evalstore.formats.plain_trec import plain_separator
+
+            separator = plain_separator(source, self._options)
+            if source.path and separator and (staged := self._stage.plain_trec(source.path, separator, source.name)):
+                return staged
+        predictions = formats.read_predictions(
+            self._task, source, self._options, self._warn, no_answer_scores=no_answer_scores
+        )
+        if isinstance(predictions, RankingPredictions):
+            return self._stage.batches(predictions.batches, source.name)
+        return predictions
+
+
+class _Loader:
+    """Turns predictions into rows, which for some tasks depends on the truth."""
+
+    def __init__(
+        self, session: Session, writer: RunWriter, options: ReadOptions, threshold: float | None, warn: Warn
+    ) -> None:
+        self._session, self.writer, self._warn = session, writer, warn
+        self._index_base, self._threshold = options.index_base, threshold
+
+    @cached_property
+    def _normalizers(self) -> list[qa.NormalizedTexts]:
+        names = {version.settings.normalizer for version in self.writer.versions}
+        return [qa.NormalizedTexts(name) for name in sorted(filter(None, names))]
+
+    @cached_property
+    def _options(self) -> dict[str, tuple[str, ...] | None]:
+        return stored_truth.options_by_id(self._session, self.writer.version)
+
+    def load(self, source: str, details: RunDetails, predictions: Predictions | StagedRun) -> Written:
+        match predictions:
+            case QaPredictions():
+                rows = qa.run_rows(predictions, self._normalizers, self._threshold)
+                if self._threshold is not None and rows.no_answer_threshold is None:
+                    raise InputError(
+                        f"{source} has no no-answer scores to hold to a threshold. Give --no-answer-scores."
+                    )
+                return self.writer.add(source, details, rows)
+            case ChoicePredictions():
+                from evalstore.formats.choices import resolve
+
+                resolved = resolve(predictions, self._options, self._index_base, source)
+                rows = choice.run_rows(predictions, resolved.choices, resolved.invalid)
+                return self.writer.add(source, details, rows, index_base=self._index_base)
+            case MatchingPredictions():
+                if differing := matching.disagreeing_copies(predictions, self.writer.copies):
+                    queries = counted(len(differing), "duplicate query", "duplicate queries")
+                    self._warn(
+                        f"{source}: the copies of {queries} differ in their answers, which are pooled: {some(differing)}."
+                    )
+                return self.writer.add(source, details, matching.run_rows(predictions))
+            case RankingPredictions():
+                raise AssertionError("ranking runs are staged when they are read")
+        return self._load_staged(source, details, predictions)
+
+    def _load_staged(self, source: str, details: RunDetails, staged: StagedRun) -> Written:
+        def load(run_id: int) -> None:
+            item_ids = {name: self.writer.item_ids[name] for name in staged.ids}
+            self._session.load_staged("es_ranking_predictions", staged.path, run_id, item_ids)
+
+        return self.writer.add(source, details, RunRows(staged.ids, {}, staged.rows, staged.most_samples), load)

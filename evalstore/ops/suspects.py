@@ -1,0 +1,103 @@
+"""`truth suspects`: items on which the best models agree against the truth."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from evalstore.db.catalog import Run
+from evalstore.db.database import Database
+from evalstore.errors import counted, some
+from evalstore.normalizers import normalizer
+from evalstore.ops import arguments
+from evalstore.ops.items import item_values
+from evalstore.ops.leaderboard import best_first, chosen_runs
+from evalstore.ops.view import View, open_view
+from evalstore.results import Rows
+from evalstore.rows import Answer, SuspectRow, fields_of
+from evalstore.scoring.answers import Answers, Sample
+from evalstore.tasks.base import Revision
+
+
+def suspects(database: Database, dataset: str, top: int) -> Rows[SuspectRow]:
+    arguments.positive("--top", top)
+    with open_view(database, dataset) as view:
+        (primary,) = view.metrics([])
+        if outside := [run.name for run in view.runs if run.location is not None]:
+            view.warnings.append(f"Left out, because their predictions lie outside the store: {some(outside)}.")
+        view.runs = [run for run in view.runs if run.location is None]
+        runs = chosen_runs(view, arguments.RunFilter(), "best", primary)
+        scores = view.scores(runs, [primary])[None]
+        best = [run for run, _ in best_first([(run, scores[run.run_id, primary.metric_id]) for run in runs])][:top]
+        answers = Answers(view.session, view.version)
+        judge = _Judge(view, answers)
+        votes: dict[int, dict[Hashable, list[Answer]]] = defaultdict(lambda: defaultdict(list))
+        for run in best:
+            samples = answers.of(run, depth=1)
+            accepted = judge.accepted_by_harness(run)
+            for revision_id in answers.revisions:
+                vote = judge.vote(samples.get(revision_id, []))
+                if vote is not None and revision_id not in accepted and judge.rejects(revision_id, vote[0]):
+                    votes[revision_id][vote[0]].append(vote[1])
+        rows = []
+        for revision_id, revision in answers.revisions.items():
+            voters = max(votes[revision_id].values(), key=len, default=[])
+            if 2 * len(voters) > len(best):
+                truth, proposed = answers.truth_answer(revision_id), max(voters, key=voters.count)
+                rows.append(
+                    SuspectRow(revision.item.id, truth, proposed, len(voters), len(best), revision.item.question)
+                )
+    if len(best) < 3:
+        view.warnings.append(f"With {counted(len(best), 'model')}, agreement says little about the labels.")
+    return Rows(
+        sorted(rows, key=lambda row: -row.agreeing),
+        fields_of(SuspectRow),
+        title=view.title,
+        notes=[f"{counted(len(rows), 'item')} to review, by the agreement of {', '.join(run.name for run in best)}."]
+        if best
+        else [],
+        warnings=view.warnings,
+    )
+
+
+class _Judge:
+    """Says, for the dataset's task, when two answers are one and when the truth rejects it."""
+
+    def __init__(self, view: View, answers: Answers) -> None:
+        self._view, self._answers, self._task = view, answers, view.version.dataset.task
+        name = view.version.settings.normalizer
+        self._normalize: Callable[[str], str] = normalizer(name) if name else str.strip
+
+    def vote(self, samples: Sequence[Sample]) -> tuple[Hashable, Answer] | None:
+        """A run's most frequent answer: what makes it the same as another's, and the form that `truth edit` reads."""
+        if self._task == "matching":
+            given = [tuple(sorted(sample.answers)) for sample in samples] or [()]
+            targets = Counter(given).most_common(1)[0][0]
+            return targets, list(targets)
+        texts = [sample.answers[0] for sample in samples if sample.status == "answered" and sample.answers]
+        if not texts:
+            return None
+        keys = [self._normalize(text) if self._task in ("qa", "scores") else text for text in texts]
+        key = Counter(keys).most_common(1)[0][0]
+        text = texts[keys.index(key)]
+        if self._task == "qa" and (not key or text.lstrip().startswith(("[", "{"))):
+            # A blank cell would mean "keep", and a bracket a list.
+            return key, [text] if key else []
+        return key, text
+
+    def rejects(self, revision_id: int, answer: Hashable) -> bool:
+        revision: Revision = self._answers.revisions[revision_id]
+        truth = self._answers.truth_answer(revision_id)
+        if isinstance(answer, tuple):
+            accepted = {target.target for target in revision.accepted}
+            return not accepted.issuperset(answer) if answer else bool(accepted)
+        if self._task == "qa":
+            return answer not in ({self._normalize(text) for text in truth or ()} - {""} or {""})
+        return answer not in truth if isinstance(truth, list) else answer != truth
+
+    def accepted_by_harness(self, run: Run) -> set[int]:
+        """Only the harness can judge a logged answer."""
+        if self._task != "scores":
+            return set()
+        values = item_values(self._view, run, self._view.metrics([])[0])
+        return {revision_id for revision_id, score in values.items() if score is None or score[0] > 0}

@@ -1,0 +1,101 @@
+"""Puts a version's items beside what runs answered, for people and for users' own metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from evalstore.db import stored_truth
+from evalstore.db.catalog import Run, Version
+from evalstore.db.session import Session
+from evalstore.records import Truth
+from evalstore.rows import Answer, Status
+from evalstore.scoring import live
+from evalstore.tasks import TASKS
+from evalstore.tasks.base import Revision
+
+
+class Sample(Struct):
+    """What a run gave for one sample of an item, best first."""
+
+    status: Status
+    answers: list[str]
+    scores: list[float | None]
+    raw: str | None
+    span: tuple[int, int] | None  # of the first answer
+
+
+class Answers:
+    """The scored items of a version, by revision id and in order, and any run's samples for them."""
+
+    def __init__(self, session: Session, version: Version) -> None:
+        self._session, self._version = session, version
+        self._task = version.dataset.task
+        stored = stored_truth.items_of(session, version)
+        truth = Truth(self._task, [entry.item for entry in stored], stored_truth.targets_of(session, version))
+        item_ids = {entry.item.id: entry.item_id for entry in stored}
+        self.revisions: dict[int, Revision] = {}
+        self._revision_of: dict[int, int] = {}
+        for entry, revision in zip(stored, TASKS[self._task].revisions(truth, lambda message: None), strict=True):
+            if revision.scored:
+                self.revisions[entry.revision_id] = revision
+                for copy in revision.copies or [entry.item.id]:
+                    self._revision_of[item_ids[copy]] = entry.revision_id
+
+    def truth_answer(self, revision_id: int) -> Answer:
+        return TASKS[self._task].truth_answer(self.revisions[revision_id], self._version.settings)
+
+    def of(self, run: Run, depth: int | None = None) -> dict[int, list[Sample]]:
+        """By revision id; a missing prediction is absent. `depth` cuts lists of candidates, never a set of targets."""
+        query = live.scoped_query(self._version, [run])
+        cut = f"where place <= {depth}" if depth and self._task != "matching" else ""
+        rows = self._session.rows(
+            query.sql(
+                "select item_id, sample, status, prediction, score, raw, start_offset, end_offset"
+                f" from {self._task}_prediction_rows {cut} order by sample, place, item_id"
+            )
+        )
+        samples: dict[int, dict[int, Sample]] = {}
+        for item_id, number, status, prediction, score, raw, start, end in rows:
+            if (revision_id := self._revision_of.get(item_id)) is None:
+                continue
+            of_item = samples.setdefault(revision_id, {})
+            if number not in of_item:
+                of_item[number] = Sample(status, [], [], raw, None if start is None or not prediction else (start, end))
+            sample = of_item[number]
+            if prediction is not None and not (self._task == "matching" and prediction in sample.answers):
+                sample.answers.append(prediction)
+                sample.scores.append(score)
+        if self._task == "choice":
+            self._mark_unusable_choices(query, samples)
+        return {revision_id: list(of_item.values()) for revision_id, of_item in samples.items()}
+
+    def shown(self, samples: Sequence[Sample]) -> Answer:
+        """A text or a letter, or a list for a task that answers with one, or for several candidates or samples."""
+        if not samples:
+            return None
+        if self._task in ("ranking", "matching"):
+            return sorted(samples[0].answers) if self._task == "matching" else samples[0].answers
+        if len(samples) > 1:
+            return [sample.answers[0] if sample.answers else sample.raw or "" for sample in samples]
+        answers = samples[0].answers
+        return answers if len(answers) > 1 else answers[0] if answers else samples[0].raw
+
+    def _mark_unusable_choices(self, query: Any, samples: dict[int, dict[int, Sample]]) -> None:
+        """Whether a choice is usable depends on the version's options, which the view that scores it knows."""
+        for revision_id, number, errored in self._session.rows(
+            query.sql(
+                "select a.revision_id, a.sample, l.errored from choice_answers a left join es_logged_samples l"
+                " on a.item_id = l.item_id and a.sample = l.sample where not a.answered and a.sample is not null"
+            )
+        ):
+            sample = samples[revision_id][number]
+            sample.status, sample.answers, sample.scores = "error" if errored else "invalid", [], []
+
+
+def status_of(samples: Sequence[Sample]) -> Status:
+    if not samples:
+        return "missing"
+    return "answered" if any(sample.status == "answered" for sample in samples) else samples[0].status

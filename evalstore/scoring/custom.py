@@ -1,0 +1,174 @@
+"""Computes item scores with users' own metrics."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+from evalstore.custom import Item, Prediction
+from evalstore.db import views
+from evalstore.db.catalog import Run, Version
+from evalstore.db.session import Session
+from evalstore.errors import InputError
+from evalstore.metrics.metric import Metric
+from evalstore.scoring import live
+from evalstore.scoring.answers import Answers, Sample, status_of
+from evalstore.scoring.summaries import batches
+
+# Revision id, value, answered.
+ItemScore: TypeAlias = tuple[int, float, bool]
+
+_SQL_TIME_LIMIT = 600
+
+
+def item_scores(
+    session: Session, version: Version, runs: Sequence[Run], metric: Metric
+) -> Iterator[tuple[Run, list[ItemScore]]]:
+    if not runs:
+        return
+    answers = Answers(session, version)
+    compute = _python_scores if metric.function else _sql_scores
+    for run, samples, values in compute(session, version, runs, metric, answers):
+        scores = []
+        for revision_id in answers.revisions:
+            answered = status_of(samples.get(revision_id, [])) == "answered"
+            value = values.get(revision_id, _unusable(metric))
+            if value is not None:
+                scores.append((revision_id, value, answered))
+        yield run, scores
+
+
+Computed: TypeAlias = Iterator[tuple[Run, dict[int, list[Sample]], dict[int, float | None]]]
+
+
+def _unusable(metric: Metric) -> float | None:
+    """On a loss, 0 would reward a missing prediction."""
+    return None if metric.lower_is_better else 0.0
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return math.fsum(known) / len(known) if len(known) == len(values) else None
+
+
+def _number(value: Any) -> float:
+    number = math.nan if isinstance(value, str | bytes) or not hasattr(value, "__float__") else float(value)
+    if not abs(number) < 1e100:
+        raise ValueError(f"it gave {value!r}, which is not a finite number")
+    return number
+
+
+def _python_scores(
+    session: Session, version: Version, runs: Sequence[Run], metric: Metric, answers: Answers
+) -> Computed:
+    def value_of(run: Run, revision_id: int, sample: Sample) -> float | None:
+        if sample.status != "answered" or metric.function is None:
+            return _unusable(metric)
+        # Made anew for each call, so that a function which changes its arguments affects no other score.
+        item = _public_item(answers, revision_id)
+        prediction = Prediction(next(iter(sample.answers), ""), list(sample.answers), sample.scores, sample.raw)
+        try:
+            return _number(metric.function(item, prediction))
+        except Exception as error:
+            raise InputError(
+                f"The metric {metric.name} failed on item {item.id!r} of run {run.name}: "
+                f"{type(error).__name__}: {error}. Nothing was stored."
+            ) from error
+
+    for run in runs:
+        samples = answers.of(run)
+        # In matching, no rows are the empty answer.
+        absent = [Sample("answered", [], [], None, None)] if version.dataset.task == "matching" else []
+        given = ((revision_id, samples.get(revision_id, absent)) for revision_id in answers.revisions)
+        yield run, samples, {key: _mean([value_of(run, key, one) for one in some]) for key, some in given if some}
+
+
+def _public_item(answers: Answers, revision_id: int) -> Item:
+    revision, gold = answers.revisions[revision_id], answers.truth_answer(revision_id)
+    item = revision.item
+    golds = [gold] if isinstance(gold, str) else gold or []
+    return Item(
+        item.id,
+        item.question,
+        item.context,
+        list(item.options or ()),
+        golds,
+        dict(item.grades or {}),
+        {**revision.tags},
+    )
+
+
+def _sql_scores(session: Session, version: Version, runs: Sequence[Run], metric: Metric, answers: Answers) -> Computed:
+    revision_of = {
+        copy: revision_id
+        for revision_id, revision in answers.revisions.items()
+        for copy in revision.copies or [revision.item.id]
+    }
+    for batch in batches(runs, version.n):
+        values: dict[str, dict[int, dict[object, float | None]]] = {run.name: {} for run in batch}
+        for run_name, item, sample, value in sql_rows(session, metric, _scoped_views(version, batch)):
+            if run_name not in values or (revision_id := revision_of.get(item)) is None:
+                continue
+            of_item = values[run_name].setdefault(revision_id, {})
+            try:
+                if (item, sample) in of_item:
+                    raise ValueError("it gave several values; group by run and item, or select `sample` too")
+                of_item[item, sample] = None if value is None else _number(value)
+            except ValueError as error:
+                raise InputError(
+                    f"The metric {metric.name} failed on item {item!r} of run {run_name}: {error}."
+                ) from None
+        for run in batch:
+            samples = answers.of(run, depth=1)
+            yield run, samples, _of_usable(values[run.name], samples, version, metric)
+
+
+def _of_usable(
+    values: dict[int, dict[Any, float | None]], samples: dict[int, list[Sample]], version: Version, metric: Metric
+) -> dict[int, float | None]:
+    """Whatever the query says, an unusable prediction scores 0, and so does a sample that it passes over."""
+    result = {}
+    for revision_id, by_sample in values.items():
+        given = samples.get(revision_id, [])
+        if status_of(given) != "answered" and version.dataset.task != "matching":
+            continue
+        if all(sample is None for _, sample in by_sample) or not given:
+            result[revision_id] = _mean(list(by_sample.values()))
+        else:
+            numbered = {sample: value for (_, sample), value in by_sample.items()}
+            result[revision_id] = _mean(
+                [
+                    numbered.get(number, _unusable(metric)) if sample.status == "answered" else _unusable(metric)
+                    for number, sample in enumerate(given, 1)
+                ]
+            )
+    return result
+
+
+def sql_rows(session: Session, metric: Metric, scope: str | None = None) -> list[tuple[str, str, object, object]]:
+    """Run, item, sample and value, from a query as confined as any user's. Without a scope it is only checked."""
+    statement = f"{scope or ''}select * from (\n{metric.definition}\n) as metric{'' if scope else ' limit 0'}"
+    try:
+        with session.untrusted(statement, _SQL_TIME_LIMIT) as (columns, rows):
+            names = [column.lower() for column in columns]
+            if lacking := [name for name in ("run", "item", "value") if name not in names]:
+                raise InputError(f"It must select run, item and value, and lacks {' and '.join(lacking)}.")
+            run, item, value = names.index("run"), names.index("item"), names.index("value")
+            sample = names.index("sample") if "sample" in names else None
+            return [(row[run], str(row[item]), None if sample is None else row[sample], row[value]) for row in rows]
+    except InputError as error:
+        raise InputError(f"The metric {metric.name}: {error}") from None
+
+
+def _scoped_views(version: Version, runs: Sequence[Run]) -> str:
+    """A `with` clause in which the public views hold one version and these runs, so no query can mix versions."""
+    query = live.scoped_query(version, runs)
+    query.narrow("es_versions", f"version_id = {version.version_id}")
+    query.narrow("es_version_items", f"version_id = {version.version_id}")
+    # Answers to an input that has since changed are missing.
+    query.narrow(
+        "es_items", f"dataset_id = {version.dataset.dataset_id} and item_id in (select item_id from es_revisions)"
+    )
+    marker = "select 1 " + " ".join(f"from {name}" for name in views.public_view_names())
+    return query.sql(marker).removesuffix(marker)

@@ -1,0 +1,66 @@
+"""Computes item scores from the metric views."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from evalstore.db.catalog import Run, Version
+from evalstore.db.schema import metadata
+from evalstore.db.views import Query, among
+from evalstore.metrics.metric import Metric
+
+SCORE_COLUMNS = "run_id, metric_id, revision_id, value, answered, bucket, weight"
+NO_PARTS = "cast(null as double precision) as bucket, cast(null as double precision) as weight"
+
+
+def scoped_query(version: Version, runs: Sequence[Run], except_those_of: int | None = None) -> Query:
+    """A query that sees only these runs and this version's revisions, less those that another version has."""
+    query = Query()
+    of_dataset = f"dataset_id = {version.dataset.dataset_id}"
+    of_runs = among("run_id", (run.run_id for run in runs))
+    for name, table in metadata.tables.items():
+        if "run_id" in table.columns and name not in ("es_item_scores", "es_run_scores"):
+            query.narrow(name, of_runs)
+        elif "dataset_id" in table.columns:
+            query.narrow(name, of_dataset)
+    members = f"select revision_id from es_version_items where version_id = {version.version_id}"
+    if except_those_of is not None:
+        members += f" except select revision_id from es_version_items where version_id = {except_those_of}"
+    query.narrow("es_revisions", f"{of_dataset} and revision_id in ({members})")
+    return query
+
+
+def item_scores(query: Query, metrics: Sequence[Metric], runs: Sequence[Run]) -> str:
+    """A select of SCORE_COLUMNS for the query's scope. The metrics are item metrics that views define."""
+    if cutoffs := sorted({metric.cutoff for metric in metrics if metric.cutoff and not metric.passes}):
+        query.define("cutoffs", " union all ".join(f"select cast({cutoff} as bigint) as cutoff" for cutoff in cutoffs))
+    samples = defaultdict(list)
+    for metric in metrics:
+        step = "pass" if metric.passes else "part" if metric.is_pooled else "mean"
+        samples[step].append(_sample_scores(metric))
+    for step, selects in samples.items():
+        query.define(f"{step}_samples", "\nunion all\n".join(selects))
+    means = "select run_id, metric_id, revision_id, value, answered, " + NO_PARTS
+    repeated = any(run.most_samples > 1 for run in runs)
+    reduced = {
+        # The mean of one sample is that sample.
+        "mean": f"{means} from mean_of_samples" if repeated else f"{means} from mean_samples where value is not null",
+        "pass": f"{means} from pass_at_k",
+        "part": f"select {SCORE_COLUMNS} from parts_of_samples",
+    }
+    return "\nunion all\n".join(reduced[step] for step in samples)
+
+
+def _sample_scores(metric: Metric) -> str:
+    source = metric.passes or metric
+    columns = f"run_id, {metric.metric_id} as metric_id, revision_id, sample, answered"
+    columns += f", cast({source.column} as double precision) as value"
+    if metric.passes:
+        columns += f", {metric.cutoff} as cutoff"
+    if metric.is_pooled:
+        columns += ", cast(bucket as double precision) as bucket, cast(weight as double precision) as weight"
+    select = f"select {columns} from {source.view}"
+    if source.origin == "logged":
+        return f"{select} where metric_id = {source.metric_id}"
+    return f"{select} where cutoff = {source.cutoff}" if source.cutoff else select

@@ -1,0 +1,90 @@
+"""Lines up several runs' item scores, and tests the differences between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalstore.db.catalog import Run
+from evalstore.metrics.metric import Metric
+from evalstore.scoring import live
+from evalstore.scoring.slicing import Slicing, define_chosen_items, slice_name
+from evalstore.scoring.sources import ScoreSource
+from evalstore.scoring.summaries import Score, batches
+from evalstore.stats import bootstrap
+from evalstore.stats.paired import Difference, Floats, Integers, paired_test
+
+
+class Panel:
+    """The item scores of some runs on one metric and slice. Only ask about runs whose value is defined."""
+
+    def __init__(self, metric: Metric, revision_ids: Integers, clusters: Integers) -> None:
+        self.metric = metric
+        self.revision_ids = revision_ids  # in the truth file's order
+        # Numbered by first appearance, so that a bootstrap's draws do not depend on the store's history.
+        self.clusters: Integers = np.unique(clusters, return_inverse=True)[1]
+        self.values: dict[int, Floats] = {}
+        self.answered: dict[int, np.typing.NDArray[np.bool_]] = {}
+        self._parts: dict[int, bootstrap.Parts] = {}
+        self._resampled: dict[int, Floats] = {}
+
+    def add(self, run_id: int, rows: dict[str, np.typing.NDArray[np.float64]]) -> None:
+        order = np.argsort(self.revision_ids)
+        places = order[np.searchsorted(self.revision_ids, rows["revision_id"], sorter=order)]
+        self.values[run_id] = np.full(len(order), np.nan)
+        self.values[run_id][places] = rows["value"]
+        self.answered[run_id] = np.zeros(len(order), dtype=bool)
+        self.answered[run_id][places] = rows["answered"]
+        if self.metric.is_pooled:
+            self._parts[run_id] = bootstrap.Parts(self.clusters[places], rows["bucket"], rows["value"], rows["weight"])
+
+    def test(self, a: Run, b: Run, score_a: Score, score_b: Score) -> Difference | None:
+        if score_a.value is None or score_b.value is None:
+            return None
+        if self.metric.is_pooled:
+            return bootstrap.bootstrap_test(score_b.value - score_a.value, self._resample(a), self._resample(b))
+        first, second = self.values[a.run_id], self.values[b.run_id]
+        low, high = self.metric.range or self.metric.bounds(
+            min(first.min(), second.min()), max(first.max(), second.max())
+        )
+        return paired_test(first, second, self.clusters, high - low)
+
+    def fill_interval(self, run: Run, score: Score) -> None:
+        """Gives a metric that is no mean the interval that ingest left out."""
+        resampled = self._resample(run) if self.metric.is_pooled and score.value is not None else None
+        if resampled is not None and (spread := bootstrap.spread_of(resampled)):
+            score.stderr, (score.ci_low, score.ci_high) = spread
+
+    def _resample(self, run: Run) -> Floats | None:
+        clusters = int(self.clusters.max()) + 1
+        if clusters > 1 and not self._resampled:
+            results = bootstrap.resample(self.metric.summary, list(self._parts.values()), clusters)
+            self._resampled = dict(zip(self._parts, results, strict=True))
+        return self._resampled.get(run.run_id)
+
+
+def panels(source: ScoreSource, runs: Sequence[Run], metric: Metric, slicing: Slicing) -> dict[str | None, Panel]:
+    """One for each slice that has items."""
+    query = live.scoped_query(source.version, [])
+    define_chosen_items(query, source.version, slicing)
+    members: dict[str | None, list[tuple[int, int]]] = {}
+    for revision_id, cluster, has_answer, name in source.session.rows(
+        query.sql("select revision_id, cluster_number, has_answer, slice from chosen_items order by place"),
+        **query.params,
+    ):
+        if metric.has_answer in (None, has_answer):
+            members.setdefault(slice_name(name), []).append((revision_id, cluster))
+    result = {name: Panel(metric, *np.array(rows, dtype=np.intp).T) for name, rows in members.items()}
+    parts = ", coalesce(bucket, cast('-inf' as double precision)) as bucket, weight" if metric.is_pooled else ""
+    for batch in batches(list({run.run_id: run for run in runs}.values()), source.version.n):
+        query = source.query(batch, [metric], slicing)
+        statement = query.sql(f"select run_id, revision_id, value, answered{parts} from counted_scores")
+        columns = source.session.arrays(statement, **query.params)
+        for panel in result.values():
+            in_slice = np.flatnonzero(np.isin(columns["revision_id"], panel.revision_ids))
+            by_run = in_slice[np.argsort(columns["run_id"][in_slice], kind="stable")]
+            run_ids, starts = np.unique(columns["run_id"][by_run], return_index=True)
+            for run_id, rows in zip(run_ids, np.split(by_run, starts[1:]), strict=False):
+                panel.add(int(run_id), {name: column[rows] for name, column in columns.items()})
+    return result

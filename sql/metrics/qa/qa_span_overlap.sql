@@ -1,0 +1,38 @@
+-- accuracy@N: one of the first N candidates overlaps a gold span by position, or abstains where there is no gold.
+-- Ends are left out, so touching spans do not overlap. It is null where the outcome hangs on offsets that the
+-- candidate or the golds lack: they are never guessed from text.
+-- One row for each run, question revision, sample and N.
+with candidates as (
+    select
+        c.run_id,
+        c.revision_id,
+        c.sample,
+        c.place,
+        c.answer is not null as answered,
+        max(case
+            when c.answer is null then 0
+            when c.withheld or trim(c.answer) = '' then case when c.has_answer then 0 else 1 end
+            when not c.has_answer then 0
+            when greatest(c.start_offset, g.start_offset) < least(c.end_offset, g.end_offset)
+                and c.start_offset is not null and g.start_offset is not null then 1
+            when c.start_offset is not null and g.start_offset is not null then 0
+        end) as hit
+    from qa_candidates as c
+    inner join es_qa_golds as g on c.revision_id = g.revision_id
+    group by c.run_id, c.revision_id, c.sample, c.place, c.answer is not null
+)
+
+select
+    s.run_id,
+    s.revision_id,
+    c.sample,
+    k.cutoff,
+    max(case when c.place <= k.cutoff and c.answered then 1 else 0 end) = 1 as answered,
+    case
+        when max(case when c.place <= k.cutoff then c.hit end) = 1 then 1
+        when max(case when c.place <= k.cutoff and c.hit is null then 1 else 0 end) = 0 then 0
+    end as accuracy
+from scored_items as s
+left join candidates as c on s.run_id = c.run_id and s.revision_id = c.revision_id
+cross join cutoffs as k
+group by s.run_id, s.revision_id, c.sample, k.cutoff

@@ -1,0 +1,11 @@
+-- One row for each run that is not retracted, with its names.
+select
+    r.run_id,
+    d.name as dataset,
+    r.name as run,
+    r.model,
+    r.run_date,
+    r.location
+from es_runs as r
+inner join es_datasets as d on r.dataset_id = d.dataset_id
+where not r.retracted

@@ -1,0 +1,42 @@
+-- One row for each judged document that a run returned, with its place and the relevant documents up to it.
+-- The order is trec_eval's: by score, then by id as bytes, both descending. A ranked list keeps its own order, in
+-- which a repeated entry takes a place and counts once.
+with placed as (
+    select
+        p.run_id,
+        v.revision_id,
+        p.sample,
+        p.doc,
+        v.min_grade,
+        row_number() over (
+            partition by p.run_id, v.revision_id, p.sample
+            order by coalesce(p.score, -p.place) desc nulls last, p.doc desc
+        ) as place
+    from es_ranking_predictions as p
+    inner join es_revisions as v on p.item_id = v.item_id
+),
+
+judged as (
+    select
+        p.run_id,
+        p.revision_id,
+        p.sample,
+        j.grade,
+        min(p.place) as place,
+        max(case when j.grade >= p.min_grade then 1 else 0 end) as is_relevant
+    from placed as p
+    inner join es_judgments as j on p.revision_id = j.revision_id and p.doc = j.doc
+    where j.grade >= 0
+    group by p.run_id, p.revision_id, p.sample, p.doc, j.grade
+)
+
+select
+    run_id,
+    revision_id,
+    sample,
+    grade,
+    is_relevant,
+    cast(place as double precision) as place,
+    sum(is_relevant) over (partition by run_id, revision_id, sample order by place) as relevant_so_far,
+    sum(1 - is_relevant) over (partition by run_id, revision_id, sample order by place) as irrelevant_so_far
+from judged

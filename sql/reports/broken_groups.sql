@@ -1,0 +1,18 @@
+-- One row for each piece of a broken segment, on every version: gold targets that are not all one tie.
+with pieces as (
+    select
+        revision_id,
+        target,
+        max(tie_number) over (partition by revision_id) as ties
+    from es_match_targets
+    where is_gold
+)
+
+select
+    i.dataset,
+    i.truth,
+    i.item as query,
+    p.target
+from pieces as p
+inner join named_items as i on p.revision_id = i.revision_id
+where p.ties > 1

@@ -1,0 +1,10 @@
+-- One row for each item of each run and stored metric, on every version with stored scores.
+select
+    dataset,
+    truth,
+    metric,
+    run,
+    model,
+    item,
+    value
+from standing_item_scores

@@ -1,0 +1,18 @@
+-- One row for each run and stored metric, on every version with stored scores. Equal values share a rank.
+select
+    dataset,
+    truth,
+    metric,
+    case
+        when merit is not null then rank() over (partition by dataset, truth, metric order by merit desc nulls last)
+    end as rank,
+    run,
+    model,
+    run_date,
+    value,
+    stderr,
+    ci_low,
+    ci_high,
+    n,
+    answered
+from standing_scores

@@ -1,0 +1,27 @@
+-- One row for each predicted answer, candidate, document or target. Rank 1 is the answer.
+with all_tasks as (
+    select * from qa_prediction_rows
+    union all
+    select * from choice_prediction_rows
+    union all
+    select * from ranking_prediction_rows
+    union all
+    select * from matching_prediction_rows
+    union all
+    select * from scores_prediction_rows
+)
+
+select
+    r.dataset,
+    r.run,
+    i.name as item,
+    p.sample,
+    p.place as rank,
+    p.prediction,
+    p.score,
+    p.raw,
+    p.start_offset,
+    p.end_offset
+from all_tasks as p
+inner join named_runs as r on p.run_id = r.run_id
+inner join es_items as i on p.item_id = i.item_id

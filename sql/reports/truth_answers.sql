@@ -1,0 +1,75 @@
+-- One row for each gold answer, option, judgment or gold target, on every version. An option's `answer` is its
+-- letter, with grade 1 for the gold one and 0 for the others.
+with options as (
+    select
+        v.revision_id,
+        o.option_text,
+        v.gold_choice,
+        coalesce(o.choice, v.gold_choice) as choice
+    from es_revisions as v
+    left join es_choice_options as o on v.revision_id = o.revision_id
+    where v.option_count is not null or v.gold_choice is not null
+),
+
+answers as (
+    select
+        revision_id,
+        answer,
+        answer as answer_text,
+        cast(1 as double precision) as grade,
+        start_offset,
+        end_offset
+    from es_qa_golds
+    where answer is not null
+    union all
+    select
+        revision_id,
+        case when choice < 26 then chr(65 + choice) else '#' || cast(choice + 1 as varchar) end as answer,
+        option_text as answer_text,
+        case when choice = gold_choice then 1 when choice <> gold_choice then 0 end as grade,
+        null as start_offset,
+        null as end_offset
+    from options
+    union all
+    select
+        revision_id,
+        doc as answer,
+        null as answer_text,
+        grade,
+        null as start_offset,
+        null as end_offset
+    from es_judgments
+    union all
+    select
+        revision_id,
+        target as answer,
+        null as answer_text,
+        1 as grade,
+        null as start_offset,
+        null as end_offset
+    from es_match_targets
+    where is_gold
+    union all
+    select
+        revision_id,
+        label_key as answer,
+        label_key as answer_text,
+        1 as grade,
+        null as start_offset,
+        null as end_offset
+    from es_revisions
+    where label_key is not null and gold_choice is null
+)
+
+select
+    i.dataset,
+    i.truth,
+    i.item,
+    i.question as input,
+    a.answer,
+    a.grade,
+    a.answer_text,
+    a.start_offset,
+    a.end_offset
+from answers as a
+inner join named_items as i on a.revision_id = i.revision_id
