@@ -159,7 +159,7 @@ def test_a_total_row_is_pointed_out(read):
         ("", "empty"),
         (" \n\n", "empty"),
         ('id,answer\n1,"two\nlines"\n2,a,b\n', "line 4.*3 cells"),
-        ("id,answer\n1\n2,x\n", "line 2.*1 cell"),
+        ("id,answer\n1\n2,x,y\n3,z\n", "2 problems"),
         ('id,answer\n1,x\n2,"open\n3,y\n', "line 3.*never closed"),
         ('{"id": 1, "ans\n{"id": 2}\n', "line 1.*not valid JSON"),
         ('[{"id": 1},\n{"id": 2}', "line 2.*ends before"),

@@ -85,6 +85,20 @@ def test_an_export_reads_back_equal(read, task):
         assert read.truth(list(truth_rows(truth))) == truth
 
 
+def test_quoting_every_cell_changes_nothing(read):
+    def outcome(content):
+        try:
+            return read.rows(content)
+        except InputError as error:
+            return str(error)
+
+    chance = random.Random(1)
+    for _ in range(300):
+        rows = [chance.choices(["a", "7", " ", "", "id"], k=chance.choice([2, 2, 2, 2, 1, 3])) for _ in range(3)]
+        bare, quoted = ("\r\n".join(",".join(mark + cell + mark for cell in row) for row in rows) for mark in ("", '"'))
+        assert outcome("id,answer\n" + bare) == outcome("id,answer\n" + quoted)
+
+
 def with_an_odd_value(chance, value):
     if not value or not isinstance(value, list | dict) or chance.random() < 0.15:
         return chance.choice(ODD_VALUES)

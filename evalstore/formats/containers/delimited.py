@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from evalstore.formats.containers.grid import SAMPLE_ROWS, Header, find_header, line_up, warn_of_skipped_rows
+from evalstore.formats.containers.grid import SAMPLE_ROWS, Header, as_batch, find_header, line_up, warn_of_skipped_rows
 from evalstore.formats.containers.text import Text
 from evalstore.formats.limits import MAX_LINE
 from evalstore.formats.problems import Problems
@@ -59,8 +59,15 @@ def batches(text: Text, dialect: Dialect, problems: Problems, warn: Warn) -> Ite
             problems.stop(top_reader.line_num, _cause(error))
         warn_of_skipped_rows(top, header, text.name, warn)
         spaced = bool(top) and len(top[-1]) > 1 and all(cell.startswith(" ") for cell in top[-1][1:])
+        lines: Iterable[str] = stream
+        if text.is_all_in_head and not spaced:
+            body = stream.read()
+            if whole := _split_plain(body, dialect, top_reader.line_num + 1):
+                yield whole
+                return
+            lines = io.StringIO(body, newline="")
         reader = csv.reader(
-            stream,
+            lines,
             delimiter=delimiter,
             strict=True,
             skipinitialspace=spaced,
@@ -75,13 +82,28 @@ def batches(text: Text, dialect: Dialect, problems: Problems, warn: Warn) -> Ite
                 failure = _cause(error)
             first = top_reader.line_num + before + 1
             one_line_each = reader.line_num - before == len(rows)
-            lines = range(first, first + len(rows) + 1) if one_line_each else _first_lines(first, rows)
-            if rows and (batch := line_up(lines[:-1], rows, header, problems)).places:
+            places = range(first, first + len(rows) + 1) if one_line_each else _first_lines(first, rows)
+            if rows and (batch := line_up(places[:-1], rows, header, problems)).places:
                 yield batch
             if failure:
-                problems.add(lines[-1], failure)
+                problems.add(places[-1], failure)
             elif not rows:
                 return
+
+
+def _split_plain(body: str, dialect: Dialect, first_line: int) -> Batch | None:
+    """A fast way through a file without quotes in which every line is a full row. None for any other."""
+    delimiter, header, width = dialect.delimiter, dialect.header, len(dialect.header.cells)
+    body = body.replace("\r\n", "\n").removesuffix("\n")
+    if not body or not width or '"' in body or "\r" in body:
+        return None
+    count = body.count("\n") + 1
+    # Each line end becomes a cell of its own, which must then fall after every row.
+    cells = body.replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)
+    if len(cells) != count * (width + 1) - 1 or cells[width :: width + 1].count("\n") != count - 1:
+        return None
+    columns = [cells[position :: width + 1] for position in range(width)]
+    return as_batch(range(first_line, first_line + count), columns, header)
 
 
 def _first_lines(first: int, rows: Iterable[list[str]]) -> list[int]:

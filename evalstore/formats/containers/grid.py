@@ -91,10 +91,9 @@ def noting_totals(batches: Iterator[Batch], problems: Problems, warn: Warn) -> I
 
 def line_up(places: Sequence[int], rows: list[list[Any]], header: Header, problems: Problems) -> Batch:
     """Names the cells. Skips blank rows, comments and repeats of the header, and reports rows of another width."""
-    if set(map(len, rows)) == {len(header.cells)} and all(map(str.strip, header.cells)):
-        columns = list(zip(*rows, strict=True))
-        if _all_begin_data(columns[0], header.cells[0]):
-            return Batch.of_columns(places, zip(header.cells, columns, strict=True))
+    is_even = set(map(len, rows)) == {len(header.cells)}
+    if is_even and (batch := as_batch(places, list(zip(*rows, strict=True)), header)):
+        return batch
     names = [header_name(cell) for cell in header.cells]
     named_width = _width(names)
     kept_places, kept = [], []
@@ -111,6 +110,13 @@ def line_up(places: Sequence[int], rows: list[list[Any]], header: Header, proble
             problems.add(place, f"the row has {counted(found, 'cell')}, but the header has {named_width}{hint}")
     columns = list(zip(*kept, strict=True)) or [()] * named_width
     return Batch.of_columns(kept_places, (pair for pair in zip(names, columns, strict=False) if pair[0]))
+
+
+def as_batch(places: Sequence[int], columns: Sequence[Sequence[Any]], header: Header) -> Batch | None:
+    """Full columns under their names. None where some row may have to be skipped."""
+    if columns and all(map(str.strip, header.cells)) and _all_begin_data(columns[0], header.cells[0]):
+        return Batch.of_columns(places, zip(header.cells, columns, strict=True))
+    return None
 
 
 def _all_begin_data(first_cells: Sequence[Any], first_name: str) -> bool:

@@ -47,7 +47,8 @@ def read(table: Table, options: ReadOptions) -> ChoicePredictions:
     table.finish()
     if rows.reads_answers:
         warn_of_truth_fields(fields, "answer")
-        if "answer" not in fields.mapped and any(a and r for a, r in zip(found.answers, rows.responses, strict=False)):
+        both = "response" in fields and any(map(all, zip(found.answers, found.responses, strict=True)))
+        if both and "answer" not in fields.mapped:
             table.warn(
                 f"{fields.columns['answer']!r} was scored, not the response beside it. "
                 f"To score the response: --map response={fields.columns['response']}."
@@ -66,7 +67,7 @@ class _Rows:
         self.not_summing = 0
         self.places: list[Place] = []
         self.ids: list[str] = []
-        self.labels: list[Label] = []
+        self.labels: list[Label | None] = []
         self.answers: list[str | None] = []
         self.responses: list[str | None] = []
         self.logits: list[list[float] | None] = []
@@ -75,8 +76,7 @@ class _Rows:
         fields, cells = self._fields, self._cells
         self.places += batch.places
         self.ids += self._table.ids(batch.places, fields.column(batch, "id"))
-        labels = self._converted(batch, "sample", lambda value: sample_label(cells, value))
-        self.labels += [label or NO_LABEL for label in labels] if "sample" in fields else [NO_LABEL] * len(labels)
+        self.labels += self._converted(batch, "sample", lambda value: sample_label(cells, value))
         answers = fields.column(batch, "answer") if self.reads_answers else batch.column(None)
         self.answers += (
             answers if clean_texts(answers) else self._table.convert(batch.places, answers, lambda v: _answer(cells, v))
@@ -106,8 +106,9 @@ class _Rows:
         ids = self.ids
         if len(set(ids)) == len(ids):
             return ChoicePredictions(ids, [1] * len(ids), self.answers, self.responses, self.logits)
+        labels = [label or NO_LABEL for label in self.labels]
         first: dict[tuple[str, Label], int] = {}
-        for row, key in enumerate(zip(ids, self.labels, strict=True)):
+        for row, key in enumerate(zip(ids, labels, strict=True)):
             if (
                 (earlier := first.setdefault(key, row)) != row
                 and key[0]
@@ -118,7 +119,7 @@ class _Rows:
         kept_ids = [ids[row] for row in kept]
         return ChoicePredictions(
             kept_ids,
-            sample_numbers(kept_ids, [self.labels[row] for row in kept]),
+            sample_numbers(kept_ids, [labels[row] for row in kept]),
             [self.answers[row] for row in kept],
             [self.responses[row] for row in kept],
             [self.logits[row] for row in kept],

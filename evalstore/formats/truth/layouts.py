@@ -45,7 +45,7 @@ def flatten(table: Table) -> None:
 
 def _is_a_row(document: dict[Any, Any]) -> bool:
     """One item without an id has our field names for keys, and a mapping has ids."""
-    if isinstance(document.get("question"), str):
+    if isinstance(document.get("question"), str) or isinstance(document.get("qas"), list):
         return True
     return len(document) < 50 and sum(names.squashed(str(key)) in names.KNOWN for key in document) >= 2
 
