@@ -5,12 +5,11 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from types import UnionType
-from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
 
 import typer
 from typer.core import TyperCommand
 
-from evalstore_cli import help
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.output.screen import Screen
 
@@ -22,20 +21,29 @@ def build(name: str, function: Function) -> TyperCommand:
     own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
     shared = list(inspect.signature(Invocation, eval_str=True).parameters.values())
 
-    def callback(**values: Any) -> int | None:
+    def callback(wants_help: bool, **values: Any) -> int | None:
         with Invocation(**{option.name: values.pop(option.name) for option in shared}) as invocation:
             return function(invocation, **values)
 
-    class Command(TyperCommand):
-        def get_help(self, ctx: Any) -> str:
-            return "\n".join(help.page(name, function, self.params, Screen.out()))
+    def show_help(asked: bool) -> bool:
+        if asked:
+            from evalstore_cli import help
 
-    callback.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.command(name, cls=Command, context_settings={"help_option_names": ["--help", "-h"]})(callback)
+            screen = Screen.out()
+            screen.print(*help.page(name, function, command.params, screen))
+            raise typer.Exit
+        return asked
+
+    # Typer's own help option would import Pydantic on every run.
+    help_flag = Annotated[bool, typer.Option("--help", "-h", callback=show_help, is_eager=True, hidden=True)]
+    help_option = inspect.Parameter("wants_help", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=help_flag)
+    parameters = [*own, *shared, help_option]
+    callback.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    app = typer.Typer(add_completion=False)
+    app.command(name, add_help_option=False)(callback)
     command = typer.main.get_command(app)
-    assert isinstance(command, Command)
-    for parameter, declared in zip(command.params, [*own, *shared], strict=True):
+    assert isinstance(command, TyperCommand)
+    for parameter, declared in zip(command.params, parameters, strict=True):
         _convert_plain_values_directly(parameter, get_args(declared.annotation)[0])
     return command
 

@@ -10,7 +10,7 @@ from importlib import import_module
 import typer
 
 import evalstore
-from evalstore_cli import help, status
+from evalstore_cli import status
 from evalstore_cli.command import Function, build
 from evalstore_cli.output.screen import Screen
 
@@ -111,6 +111,8 @@ def _without_a_command(group: str, rest: list[str]) -> int:
         return status.DONE
     if rest and rest[0] not in ("--help", "-h"):
         raise _unknown(group, rest[0])
+    from evalstore_cli import help
+
     names = _names_under(group)
     sections = {
         heading: {name: load(name) for name in commands if name in names} for heading, commands in SECTIONS.items()

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 import evalstore
 from evalstore import InputError, Rows
 from evalstore_cli import options
-from evalstore_cli.output import data, markdown, terminal
+from evalstore_cli.output import data
 from evalstore_cli.output.progress import ProgressBar
 from evalstore_cli.output.screen import Screen, remark
 from evalstore_cli.output.table import Table
@@ -77,8 +77,12 @@ class Invocation:
         self.progress.clear()
         screen = Screen.out()
         if self.format == "markdown":
+            from evalstore_cli.output import markdown
+
             screen.send(markdown.document(table, title, notes))
         else:
+            from evalstore_cli.output import terminal
+
             screen.print(*terminal.lines(table, title, notes, screen))
 
     def stream(self, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -91,4 +95,6 @@ class Invocation:
         elif self.format == "csv":
             screen.send(data.csv(fields, rows, for_terminal=screen.is_terminal))
         else:
+            from evalstore_cli.output import markdown
+
             screen.send(markdown.stream(fields, rows))

@@ -1,6 +1,7 @@
 """The demo, and the story that it tells."""
 
 import shlex
+import shutil
 from pathlib import Path
 
 import evalstore
@@ -10,16 +11,17 @@ def contents(store):
     return [(row, store.runs(row.dataset), store.list_truth(row.dataset)) for row in store.datasets()]
 
 
-def test_the_demo_is_safe_to_repeat_and_its_suggestions_work(cli, monkeypatch):
+def test_the_demo_is_safe_to_repeat_and_its_suggestions_work(cli, demo_file, monkeypatch):
     monkeypatch.setenv("EVALSTORE_DB", "precious.duckdb")
-    first = cli("demo")
+    shutil.copy(demo_file, "demo.duckdb")
     before = contents(evalstore.open("demo.duckdb"))
-    assert cli("demo").out == first.out
+    again = cli("demo")
+    assert again.err == ""
     assert contents(evalstore.open("demo.duckdb")) == before
     assert [path.name for path in Path().iterdir()] == ["demo.duckdb"]
-    assert "made-up example" in first.out
+    assert "made-up example" in again.out
 
-    suggestions = first.out.partition("Try next:\n")[2].partition("\n\n")[0].splitlines()
+    suggestions = again.out.partition("Try next:\n")[2].partition("\n\n")[0].splitlines()
     assert len(suggestions) >= 4
     for suggestion in suggestions:
         words = shlex.split(suggestion)

@@ -92,6 +92,14 @@ def test_history_draws_each_run_at_its_height(demo):
     assert chart[0].startswith(f"{max(values):.2%}")
 
 
+def test_runs_name_shared_parameters_once(demo):
+    for run, rate in (("r", 1), ("s", 2)):
+        demo(f"import - --dataset d --model m --run {run} --param seed=7 --param rate={rate}", stdin="id,judge\n1,1\n")
+    table = demo("runs d").out
+    assert table.count("seed=7") == 1
+    assert line_with("rate=2", table).split()[:2] == ["s", "m"]
+
+
 def test_a_gate_in_markdown_opens_with_its_verdict(demo):
     comment = demo("gate demo-exam heron:4 --format markdown", 1).out
     assert comment.startswith("### ❌ Gate failed\n")

@@ -61,6 +61,12 @@ def test_a_long_input_keeps_its_question():
     assert last.endswith("What is the diagnosis?")
 
 
+def test_long_answers_move_under_their_row():
+    answers = [Column(heading, ["word " * 9 + heading], "text") for heading in ("a said", "truth")]
+    lines = drawn([Column("item", ["7"], "name"), *answers, Column("input", ["Why?"], "passage")], 80)
+    assert lines[2:] == ["7", "  Why?", f"  a said: {'word ' * 9}a said", f"  truth:  {'word ' * 9}truth"]
+
+
 @pytest.mark.parametrize(
     ("number", "unit", "shown"),
     [

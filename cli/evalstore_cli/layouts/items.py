@@ -60,6 +60,6 @@ def groups(rows: Rows[GroupRow]) -> Table:
     columns = [
         Column("kind", [row.kind for row in rows], "word"),
         Column("query", [row.query or "" for row in rows], "name"),
-        Column("members", [", ".join(row.members) for row in rows], "name"),
+        Column("members", [", ".join(row.members) for row in rows], "prose"),
     ]
     return Table(columns, empty="No ties, broken segments or duplicate queries.")

@@ -44,7 +44,7 @@ def suite(rows: Rows[SuiteRow]) -> Table:
         Column("model", [row.model for row in leading], "name"),
         *_metric_columns(rows, entries),
         Column("datasets", [cells.count(row.datasets) for row in leading]),
-        sizes,
+        sizes._replace(spare=True),
     ]
     return Table(columns, [items], keys=2, empty="No runs.")
 

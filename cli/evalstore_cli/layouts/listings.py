@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -30,19 +31,22 @@ def versions(rows: Rows[TruthRow]) -> Table:
         Column("truth", [row.truth for row in rows], "name"),
         Column("items", [cells.count(row.n) for row in rows]),
         Column("created (UTC)", cells.dates([row.created for row in rows], times=True), "word"),
-        Column("note", [row.note or "" for row in rows], "name"),
+        Column("note", [row.note or "" for row in rows], "prose"),
     ]
     return Table(columns)
 
 
 def runs(rows: Rows[RunRow]) -> Table:
+    params = [[f"{name}={value}" for name, value in row.params.items()] for row in rows]
+    # A harness logs many parameters, which would bury the few that differ.
+    shared = [param for param in params[0] if all(param in own for own in params)] if len(rows) > 1 else []
     columns = [
         *parts.runs_and_models(rows),
         Column("date (UTC)", cells.dates([row.date for row in rows], times=True), "word"),
-        Column("tags", [", ".join(row.tags) for row in rows], "name"),
-        Column("params", [" ".join(f"{name}={value}" for name, value in row.params.items()) for row in rows], "text"),
+        Column("tags", [", ".join(row.tags) for row in rows], "prose"),
+        Column("params", [" ".join(param for param in own if param not in shared) for own in params], "passage"),
     ]
-    return Table(columns, empty="No runs.")
+    return Table(columns, [f"every run has {' '.join(shared)}" if shared else ""], empty="No runs.")
 
 
 def ingested(rows: Rows[IngestRow]) -> Table:
@@ -64,7 +68,7 @@ def metrics(rows: Rows[MetricRow]) -> Table:
     shown = [row for group in parts.grouped(rows, lambda row: row.task) for row in group]
     columns = [
         Column("metric", [row.metric for row in shown], "name"),
-        Column("description", [_description(row) for row in shown], "name"),
+        Column("description", [_description(row) for row in shown], "prose"),
     ]
     definitions = dict.fromkeys(row.sql.strip() for row in shown if row.sql and "sql" in rows.fields)
     return Table(columns, sections=[row.task for row in shown], sql="\n\n".join(definitions))
@@ -76,13 +80,26 @@ def query(fields: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
         values = [row[place] for row in rows]
         numeric = all(value is None or type(value) in (int, float, Decimal) for value in values)
         shown = [cells.anything(value) or '""' for value in values]
-        columns.append(Column(field, shown, "number" if numeric else "name" if _are_short(shown) else "text"))
-    return Table(columns)
+        if numeric:
+            columns.append(Column(field, _with_equal_places(shown)))
+        else:
+            columns.append(Column(field, shown, "name" if _are_short(shown) else "text"))
+    return Table(columns, keys=0)
 
 
 def _description(row: MetricRow) -> str:
     unsaid = row.lower_is_better and "lower is better" not in row.description.lower()
     return f"{row.description} (lower is better)".lstrip() if unsaid else row.description
+
+
+def _with_equal_places(figures: Sequence[str]) -> list[str]:
+    """Pads with zeros, so that the decimal points line up."""
+    plain = [re.fullmatch(r"(-?\d+)\.?(\d*)", figure) for figure in figures]
+    places = max((len(found[2]) for found in plain if found), default=0)
+    return [
+        f"{found[1]}.{found[2]:0<{places}}" if found and places else figure
+        for found, figure in zip(plain, figures, strict=True)
+    ]
 
 
 def _are_short(values: Sequence[str]) -> bool:

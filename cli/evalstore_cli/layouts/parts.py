@@ -42,7 +42,7 @@ def sizes(rows: Rows[Any], shown: Sequence[Any]) -> tuple[str, Column]:
     """The number of items: as a fact if it is the same in every row, else as a column."""
     if len({row.n for row in shown}) != 1:
         return "", Column("items", [cells.count(row.n) for row in shown])
-    items = cells.counted(shown[0].n, "item")
+    items = cells.counted(shown[0].n, "item") + (" in each slice" if "slice" in rows.fields else "")
     return unless_in_title(rows, items, items), Column("items", [])
 
 

@@ -74,13 +74,15 @@ def answer(given: Answer) -> str:
 
 
 def anything(given: Any) -> str:
-    """A value of any SQL type. Its unit is unknown, so only a long fraction is shortened."""
+    """A value of any SQL type. Its unit is unknown, so it is only shortened: to six places, or to the second."""
     if given is None:
         return NULL
     if isinstance(given, float):
-        return (
-            _rounded(given, 6, (0, 1)).rstrip("0").removesuffix(".") if 0.001 <= abs(given) < 1e15 else f"{given:.6g}"
-        )
+        if 0.001 <= abs(given) < 1e15:
+            return f"{given:.6f}".rstrip("0").removesuffix(".")
+        return f"{given:.6g}"
+    if isinstance(given, datetime):
+        given = given.replace(microsecond=0)
     return str(given) if isinstance(given, Decimal) else data.as_text(data.plain(given))
 
 

@@ -11,8 +11,8 @@ from evalstore_cli.output.table import Column
 GAP = "  "
 
 # How narrow each kind may get: before spare columns are left out, and before the table is split.
-_COMFORTABLE = {"name": 44, "text": 24}
-_NARROWEST = {"name": 18, "text": 12}
+_COMFORTABLE = {"name": 44, "prose": 32, "text": 24}
+_NARROWEST = {"name": 22, "prose": 16, "text": 12}
 _NARROWEST_HEADING = 12
 
 
@@ -33,13 +33,32 @@ def fit(columns: Sequence[Column], keys: int, width: int) -> tuple[list[list[Pla
     kept = [_measure(column) for column in columns]
     passages = []
     if _total([each.natural for each in kept]) > width:
-        passages = [column for column in columns if column.kind == "passage"]
-        kept = [each for each in kept if each.column.kind != "passage"]
+        passages = _passages(columns, width)
+        kept = [each for each in kept if each.column not in passages]
     for spare in [each for each in reversed(kept) if each.column.spare]:
         if _total([each.comfortable for each in kept]) > width:
             keys -= kept.index(spare) < keys
             kept.remove(spare)
-    return [_share(part, width) for part in _split(kept, keys, width)], passages
+    parts = _split(kept, keys, width)
+    if len(parts) > 1 and not keys:
+        numbers = Column("#", [str(row) for row in range(1, len(columns[0].cells) + 1)])
+        parts = _split([_measure(numbers), *kept], 1, width)
+    return [_share(part, width) for part in parts], passages
+
+
+def _passages(columns: Sequence[Column], width: int) -> list[Column]:
+    """Texts join the passages under the row if, side by side, they would often wrap."""
+    passages = [column for column in columns if column.kind == "passage"]
+    beside = [column for column in columns if column.kind != "passage"]
+    usual = [
+        sorted(map(text.width, column.cells))[len(column.cells) * 3 // 4]
+        if column.kind == "text"
+        else _measure(column).natural
+        for column in beside
+    ]
+    if passages and _total(usual) > width:
+        passages += [column for column in columns if column.kind == "text"]
+    return passages
 
 
 def _measure(column: Column) -> _Measured:

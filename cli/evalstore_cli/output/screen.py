@@ -7,12 +7,14 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Literal, TextIO, TypeAlias
 
 from evalstore_cli.output import text
 
 Style: TypeAlias = Literal["bold", "dim", "red", "green", "yellow", "blue", "magenta", "cyan"]
 
+_PIECES_AT_ONCE = 200
 _ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _IN_ASCII = str.maketrans("–−…·─│┤└●■▲◆○□", "--~.-|++o#^*x=")
 
@@ -54,10 +56,17 @@ class Screen:
     def send(self, pieces: Iterable[str]) -> None:
         """Writes data. A file or a pipe gets UTF-8 whatever the locale, so that nothing is lost."""
         encoding = self._encoding if self.is_terminal else "utf-8"
+        remaining = iter(pieces)
         with self._writing():
             self._stream.flush()
-            for piece in pieces:
-                self._stream.buffer.write(piece.encode(encoding, "backslashreplace"))
+            # In batches, because standard output may be unbuffered.
+            while batch := list(islice(remaining, _PIECES_AT_ONCE)):
+                self._write_all("".join(batch).encode(encoding, "backslashreplace"))
+
+    def _write_all(self, content: bytes) -> None:
+        """An unbuffered stream may take only a part, as when the disk fills."""
+        while content:
+            content = content[self._stream.buffer.write(content) :]
 
     def _encodable(self, words: str) -> str:
         if words.isascii():

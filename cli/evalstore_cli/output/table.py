@@ -11,13 +11,13 @@ from evalstore_cli.output.screen import Screen, Style
 class Column(NamedTuple):
     """Where room is short, each kind gives way differently.
 
-    A `number` (right-aligned) or a `word` never does. A `name` wraps and keeps every character. A `text` wraps, and
-    past a few lines shows an ellipsis. A `passage` moves to lines of its own under the row.
+    A `number` (right-aligned) or a `word` never does. A `name` or `prose` wraps and keeps every character. A `text`
+    wraps, and past a few lines shows an ellipsis. A `passage` moves to lines of its own under the row.
     """
 
     heading: str
     cells: Sequence[str]
-    kind: Literal["number", "word", "name", "text", "passage"] = "number"
+    kind: Literal["number", "word", "name", "prose", "text", "passage"] = "number"
     spare: bool = False  # left out where the table would not fit
     styles: Sequence[Style | None] | None = None
 
@@ -28,7 +28,7 @@ class Table(NamedTuple):
     columns: Sequence[Column]
     facts: Sequence[str] = ()  # true of every row, and so said once beside the title
     sections: Sequence[str] = ()  # for each row, the heading that it goes under
-    keys: int = 1  # how many leading columns identify a row, and so repeat if the table is split
+    keys: int = 1  # how many leading columns identify a row, and repeat if the table is split; with 0, numbers do
     empty: str = "No rows."
     verdict: tuple[str, Style] | None = None
     chart: Callable[[Screen], list[str]] | None = None

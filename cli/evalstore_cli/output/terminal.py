@@ -65,10 +65,20 @@ def _grid(part: Sequence[Placed], passages: Sequence[Column], sections: Sequence
             yield from (screen.styled(line, "cyan") for line in text.wrap(screen.shown(sections[row]), screen.width))
         for pieces in zip_longest(*cells):
             yield GAP.join([piece or blank for piece, blank in zip(pieces, blanks, strict=True)]).rstrip()
-        for passage in passages:
-            if passage.cells[row]:
-                excerpt = text.excerpt(passage.cells[row], screen.width - len(GAP), _LINES_OF_PASSAGE)
-                yield from (GAP + screen.styled(line, "dim") for line in excerpt)
+        yield from _under_row(row, passages, screen)
+
+
+def _under_row(row: int, passages: Sequence[Column], screen: Screen) -> Iterator[str]:
+    longest_label = max((len(column.heading) for column in passages if column.kind == "text"), default=0)
+    for column in passages:
+        if column.kind == "text":
+            label = f"{GAP}{column.heading}:".ljust(len(GAP) + longest_label + 2)
+            first, *more = text.excerpt(column.cells[row], screen.width - len(label), _LINES_OF_TEXT)
+            yield label + first
+            yield from (" " * len(label) + line for line in more)
+        elif column.cells[row]:
+            excerpt = text.excerpt(column.cells[row], screen.width - len(GAP), _LINES_OF_PASSAGE)
+            yield from (GAP + screen.styled(line, "dim") for line in excerpt)
 
 
 def _cells(place: Placed, screen: Screen) -> Iterator[list[str]]:
@@ -77,8 +87,10 @@ def _cells(place: Placed, screen: Screen) -> Iterator[list[str]]:
     for row, cell in enumerate(column.cells):
         if text.width(cell) <= room:
             wrapped = [cell]
+        elif column.kind == "text":
+            wrapped = text.excerpt(cell, room, _LINES_OF_TEXT)
         else:
-            wrapped = text.excerpt(cell, room, _LINES_OF_TEXT) if column.kind == "text" else text.wrap_name(cell, room)
+            wrapped = text.wrap(cell, room) if column.kind == "prose" else text.wrap_name(cell, room)
         style = column.styles[row] if column.styles else None
         yield [screen.styled(_padded(line, place), style) for line in wrapped]
 

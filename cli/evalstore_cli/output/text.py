@@ -30,7 +30,9 @@ def wrap(text: str, room: int, breaks: str = " ") -> list[str]:
     lines = []
     while (end := _fitting(text, room)) < len(text):
         after_break = end if text[end] == " " else max(text.rfind(mark, 0, end) for mark in breaks) + 1
-        end = after_break if after_break > end // 3 else end
+        # Some scripts have no spaces, so an early one is a poor place to break.
+        if text[:after_break].strip() and (after_break > end // 3 or text[:end].isascii()):
+            end = after_break
         lines.append(text[:end].rstrip())
         text = text[end:].lstrip(" ")
     return [*lines, text] if text or not lines else lines
