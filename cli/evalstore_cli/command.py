@@ -21,7 +21,8 @@ def build(name: str, function: Function) -> TyperCommand:
     own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
     shared = list(inspect.signature(Invocation, eval_str=True).parameters.values())
 
-    def callback(wants_help: bool, **values: Any) -> int | None:
+    def callback(**values: Any) -> int | None:
+        del values[help_option.name]
         with Invocation(**{option.name: values.pop(option.name) for option in shared}) as invocation:
             return function(invocation, **values)
 
