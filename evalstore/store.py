@@ -9,14 +9,16 @@ from typing import Self
 from evalstore.api.base import Data, Location, Metrics, Names, When, Where
 from evalstore.api.metrics import MetricMethods
 from evalstore.api.query import QueryMethods
+from evalstore.api.report import ReportMethods
 from evalstore.api.runs import RunMethods
 from evalstore.api.scores import ScoreMethods
 from evalstore.api.truth import TruthMethods
+from evalstore.api.upkeep import UpkeepMethods
 from evalstore.results import Rows
 from evalstore.rows import LeaderboardRow
 
 
-class Store(TruthMethods, RunMethods, ScoreMethods, MetricMethods, QueryMethods):
+class Store(TruthMethods, RunMethods, ScoreMethods, MetricMethods, QueryMethods, ReportMethods, UpkeepMethods):
     """An evaluation store; see `evalstore.open`.
 
     Each method is one transaction on a connection of its own, so an idle store holds no lock.
