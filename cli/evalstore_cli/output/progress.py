@@ -65,4 +65,7 @@ class ProgressBar:
 
     def _refresh(self, bar: Progress) -> None:
         doing, done, total = self._latest
-        bar.update(bar.task_ids[0], description=self._screen.shown(doing), completed=done, total=total or None)
+        [task] = bar.tasks
+        # Work goes on before the first step and after the last, so there the bar pulses.
+        task.total = total if 0 < done < total else None
+        bar.update(task.id, description=self._screen.shown(doing), completed=done)
