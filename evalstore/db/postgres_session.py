@@ -29,10 +29,12 @@ class PostgresSession(Session):
     def load_staged(self, table: str, staged: Path, run_id: int, item_ids: Mapping[str, int]) -> None:
         from evalstore.db.staging import as_csv
 
-        with as_csv(staged, run_id, item_ids) as (columns, file):
-            with self.native.cursor().copy(f"copy {table} ({', '.join(columns)}) from stdin (format csv)") as copy:
-                while block := file.read(1 << 20):
-                    copy.write(block)
+        with (
+            as_csv(staged, run_id, item_ids) as (columns, file),
+            self.native.cursor().copy(f"copy {table} ({', '.join(columns)}) from stdin (format csv)") as copy,
+        ):
+            while block := file.read(1 << 20):
+                copy.write(block)
 
     def literal_table(self, types: Mapping[str, str], columns: Columns, bind: Any) -> str:
         return "select " + ", ".join(

@@ -16,7 +16,8 @@ metadata = sa.MetaData()
 
 # Under a language's collation, ids would sort differently on PostgreSQL, and tied rankings with them.
 TEXT = sa.String().with_variant(sa.String(collation="C"), "postgresql")
-INT, BIG, REAL, FLAG, TIME = sa.Integer(), sa.BigInteger(), sa.Double(), sa.Boolean(), sa.DateTime()
+INT, BIG, FLAG, TIME = sa.Integer(), sa.BigInteger(), sa.Boolean(), sa.DateTime()
+REAL: sa.Double[float] = sa.Double()
 
 # The table and column that a column of this name refers to, wherever it appears.
 REFERENCES = {

@@ -21,7 +21,7 @@ class Session(ABC):
         self.connection = connection
         self.discarded = False
 
-    def rows(self, statement: str, /, **params: Any) -> Sequence[sa.Row[Any]]:
+    def rows(self, statement: str, /, **params: Any) -> Sequence[Any]:
         return self.connection.execute(sa.text(statement), params).all()
 
     def column(self, statement: str, /, **params: Any) -> list[Any]:

@@ -228,6 +228,7 @@ def default_names(task: Task, *, has_logits: bool, has_no_answer_scores: bool, h
     return {
         "choice": "accuracy" + " accuracy_norm gold_probability log_loss brier ece" * has_logits,
         "ranking": "ndcg@10 precision@3 recall@3 mrr map",
-        "matching": "accuracy accuracy_strict precision recall f1 total_right total_partly_right total_wrong total_empty",
+        "matching": "accuracy accuracy_strict precision recall f1"
+        " total_right total_partly_right total_wrong total_empty",
         "scores": "",
     }[task].split()

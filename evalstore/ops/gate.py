@@ -39,7 +39,7 @@ def gate(
         rows = [
             GateRow(
                 **asdict(row),
-                base=base and base.name,
+                base=row.run_a,
                 margin=margin,
                 verdict=_verdict(row, view.described[row.metric], margin),
             )

@@ -47,7 +47,8 @@ def import_logs(
     planned = [(log, _dataset_name(log, dataset), _details(log, details, by_name.get(log.source))) for log in logs]
 
     def write(session: Session) -> Rows[IngestRow]:
-        warnings, notes, imported = list(read_warnings), [], []
+        warnings, imported = list(read_warnings), []
+        notes: list[str] = []
         for done, (log, name, run_details) in enumerate(planned):
             database.progress("Importing", done, len(planned))
             version, item_ids = _version_for(session, database, name, log, warnings, notes)

@@ -159,7 +159,8 @@ class _Loader:
                 if differing := matching.disagreeing_copies(predictions, self.writer.copies):
                     queries = counted(len(differing), "duplicate query", "duplicate queries")
                     self._warn(
-                        f"{source}: the copies of {queries} differ in their answers, which are pooled: {some(differing)}."
+                        f"{source}: the copies of {queries} differ in their answers, "
+                        f"which are pooled: {some(differing)}."
                     )
                 return self.writer.add(source, details, matching.run_rows(predictions))
             case RankingPredictions():

@@ -43,7 +43,8 @@ def of_view(view: View, request: Request) -> Rows[LeaderboardRow]:
         name: best_first([(run, of_slice[run.run_id, first.metric_id]) for run in runs])[: request.limit]
         for name, of_slice in scores.items()
     }
-    ranges, notes = {}, []
+    ranges: dict[tuple[str | None, int], tuple[int, int]] = {}
+    notes: list[str] = []
     if request.significance and runs:
         from evalstore.ops.significance import rank_ranges
 

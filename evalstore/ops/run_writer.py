@@ -86,8 +86,8 @@ class RunWriter:
         unknown = [] if self._known.issuperset(rows.ids) else [name for name in rows.ids if name not in self._known]
         if len(unknown) == len(rows.ids):
             raise InputError(
-                f"{source}: none of its ids ({some(rows.ids, 3)}) is in {self.version.title} ({some(self.item_ids, 3)}). "
-                "Is it for another dataset, or are the ids in another column (--map id=COLUMN)?"
+                f"{source}: none of its ids ({some(rows.ids, 3)}) is in {self.version.title} "
+                f"({some(self.item_ids, 3)}). Is it for another dataset, or does it need --map id=COLUMN?"
             )
         self._add_item_ids(unknown)
         run = self._new_run(details, rows, columns)

@@ -80,7 +80,7 @@ def add(
             truth, used, warnings = _read(sources, options, change, task, latest, latest_truth)
         warnings = list(warnings)
         dataset = latest.dataset if latest else create_dataset(session, name, truth.task)
-        settings = _settings(truth.task, latest and latest.settings, named, used)
+        settings = _settings(truth.task, latest.settings if latest else None, named, used)
         settings = replace(settings, primary=_primary(MetricBook(session, dataset), settings.primary))
         writer = VersionWriter(session, dataset)
         if change.changed_inputs is None:

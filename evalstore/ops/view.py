@@ -28,7 +28,7 @@ _WHY_UNDEFINED = {
     "matching_precision": "every answer is empty",
     "matching_f1": "no query has a match or an answer",
     "pass_at_k": "every item needs at least K samples",
-    "logged_values": "this version changed a label that the harness used, the log lacks the metric, or a loss lacks items",
+    "logged_values": "the truth changed a label that the harness used, or the log lacks these scores",
     "": "it gave no value for some items",
 }
 

@@ -178,7 +178,7 @@ class MetricBook:
 
     def _python_revision(self, name: str, digest: str | None) -> int:
         earlier = {row.definition: row.revision for row in self._rows if (row.name, row.origin) == (name, "python")}
-        return earlier.get(digest, len(earlier) + 1)
+        return int(earlier.get(digest, len(earlier) + 1))
 
     def _names(self) -> Iterable[str]:
         return [*(metric.name for metric in (*self._builtins(), *self.in_store())), *sql_metrics(self._session)]

@@ -87,7 +87,8 @@ class ScoreSource:
         rows = self.custom_scores(metric, runs)
         columns = {name: [row[index] for row in rows] for index, name in enumerate(_CUSTOM_COLUMNS)}
         given = self.session.literal_table(_CUSTOM_COLUMNS, columns, query.bind)
-        return f"select run_id, {metric.metric_id} as metric_id, revision_id, value, answered, {live.NO_PARTS} from ({given}) g"
+        selected = f"run_id, {metric.metric_id} as metric_id, revision_id, value, answered, {live.NO_PARTS}"
+        return f"select {selected} from ({given}) g"
 
 
 def _wanted_row(metric: Metric) -> str:

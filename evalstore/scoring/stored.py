@@ -119,7 +119,8 @@ def _unscored(
     scored = {
         (run_id, metric_id): (newest, here)
         for run_id, metric_id, newest, here in session.rows(
-            f"select run_id, metric_id, max(version_id), sum(case when version_id = {version.version_id} then 1 else 0 end)"
+            f"select run_id, metric_id, max(version_id),"
+            f" sum(case when version_id = {version.version_id} then 1 else 0 end)"
             f" from es_run_scores where {_of(runs, metrics)} group by run_id, metric_id"
         )
     }

@@ -65,7 +65,7 @@ def run_rows(predictions: QaPredictions, normalizers: Sequence[NormalizedTexts],
         # The threshold withholds a sample's whole list, so every candidate carries the first one's score.
         first = {key[:2]: key[3] for key in zip(ids, samples, ranks, scores, strict=True) if key[2] == 1}
         scores = [first[key] for key in zip(ids, samples, strict=True)]
-    keys = {"id": ids, "sample": samples, "place": ranks}
+    keys: dict[str, list[Any]] = {"id": ids, "sample": samples, "place": ranks}
     normalized: list[str | None] = []
     for texts in normalizers:
         normalized += texts.of(predictions.answers)
