@@ -8,7 +8,9 @@ select
     p.answer as raw,
     p.start_offset,
     p.end_offset,
-    case when p.answer is not null and p.no_answer_score > r.no_answer_threshold then '' else p.answer end as prediction,
+    case
+        when p.answer is not null and p.no_answer_score > r.no_answer_threshold then '' else p.answer
+    end as prediction,
     case when p.answer is null then 'invalid' else 'answered' end as status
 from es_qa_predictions as p
 inner join es_runs as r on p.run_id = r.run_id

@@ -23,7 +23,9 @@ select
     max(case when answered then 1 else 0 end) = 1 as answered,
     case
         when min(case when value >= 1 then place end) <= cutoff then 1
-        else 1 - exp(greatest(sum(case when value >= 1 and place > cutoff then ln(1 - cutoff / place) else 0 end), -100))
+        else 1 - exp(greatest(
+            sum(case when value >= 1 and place > cutoff then ln(1 - cutoff / place) else 0 end), -100
+        ))
     end as value
 from numbered
 group by run_id, metric_id, revision_id, cutoff

@@ -13,9 +13,9 @@ with candidates as (
             when c.answer is null then 0
             when c.withheld or trim(c.answer) = '' then case when c.has_answer then 0 else 1 end
             when not c.has_answer then 0
-            when greatest(c.start_offset, g.start_offset) < least(c.end_offset, g.end_offset)
-                and c.start_offset is not null and g.start_offset is not null then 1
-            when c.start_offset is not null and g.start_offset is not null then 0
+            when c.start_offset is null or g.start_offset is null then null
+            when greatest(c.start_offset, g.start_offset) < least(c.end_offset, g.end_offset) then 1
+            else 0
         end) as hit
     from qa_candidates as c
     inner join es_qa_golds as g on c.revision_id = g.revision_id
