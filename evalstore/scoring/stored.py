@@ -14,7 +14,6 @@ from evalstore.scoring.book import MetricBook
 from evalstore.scoring.slicing import WHOLE
 from evalstore.scoring.sources import ScoreSource, item_metrics
 from evalstore.scoring.summaries import STORED_FIELDS, batches, computed_scores
-from evalstore.stats.intervals import import_scipy_meanwhile
 
 Progress = Callable[[str, int, int], None]
 
@@ -43,8 +42,6 @@ def store(
     """The metrics are registered ones that views define, and the runs' predictions are in the store."""
     if not runs or not metrics:
         return
-    if version.clustered or version.dataset.task in ("qa", "ranking") or any(run.has_logits for run in runs):
-        import_scipy_meanwhile()
     for base, some_metrics, some_runs in _unscored(session, version, runs, item_metrics(metrics)):
         revisions = (
             version.n if base is None else _forget_shared_scores(session, version, base, some_metrics, some_runs)

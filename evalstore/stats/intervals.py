@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import sys
 from functools import cache
-from importlib import import_module
 from math import sqrt
-from threading import Thread
 
 Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 Interval = tuple[float, float]
 
 
-def import_scipy_meanwhile() -> None:
-    """The import takes as long as scoring a small run, and the database does not hold Python's lock."""
-    if "scipy.special" not in sys.modules:
-        Thread(target=import_module, args=["scipy.special"]).start()
-
-
 @cache
 def t_quantile(degrees: float) -> float:
+    """The 97.5th percentile. Importing SciPy takes longer than scoring a run, so it is left for small samples."""
+    if degrees >= 500:
+        # Fisher's expansion in powers of 1 / degrees, whose next term is below 1e-13 here.
+        terms = (
+            (Z**3 + Z) / 4,
+            (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
+            (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
+            (79 * Z**9 + 776 * Z**7 + 1482 * Z**5 - 1920 * Z**3 - 945 * Z) / 92160,
+        )
+        return Z + sum(term / degrees**power for power, term in enumerate(terms, 1))
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees, 0.975))
