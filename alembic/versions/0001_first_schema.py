@@ -8,7 +8,16 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+
+class Packed(sa.types.UserDefinedType[str]):
+    cache_ok = True
+
+    def get_col_spec(self, **kw: Any) -> str:
+        return "VARCHAR USING COMPRESSION zstd"
+
+
 TEXT = sa.String().with_variant(sa.String(collation="C"), "postgresql")
+BULK_TEXT = TEXT.with_variant(Packed(), "duckdb")
 
 
 def required(name: str, kind: Any) -> sa.Column[Any]:
@@ -208,7 +217,7 @@ def upgrade() -> None:
         required("item_id", sa.Integer),
         required("sample", sa.Integer),
         required("place", sa.Integer),
-        sa.Column("answer", TEXT),
+        sa.Column("answer", BULK_TEXT),
         sa.Column("start_offset", sa.Integer),
         sa.Column("end_offset", sa.Integer),
         sa.Column("no_answer_score", sa.Double),
@@ -220,7 +229,7 @@ def upgrade() -> None:
         required("sample", sa.Integer),
         required("place", sa.Integer),
         required("normalizer", TEXT),
-        sa.Column("normalized", TEXT),
+        sa.Column("normalized", BULK_TEXT),
     )
     op.create_table(
         "es_choice_predictions",
@@ -246,7 +255,7 @@ def upgrade() -> None:
         required("run_id", sa.Integer),
         required("item_id", sa.Integer),
         required("sample", sa.Integer),
-        sa.Column("doc", TEXT),
+        sa.Column("doc", BULK_TEXT),
         sa.Column("score", sa.Double),
         sa.Column("place", sa.Integer),
     )

@@ -14,8 +14,19 @@ REVISION = "0001"
 
 metadata = sa.MetaData()
 
+
+class Packed(sa.types.UserDefinedType[str]):
+    """Text in bulk. DuckDB's own choice of compression for it takes longer than the rest of an ingest."""
+
+    cache_ok = True
+
+    def get_col_spec(self, **kw: Any) -> str:
+        return "VARCHAR USING COMPRESSION zstd"
+
+
 # Under a language's collation, ids would sort differently on PostgreSQL, and tied rankings with them.
 TEXT = sa.String().with_variant(sa.String(collation="C"), "postgresql")
+BULK_TEXT = TEXT.with_variant(Packed(), "duckdb")
 INT, BIG, FLAG, TIME = sa.Integer(), sa.BigInteger(), sa.Boolean(), sa.DateTime()
 REAL: sa.Double[float] = sa.Double()
 
@@ -177,13 +188,13 @@ def _of_samples(name: str, *columns: sa.Column[Any], key: str = "", derived: boo
 qa_predictions = _of_samples(
     "es_qa_predictions",
     *_required(place=INT),
-    *_optional(answer=TEXT, start_offset=INT, end_offset=INT, no_answer_score=REAL),
+    *_optional(answer=BULK_TEXT, start_offset=INT, end_offset=INT, no_answer_score=REAL),
     key="place",
 )
 qa_normalized = _of_samples(
     "es_qa_normalized",
     *_required(place=INT, normalizer=TEXT),
-    *_optional(normalized=TEXT),
+    *_optional(normalized=BULK_TEXT),
     key="place normalizer",
     derived=True,
 )
@@ -200,7 +211,7 @@ choice_logits = _of_samples("es_choice_logits", *_required(choice=INT), *_option
 
 # A ranked list sets `place` and a scored run `score`. An empty list is one row with a null `doc`.
 ranking_predictions = _of_samples(
-    "es_ranking_predictions", *_optional(doc=TEXT, score=REAL, place=INT), key="doc place"
+    "es_ranking_predictions", *_optional(doc=BULK_TEXT, score=REAL, place=INT), key="doc place"
 )
 
 # The empty answer is one row with a null `target`.

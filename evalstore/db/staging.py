@@ -20,7 +20,7 @@ from evalstore.db.duck_session import STAGED_WITH_ITEM_IDS, staged_parameters
 from evalstore.errors import InputError, StoreError
 from evalstore.records import RankedBatch
 
-_PARQUET = "(format parquet, compression uncompressed)"
+_PARQUET = "(format parquet, compression uncompressed, write_bloom_filter false)"
 
 
 @cache
@@ -93,16 +93,17 @@ class Stage:
         return self._folder / f"{self._count}.parquet"
 
     def _checked(self, path: Path, source_name: str) -> StagedRun:
-        # Equal hashes are only suspects: counting them is several times cheaper than grouping the texts.
-        queries = self._scratch.execute(
-            "select id, count(*), count(distinct hash(sample, doc, place)), max(sample)"
-            " from read_parquet(?) group by id order by id",
-            [str(path)],
-        ).fetchall()
-        if any(rows != distinct for _, rows, distinct, _ in queries):
+        # Equal hashes are only suspects, but sorting them is several times cheaper than grouping the texts.
+        select = "select hash(id, sample, doc, place) as key from read_parquet(?)"
+        keys = self._scratch.execute(select, [str(path)]).fetchnumpy()["key"]
+        keys.sort()
+        if (keys[1:] == keys[:-1]).any():
             path = self._without_repeats(path, source_name)
-        ((rows,),) = self._scratch.execute("select count(*) from read_parquet(?)", [str(path)]).fetchall()
-        return StagedRun(path, [query[0] for query in queries], rows, max((query[3] for query in queries), default=1))
+        queries = self._scratch.execute(
+            "select id, count(*), max(sample) from read_parquet(?) group by id order by id", [str(path)]
+        ).fetchall()
+        ids, counts, samples = ([query[index] for query in queries] for index in range(3))
+        return StagedRun(path, ids, sum(counts), max(samples, default=1))
 
     def _without_repeats(self, path: Path, source_name: str) -> Path:
         conflicts = self._scratch.execute(

@@ -1,19 +1,35 @@
 -- One row for each judged document that a run returned, with its place and the relevant documents up to it.
 -- The order is trec_eval's: by score, then by id as bytes, both descending. A ranked list keeps its own order, in
 -- which a repeated entry takes a place and counts once.
-with placed as (
+with lowest_hits as (
+    -- Documents below a query's last judged one change no measure, and sorting them is most of the work.
     select
         p.run_id,
+        p.item_id,
         v.revision_id,
         p.sample,
-        p.doc,
         v.min_grade,
+        min(coalesce(p.score, -p.place)) as lowest
+    from es_ranking_predictions as p
+    inner join es_revisions as v on p.item_id = v.item_id
+    inner join es_judgments as j on v.revision_id = j.revision_id and p.doc = j.doc
+    group by p.run_id, p.item_id, v.revision_id, p.sample, v.min_grade
+),
+
+placed as (
+    select
+        p.run_id,
+        h.revision_id,
+        p.sample,
+        p.doc,
+        h.min_grade,
         row_number() over (
-            partition by p.run_id, v.revision_id, p.sample
+            partition by p.run_id, h.revision_id, p.sample
             order by coalesce(p.score, -p.place) desc nulls last, p.doc desc
         ) as place
     from es_ranking_predictions as p
-    inner join es_revisions as v on p.item_id = v.item_id
+    inner join lowest_hits as h on p.run_id = h.run_id and p.item_id = h.item_id and p.sample = h.sample
+    where coalesce(p.score, -p.place) >= h.lowest
 ),
 
 judged as (
