@@ -57,6 +57,7 @@ def import_logs(
             book = MetricBook(session, version.dataset)
             metrics = {each.name: book.register_logged(each.name, each.lower_is_better) for each in log.metrics}
             written = writer.add(log.source, run_details, _run_rows(log, metrics))
+            writer.save()
             if written.is_new:
                 run_id = written.run.run_id
                 reported = ({"metric_id": metrics[m.name].metric_id, "reported": m.reported} for m in log.metrics)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import count
 from pathlib import Path
@@ -14,7 +15,7 @@ from evalstore.db import catalog, stored_truth
 from evalstore.db.catalog import Run, Version
 from evalstore.db.schema import metadata
 from evalstore.db.session import Session
-from evalstore.db.views import among
+from evalstore.db.views import Query, among
 from evalstore.errors import InputError, counted, some
 from evalstore.ops.arguments import RunDetails
 from evalstore.ops.view import View, shown
@@ -62,6 +63,9 @@ class RunWriter:
         self._runs = catalog.runs_of(session, dataset, with_retracted=True)
         self._params = catalog.params_of(session, dataset)
         self._next_run_id = session.next_id("es_runs", "run_id")
+        counters = session.rows(f"select model, runs from es_run_counters where dataset_id = {dataset.dataset_id}")
+        self._counters: dict[str, int] = {model: runs for model, runs in counters}  # noqa: C416
+        self._unsaved: dict[str, list[dict[str, Any]]] = defaultdict(list)
         members = session.rows(
             "select i.name, i.item_id, r.scored, r.revision_id from es_version_items m"
             " join es_revisions r on m.revision_id = r.revision_id join es_items i on r.item_id = i.item_id"
@@ -82,7 +86,10 @@ class RunWriter:
         load_more: Callable[[int], None] | None = None,
         **columns: Any,
     ) -> Written:
-        """`load_more` is given the run's id, for predictions that are not in `rows`. `columns` are the run's own."""
+        """Call `save` or `score` after the last.
+
+        `load_more` is given the run's id, for predictions that are not in `rows`. `columns` are the run's own.
+        """
         unknown = [] if self._known.issuperset(rows.ids) else [name for name in rows.ids if name not in self._known]
         if len(unknown) == len(rows.ids):
             raise InputError(
@@ -98,11 +105,24 @@ class RunWriter:
             self._warn_of_ignored_details(repeated, details)
         else:
             run = self._store(run, details)
-        missing = self._missing(rows.ids)
+        missing = self._missing(rows.ids, has_all=len(rows.ids) - len(unknown) == len(self._known))
         self._warn_of_counts(source, missing, unknown, rows)
         return Written(repeated or run, not repeated, len(missing), len(unknown), rows.invalid, rows.tied)
 
+    def save(self) -> None:
+        """Writes the rows that describe the added runs, together: a statement for each would cost more than a run."""
+        dataset_id = self.version.dataset.dataset_id
+        if models := sorted({run["model"] for run in self._unsaved["es_runs"]}):
+            query = Query()
+            of_models = f"dataset_id = {dataset_id} and model in ({', '.join(map(query.bind, models))})"
+            self._session.execute(f"delete from es_run_counters where {of_models}", **query.params)
+            counters = {"model": models, "runs": [self._counters[model] for model in models]}
+            self._session.load("es_run_counters", {"dataset_id": dataset_id, **counters})
+        for table in ("es_runs", "es_run_params", "es_run_tags"):
+            self._session.insert(table, self._unsaved.pop(table, []))
+
     def score(self, written: Sequence[Written], progress: stored.Progress) -> None:
+        self.save()
         runs = [each.run for each in written if each.is_new]
         for version in dict.fromkeys((self.versions[-1], self.version)):
             stored.store_defaults(self._session, version, runs, progress)
@@ -126,8 +146,8 @@ class RunWriter:
         fresh = [name for name in unknown if name not in self.item_ids]
         self.item_ids |= stored_truth.add_items(self._session, self.version.dataset, fresh)
 
-    def _missing(self, ids: Collection[str]) -> list[str]:
-        absent = self._scored.difference(ids)
+    def _missing(self, ids: Collection[str], has_all: bool) -> list[str]:
+        absent = self._scored.difference(ids) if not has_all else frozenset()
         if absent and self.copies:
             given = set(ids)
             absent = frozenset(query for query in absent if given.isdisjoint(self.copies[query]))
@@ -205,35 +225,27 @@ class RunWriter:
             raise InputError("--replace needs --run, to name the run that is replaced.")
         taken = {other.name for other in self._runs}
         if holder:
+            self.save()
             aside = next(name for number in count(1) if (name := f"{holder.name}~{number}") not in taken)
             session.execute(
                 f"update es_runs set name = :name, retracted = true where run_id = {holder.run_id}", name=aside
             )
             self._runs[self._runs.index(holder)] = replace(holder, name=aside, retracted=True)
             self._warnings.append(f"The earlier run {holder.name!r} is retracted, and kept as {aside!r}.")
-        number = self._next_number(run.model, set() if details.name else taken)
+        numbers = count(self._counters.get(run.model, 0) + 1)
+        number = self._counters[run.model] = next(n for n in numbers if details.name or f"{run.model}:{n}" not in taken)
         run = replace(run, name=details.name or f"{run.model}:{number}")
-        session.insert("es_runs", [asdict(run)])
-        session.insert(
-            "es_run_params", ({"run_id": run.run_id, "name": k, "value": v} for k, v in details.params.items())
-        )
-        session.insert("es_run_tags", ({"run_id": run.run_id, "tag": tag} for tag in details.tags))
+        self._unsaved["es_runs"].append(asdict(run))
+        self._unsaved["es_run_params"] += [
+            {"run_id": run.run_id, "name": name, "value": value} for name, value in details.params.items()
+        ]
+        self._unsaved["es_run_tags"] += [{"run_id": run.run_id, "tag": tag} for tag in details.tags]
         self._runs.append(run)
         self._params[run.run_id] = details.params
         return run
 
-    def _next_number(self, model: str, taken: set[str]) -> int:
-        dataset_id = self.version.dataset.dataset_id
-        of_model = f"dataset_id = {dataset_id} and model = :model"
-        used = self._session.column(f"select runs from es_run_counters where {of_model}", model=model)
-        number = next(number for number in count(sum(used) + 1) if f"{model}:{number}" not in taken)
-        if used:
-            self._session.execute(f"update es_run_counters set runs = {number} where {of_model}", model=model)
-        else:
-            self._session.insert("es_run_counters", [{"dataset_id": dataset_id, "model": model, "runs": number}])
-        return number
-
     def _warn_of_ignored_details(self, run: Run, details: RunDetails) -> None:
+        self.save()
         tags = self._session.column(f"select tag from es_run_tags where run_id = {run.run_id}")
         if details.date not in (None, run.run_date) or not set(tags).issuperset(details.tags):
             self._warnings.append(f"{run.name} keeps its date and tags. `evalstore annotate` changes them.")

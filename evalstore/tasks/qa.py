@@ -79,7 +79,7 @@ def run_rows(predictions: QaPredictions, normalizers: Sequence[NormalizedTexts],
         },
         "es_qa_normalized": {
             **{name: values * len(normalizers) if len(normalizers) > 1 else values for name, values in keys.items()},
-            "normalizer": [texts.name for texts in normalizers for _ in ids],
+            "normalizer": [name for texts in normalizers for name in [texts.name] * len(ids)],
             "normalized": normalized,
         },
     }
