@@ -43,12 +43,16 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+# pip compiles what it copies, and an editable install copies nothing.
+COMPILE := $(BIN)/python -m compileall -q evalstore cli
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(INSTALL) .
+	@$(COMPILE)
 	@touch $@
 
 # One stamp for each extra, such as .installed-dev.
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	$(INSTALL) '.[$*]'
+	@$(COMPILE)
 	@touch $@ $(VENV)/.installed
