@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -17,11 +17,47 @@ from evalstore.records import ChoicePredictions
 _Options = tuple[str, ...] | None
 
 
+class Numbers(Struct):
+    """What decides how whole-number answers are read. The decision is a whole file's, so those of its parts add up."""
+
+    count: int = 0
+    may_be_texts: bool = True  # each that could be an index is an option's text
+    shown_texts: bool = False  # something shows that the file gives texts
+    has_other_choices: bool = False
+    first: tuple[str, str] | None = None  # an answer and its id
+    first_doubtful: tuple[str, str] | None = None  # one that could be an index
+
+    def __add__(self, other: Numbers) -> Numbers:
+        return Numbers(
+            self.count + other.count,
+            self.may_be_texts and other.may_be_texts,
+            self.shown_texts or other.shown_texts,
+            self.has_other_choices or other.has_other_choices,
+            self.first or other.first,
+            self.first_doubtful or other.first_doubtful,
+        )
+
+    @property
+    def are_texts(self) -> bool:
+        return self.may_be_texts and self.shown_texts
+
+    def ask_for_index_base(self, source_name: str) -> None:
+        """Lets pass only texts, and stray numbers among other answers that no base would make an option."""
+        example = self.first_doubtful or (None if self.has_other_choices else self.first)
+        if example and not self.are_texts:
+            raise InputError(
+                f"{source_name}: {counted(self.count, 'answer is a number', 'answers are numbers')}, such as "
+                f"{shown(example[0])} for id {shown(example[1])}. "
+                "Say whether the first option is 0 or 1 with --index-base, or give letters."
+            )
+
+
 class Resolved(Struct):
     """Parallel to the predictions."""
 
     choices: list[int | None]  # the stated option; None where only logits are given, or the prediction is invalid
     invalid: list[bool]
+    numbers: Numbers
 
 
 def resolve(
@@ -31,8 +67,12 @@ def resolve(
     source_name: str,
     *,
     strict: bool = True,
+    as_texts: bool | None = None,
 ) -> Resolved:
-    """Without `strict` nothing is raised, and every fault makes its prediction invalid."""
+    """Without `strict` nothing is raised, and every fault makes its prediction invalid.
+
+    A caller that has only part of a file says with `as_texts` how to read numbers, and itself asks for an index base.
+    """
     answers = predictions.answers
     options = list(map(options_by_id.get, predictions.ids))
     letters = {answer: letter_index(answer) if answer else None for answer in set(answers)}
@@ -41,28 +81,28 @@ def resolve(
         for letter, own in zip(map(letters.get, answers), options, strict=True)
     ]
     invalid = [False] * len(choices)
+    evidence = Numbers(has_other_choices=bool(choices))
     if None in choices:
         unsettled = [row for row, choice in enumerate(choices) if choice is None]
         numbers = _read_texts(predictions, options, unsettled, choices)
-        if numbers:
-            among_texts = index_base is None and any(
-                choices[row] is not None and letters[answers[row]] is None and answers[row] for row in unsettled
-            )
-            known = [row for row in numbers if predictions.ids[row] in options_by_id]
-            as_texts = numbers_are_texts(
-                ((numbers[row], answers[row] or "", options[row]) for row in known), among_texts=among_texts
-            )
-            if strict and index_base is None and not as_texts:
-                _ask_for_index_base(predictions, options, {row: numbers[row] for row in known}, choices, source_name)
-            for row, number in numbers.items():
-                choices[row] = _read_number(number, answers[row] or "", options[row], None if as_texts else index_base)
+        among_texts = index_base is None and any(
+            choices[row] is not None and letters[answers[row]] is None and answers[row] for row in unsettled
+        )
+        known = {row: number for row, number in numbers.items() if predictions.ids[row] in options_by_id}
+        evidence = _evidence(predictions, options, known, choices, among_texts)
+        if as_texts is None:
+            as_texts = evidence.are_texts
+            if strict and index_base is None:
+                evidence.ask_for_index_base(source_name)
+        for row, number in numbers.items():
+            choices[row] = _read_number(number, answers[row] or "", options[row], None if as_texts else index_base)
         for row in unsettled:
             stated = _is_filled(answers[row]) or _is_filled(predictions.responses[row])
             invalid[row] = choices[row] is None and (stated or predictions.logits[row] is None)
     if predictions.logits.count(None) < len(choices):
         for row in _unusable_logits(predictions, options, Problems(source_name) if strict else None):
             choices[row], invalid[row] = None, True
-    return Resolved(choices, invalid)
+    return Resolved(choices, invalid, evidence)
 
 
 def _is_filled(text: str | None) -> bool:
@@ -86,22 +126,24 @@ def _read_texts(
     return numbers
 
 
-def _ask_for_index_base(
+def _evidence(
     predictions: ChoicePredictions,
     options: Sequence[_Options],
     numbers: Mapping[int, int],
     choices: Sequence[int | None],
-    source_name: str,
-) -> None:
-    """Lets pass only stray numbers, among other answers, that no base would make an option."""
-    doubtful = [row for row, number in numbers.items() if could_be_index(number, options[row])]
-    if not doubtful and (not numbers or any(choice is not None for choice in choices)):
-        return
-    row = (doubtful or list(numbers))[0]
-    raise InputError(
-        f"{source_name}: {counted(len(numbers), 'answer is a number', 'answers are numbers')}, such as "
-        f"{shown(predictions.answers[row])} for id {shown(predictions.ids[row])}. "
-        "Say whether the first option is 0 or 1 with --index-base, or give letters."
+    among_texts: bool,
+) -> Numbers:
+    def first(rows: Iterable[int]) -> tuple[str, str] | None:
+        return next(((predictions.answers[row] or "", predictions.ids[row]) for row in rows), None)
+
+    given = [(number, predictions.answers[row] or "", options[row]) for row, number in numbers.items()]
+    return Numbers(
+        count=len(numbers),
+        may_be_texts=numbers_are_texts(given, among_texts=True),
+        shown_texts=numbers_are_texts(given, among_texts=among_texts),
+        has_other_choices=choices.count(None) < len(choices),
+        first=first(numbers),
+        first_doubtful=first(row for row, number in numbers.items() if could_be_index(number, options[row])),
     )
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NoReturn, TypeAlias
 
-from evalstore.errors import InputError
+from msgspec import Struct
+
+from evalstore.errors import InputError, counted, some
 from evalstore.formats.limits import MAX_PROBLEMS
 
 Place: TypeAlias = int | str  # a line or row number, or an id
@@ -12,6 +15,34 @@ Place: TypeAlias = int | str  # a line or row number, or an id
 
 class BadValue(InputError):
     """A cause without a place. Whoever walks the rows adds the file and the line."""
+
+
+class BadRows(InputError):
+    """One error for several rows. It keeps them apart, so that the errors of a file's parts can be joined."""
+
+    lines: Sequence[str] = ()
+
+
+def bad_rows(source_name: str, lines: Sequence[str]) -> BadRows:
+    if len(lines) == 1:
+        error = BadRows(f"{source_name}, {lines[0]}")
+    else:
+        count = f"more than {MAX_PROBLEMS}" if len(lines) > MAX_PROBLEMS else len(lines)
+        error = BadRows("\n  ".join([f"{source_name} has {count} problems:", *lines[:MAX_PROBLEMS]]))
+    error.lines = lines
+    return error
+
+
+class Tally(Struct):
+    """A warning that counts something, and so can be added up over the parts of a file."""
+
+    template: str  # with {count}, and perhaps {ids}
+    count: int
+    nouns: tuple[str, ...]  # the singular, and an irregular plural
+    ids: list[str] = []
+
+    def __str__(self) -> str:
+        return self.template.format(count=counted(self.count, *self.nouns), ids=some(self.ids))
 
 
 def shown(value: object) -> str:
@@ -48,8 +79,4 @@ class Problems:
 
     def _raise(self) -> NoReturn:
         found = sorted(self._found, key=lambda problem: problem[0] if isinstance(problem[0], int) else 0)
-        lines = [f"{self.describe(place)}: {cause}." for place, cause in found[:MAX_PROBLEMS]]
-        if len(lines) == 1:
-            raise InputError(f"{self.source_name}, {lines[0]}") from None
-        count = f"more than {MAX_PROBLEMS}" if len(found) > MAX_PROBLEMS else len(found)
-        raise InputError("\n  ".join([f"{self.source_name} has {count} problems:", *lines])) from None
+        raise bad_rows(self.source_name, [f"{self.describe(place)}: {cause}." for place, cause in found]) from None

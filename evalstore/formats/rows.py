@@ -51,6 +51,8 @@ def format_name(options: ReadOptions) -> str | None:
 def read_rows(source: Source, options: ReadOptions, warn: Warn) -> Table:
     """Opens any input as a table: walk `rows()` or `batches()`, then call `finish()`."""
     named = format_name(options)
+    if isinstance(source.data, Table):
+        return source.data
     if source.data is not None:
         return _from_memory(source, options, warn)
     with source.open() as stream:

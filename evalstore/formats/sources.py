@@ -27,7 +27,7 @@ class Source:
     def __init__(self, name: str, path: Path | None = None, *, data: Any = None) -> None:
         self.name = name
         self.path = path if path is not None and not _is_pipe(path) else None
-        self.data = data  # rows, a mapping or a data frame; None for anything made of bytes
+        self.data = data  # rows, a mapping, a data frame or a Table; None for anything made of bytes
         self._pipe = path if self.path is None else None
         self._kept: IO[bytes] | None = None
         self._gzip_checked = False

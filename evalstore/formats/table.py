@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
-from evalstore.errors import counted
 from evalstore.formats.cells import Cells, Unreadable, as_id, clean_ids, is_blank, is_storable
 from evalstore.formats.names import header_name
-from evalstore.formats.problems import BadValue, Place, Problems, shown
+from evalstore.formats.problems import BadValue, Place, Problems, Tally, shown
 from evalstore.records import Warn
 
 BATCH_ROWS = 20_000
@@ -124,13 +123,13 @@ class Table:
     def rows(self) -> Iterator[Row]:
         return chain.from_iterable(map(Row, batch.places, batch.records()) for batch in self.batches())
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str | Tally) -> None:
         self._warn(f"{self.name}: {message}")
 
     def finish(self) -> None:
         self.problems.check()
         if count := self.cells.repaired_texts:
-            self.warn(f"replaced NUL or half of a surrogate pair with U+FFFD in {counted(count, 'text')}.")
+            self.warn(Tally("replaced NUL or half of a surrogate pair with U+FFFD in {count}.", count, ("text",)))
             self.cells.repaired_texts = 0
 
     def convert(self, places: Sequence[Place], values: Sequence[Any], read: Callable[[Any], T]) -> list[T | None]:

@@ -56,12 +56,12 @@ def _read(connection: DuckDBPyConnection, file: Path, name: str) -> Iterator[Bat
     cursor = connection.execute(f"select {selected} from {_FILE}", [str(file)])
     first = 1
     while rows := cursor.fetchmany(BATCH_ROWS):
-        columns = [_plain_column(cells, name) for cells in zip(*rows, strict=True)]
+        columns = [plain_column(cells, name) for cells in zip(*rows, strict=True)]
         yield Batch.of_columns(range(first, first + len(rows)), zip(names, columns, strict=True))
         first += len(rows)
 
 
-def _plain_column(cells: Sequence[Any], name: str) -> Sequence[Any]:
+def plain_column(cells: Sequence[Any], name: str) -> Sequence[Any]:
     kinds = set(map(type, cells))
     if str in kinds and max(map(len, filter(None, cells)), default=0) > MAX_LINE:
         raise InputError(f"{name}: a field is longer than {MAX_LINE:,} characters, which is the limit.")

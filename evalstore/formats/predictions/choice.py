@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from evalstore.errors import counted
 from evalstore.formats import names
 from evalstore.formats.cells import Cells, is_blank, unpacked, wrong_kind
 from evalstore.formats.documents import use_mapping
@@ -17,11 +16,11 @@ from evalstore.formats.fields import Fields
 from evalstore.formats.options import in_letter_order
 from evalstore.formats.predictions.gold_fields import truth_fields, warn_of_truth_fields
 from evalstore.formats.predictions.samples import NO_LABEL, Label, repeated, sample_label, sample_numbers
-from evalstore.formats.problems import BadValue, Place, shown
+from evalstore.formats.problems import BadValue, Place, Tally, shown
 from evalstore.formats.table import Batch, Table, clean_texts
 from evalstore.records import ChoicePredictions, ReadOptions
 
-_WANTED = {
+WANTED = {
     "id": names.ID,
     "sample": ("sample",),
     "answer": (*names.PREDICTION, "answer_idx", "cop", "answer", "choice"),
@@ -36,7 +35,7 @@ _NOT_FINITE = re.compile(r"\b(?:nan|inf)\b")
 def read(table: Table, options: ReadOptions) -> ChoicePredictions:
     if table.document is not None:
         use_mapping(table, "answer")
-    fields = Fields(table, options.map, _WANTED)
+    fields = Fields(table, options.map, WANTED)
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     fields.require("id")
     fields.require(*_KINDS)
@@ -54,7 +53,8 @@ def read(table: Table, options: ReadOptions) -> ChoicePredictions:
                 f"To score the response: --map response={fields.columns['response']}."
             )
     if rows.not_summing:
-        table.warn(f"the probabilities of {counted(rows.not_summing, 'row')} do not add up to 1, and were scaled.")
+        scaled = "the probabilities of {count} do not add up to 1, and were scaled."
+        table.warn(Tally(scaled, rows.not_summing, ("row",)))
     return found
 
 

@@ -11,7 +11,7 @@ from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.table import Table
 from evalstore.records import MatchingPredictions, ReadOptions
 
-_WANTED = {
+WANTED = {
     "id": names.QUERY_ID,
     "matches": ("matches", "predictions", *names.PREDICTION),
     "target_id": names.TARGET_ID,
@@ -26,7 +26,7 @@ def read(table: Table, options: ReadOptions) -> MatchingPredictions:
         use_mapping(
             table, "matches", objects_are_rows=isinstance(first, dict) and bool({"matches", "target_id"} & {*first})
         )
-    fields = Fields(table, options.map, _WANTED)
+    fields = Fields(table, options.map, WANTED)
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     if "id" not in fields:
         fields.require("query_id", "id")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from evalstore.errors import InputError, counted, some
+from evalstore.errors import InputError, some
 from evalstore.formats import names
 from evalstore.formats.cells import as_id, as_integer, clean_ids, unpacked
 from evalstore.formats.documents import place_of, unwrap, use_mapping, use_rows
@@ -16,13 +16,13 @@ from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.predictions.candidates import Candidate, candidate
 from evalstore.formats.predictions.gold_fields import warn_of_truth_fields
 from evalstore.formats.predictions.samples import Label, repeated, sample_label, sample_numbers
-from evalstore.formats.problems import BadValue, Place, shown
+from evalstore.formats.problems import BadValue, Place, Tally, shown
 from evalstore.formats.rows import read_rows
 from evalstore.formats.sources import Source
 from evalstore.formats.table import Batch, Row, Table, clean_texts
 from evalstore.records import QaPredictions, ReadOptions, Warn
 
-_WANTED = {
+WANTED = {
     "id": names.ID,
     "answer": (*names.PREDICTION, "answer", "answers", "predictions", "candidates", *names.RESPONSE, "text"),
     "start": ("start", "answer_start"),
@@ -50,7 +50,7 @@ def read(table: Table, options: ReadOptions) -> QaPredictions:
         raise _is_truth(table)
     if ("predictions" in first and "task" in first) or "reader" in first:
         use_rows(table, _questions(table.rows()))
-    fields = Fields(table, options.map, _WANTED)
+    fields = Fields(table, options.map, WANTED)
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     fields.require("id")
     fields.require("answer")
@@ -143,15 +143,23 @@ def _flattened(samples: dict[tuple[str, Label], _Sample], table: Table) -> QaPre
             if text and start is not None and end is not None and end - start < len(text.strip()):
                 uneven[item] = None
     if uneven:
-        table.warn(
-            f"in {counted(len(uneven), 'prediction')} the span is shorter than the text: {some(uneven)}. "
+        short = (
+            "in {count} the span is shorter than the text: {ids}. "
             "Offsets should count characters, not tokens, and leave out the end."
         )
+        table.warn(Tally(short, len(uneven), ("prediction",), list(uneven)))
     return found
 
 
 def add_no_answer_scores(found: QaPredictions, source: Source, options: ReadOptions, warn: Warn) -> None:
     """Takes the scores of a file of `{id: number}` or rows, in place of any that the predictions have."""
+    scores = read_no_answer_scores(source, options, warn)
+    found.no_answer_scores = [scores.get(item) for item in found.ids]
+    if found.no_answer_scores.count(None) == len(found.ids):
+        raise scores_fit_nothing(source.name, scores)
+
+
+def read_no_answer_scores(source: Source, options: ReadOptions, warn: Warn) -> dict[str, float | None]:
     own_map = {field: column for field, column in options.map.items() if field in ("id", "no_answer_score")}
     table = read_rows(source, ReadOptions(map=own_map, encoding=options.encoding), warn)
     unwrap(table)
@@ -169,14 +177,18 @@ def add_no_answer_scores(found: QaPredictions, source: Source, options: ReadOpti
             raise BadValue(f"the id {shown(item)} is repeated with another score")
 
     fields.visit(add)
-    found.no_answer_scores = [scores.get(item) for item in found.ids]
-    if found.no_answer_scores.count(None) == len(found.ids):
-        raise InputError(
-            f"{source.name} has a no-answer score for none of the predictions. Its ids are {some(scores, 3)}."
-        )
+    return scores
+
+
+def scores_fit_nothing(name: str, ids: Iterable[str]) -> InputError:
+    return InputError(f"{name} has a no-answer score for none of the predictions. Its ids are {some(ids, 3)}.")
+
+
+def absent_scores(found: QaPredictions) -> Tally:
+    absent = dict.fromkeys(i for i, score in zip(found.ids, found.no_answer_scores, strict=True) if score is None)
+    return Tally("there is no no-answer score for {count}: {ids}.", len(absent), ("prediction",), list(absent))
 
 
 def warn_of_absent_scores(found: QaPredictions, name: str, warn: Warn) -> None:
     if 0 < found.no_answer_scores.count(None) < len(found.ids):
-        absent = dict.fromkeys(i for i, score in zip(found.ids, found.no_answer_scores, strict=True) if score is None)
-        warn(f"{name}: there is no no-answer score for {counted(len(absent), 'prediction')}: {some(absent)}.")
+        warn(f"{name}: {absent_scores(found)}")

@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 from typing import Any, TypeAlias
 
-from evalstore.errors import InputError, counted, some
+from evalstore.errors import InputError, some
 from evalstore.formats import names
 from evalstore.formats.cells import Cells, as_id, as_id_list, as_integer, clean_ids, is_blank, unpacked
 from evalstore.formats.containers.memory import is_unordered
 from evalstore.formats.documents import first_of, lower_keys, use_mapping
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.predictions.samples import NO_LABEL, Label, repeated, sample_label, sample_numbers
-from evalstore.formats.problems import BadValue
+from evalstore.formats.problems import BadValue, Tally
 from evalstore.formats.table import Batch, Table
 from evalstore.records import RankedBatch, RankingPredictions, ReadOptions
 
-_WANTED = {
+WANTED = {
     "id": names.QUERY_ID,
     "ranked": ("ranked", "ranking", "predictions", *names.PREDICTION),
     "doc_id": names.DOC_ID,
@@ -25,6 +25,7 @@ _WANTED = {
     "rank": ("rank",),
     "sample": ("sample",),
 }
+MIXED_KINDS = "the run has both ranked lists and scored documents"
 _BATCH_ENTRIES = 100_000
 _Answer: TypeAlias = tuple[list[str], list[float] | None]  # documents, and their scores unless they are in order
 
@@ -35,7 +36,7 @@ def read(table: Table, options: ReadOptions) -> RankingPredictions:
     if table.document is not None:
         first = next(iter(table.document.values()), None)
         use_mapping(table, "ranked", objects_are_rows=isinstance(first, dict) and isinstance(first.get("ranked"), list))
-    fields = Fields(table, options.map, _WANTED)
+    fields = Fields(table, options.map, WANTED)
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     if "id" not in fields:
         fields.require("query_id", "id")
@@ -160,7 +161,8 @@ def _lists(fields: Fields) -> Iterator[tuple[str, Label, _Answer]]:
         ready.clear()
     table.finish()
     if null:
-        table.warn(f"the list is null for {counted(len(null), 'query', 'queries')}, counted as missing: {some(null)}.")
+        missing = "the list is null for {count}, counted as missing: {ids}."
+        table.warn(Tally(missing, len(null), ("query", "queries"), null))
 
 
 def _answer(cells: Cells, value: object) -> _Answer:
@@ -195,7 +197,7 @@ def _batched(answers: Iterable[tuple[str, Label, _Answer]], has_samples: bool, t
         if docs:
             kinds.add(scores is None)
         if len(kinds) > 1:
-            table.problems.stop(query, "the run has both ranked lists and scored documents")
+            table.problems.stop(query, MIXED_KINDS)
         if label != NO_LABEL and not has_samples:
             table.problems.stop(query, "this row has a 'sample', but the first rows have none")
         count = len(docs) or 1
