@@ -60,8 +60,8 @@ class ScoreMethods(StoreBase):
         params: Mapping[str, object] | None = None,
         limit: int | None = None,
         significance: bool = False,
-        average: str,
-    ) -> Rows[SuiteRow]: ...
+        average: str | None,
+    ) -> Rows[LeaderboardRow] | Rows[SuiteRow]: ...
     def leaderboard(
         self,
         dataset: str,

@@ -180,7 +180,12 @@ def _matching() -> list[Metric]:
         _metric("f1", "F1", "matching_f1.f1", "The harmonic mean of precision and recall", summary="ratio"),
         *(
             _metric(
-                f"total_{name}", name.replace("_", " ").title(), f"matching_accuracy.is_{name}", text, summary="sum"
+                f"total_{name}",
+                name.replace("_", " ").title(),
+                f"matching_accuracy.is_{name}",
+                text,
+                summary="sum",
+                lower_is_better=name != "right",
             )
             for name, text in outcomes.items()
         ),

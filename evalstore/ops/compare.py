@@ -116,7 +116,10 @@ def items_needed(test: Difference | ComparisonRow, n: int) -> int | None:
 
 def amount(difference: float, metric: MetricRow) -> str:
     size = abs(difference)
-    return f"{100 * size:.{1 if size >= 0.01 else 2}f} points" if metric.unit == "fraction" else f"{size:.3g}"
+    if metric.unit != "fraction":
+        return f"{size:.3g}"
+    points = f"{100 * size:.2f}".rstrip("0").rstrip(".") if size >= 0.0001 else f"{100 * size:.1g}"
+    return f"{points} {'point' if points == '1' else 'points'}"
 
 
 def sentence(row: ComparisonRow, metric: MetricRow) -> str:

@@ -34,7 +34,11 @@ def items(database: Database, dataset: str, name: str, wanted: object, slicing: 
             status = _status(run, metric, given, score)
             if not wrong or _is_wrong(metric, value, status):
                 prediction, truth = answers.shown(given), answers.truth_answer(revision_id)
-                rows.append(ItemRow(item.id, value, status, prediction, truth, item.question, view.version.label))
+                rows.append(
+                    ItemRow(
+                        item.id, value, status, prediction, truth, answers.input_of(revision_id), view.version.label
+                    )
+                )
     title = f"{run.name} on {view.title}, {metric.name}"
     notes = [f"{len(rows):,} of {counted(len(values), 'item')} fall short of a full score."] if wrong else []
     return Rows(rows, fields_of(ItemRow), title=title, notes=notes, warnings=view.warnings, metrics=view.described)
@@ -59,7 +63,14 @@ def flips(
                 truth = answers.truth_answer(revision_id)
                 rows.append(
                     FlipRow(
-                        item.id, before[0], after[0], item.question, next(shown), next(shown), truth, view.version.label
+                        item.id,
+                        before[0],
+                        after[0],
+                        answers.input_of(revision_id),
+                        next(shown),
+                        next(shown),
+                        truth,
+                        view.version.label,
                     )
                 )
     better = sum((row.b > row.a) != metric.lower_is_better for row in rows)

@@ -52,7 +52,11 @@ def show(database: Database, dataset: str, name: str, wanted: Sequence[object], 
                     )
                 )
     fields = fields_of(ScoreRow, slice=bool(slicing.by))
-    return Rows(rows, fields, title=f"{run.name} on {view.title}", warnings=view.warnings, metrics=view.described)
+    notes = (
+        ["An empty answer counts towards accuracy where nothing matches."] if "total_empty" in view.described else []
+    )
+    title = f"{run.name} on {view.title}"
+    return Rows(rows, fields, title=title, notes=notes, warnings=view.warnings, metrics=view.described)
 
 
 def differs(value: float, reported: float) -> bool:

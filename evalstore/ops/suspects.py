@@ -45,7 +45,7 @@ def suspects(database: Database, dataset: str, top: int) -> Rows[SuspectRow]:
             if 2 * len(voters) > len(best):
                 truth, proposed = answers.truth_answer(revision_id), max(voters, key=voters.count)
                 rows.append(
-                    SuspectRow(revision.item.id, truth, proposed, len(voters), len(best), revision.item.question)
+                    SuspectRow(revision.item.id, truth, proposed, len(voters), len(best), answers.input_of(revision_id))
                 )
     if len(best) < 3:
         view.warnings.append(f"With {counted(len(best), 'model')}, agreement says little about the labels.")

@@ -70,6 +70,7 @@ def add(
     if not database.backend.is_vacant():
         with database.read() as session:
             newest, previous = _newest(session, name)
+    database.progress("Reading", 0, 1)
     reading = _read(sources, options, change, task, newest, previous)
 
     def write(session: Session) -> Rows[TruthRow]:

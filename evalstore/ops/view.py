@@ -70,8 +70,8 @@ class View:
         if short:
             effect = "the empty answer" if self.version.dataset.task == "matching" else "0"
             self.warnings.append(
-                f"Runs cover different items or not all: {some(short)} {'has' if len(short) == 1 else 'have'} missing "
-                f"or invalid predictions, which count as {effect}."
+                f"Not every run covers every item: {some(short)} {'has' if len(short) == 1 else 'have'} missing or "
+                f"invalid predictions, which count as {effect}."
             )
 
     def _warn_of_undefined(self, metric: Metric, found: Sequence[tuple[Run, Score]], explain: bool) -> None:
@@ -123,4 +123,4 @@ def ranks(merits: Sequence[float | None]) -> list[int | None]:
 
 def shown(value: float, metric: MetricRow) -> str:
     """A value for a sentence."""
-    return f"{100 * value:.1f}%" if metric.unit == "fraction" else f"{value:.4g}"
+    return f"{100 * value:.2f}%" if metric.unit == "fraction" else f"{value:.4g}"

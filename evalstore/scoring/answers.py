@@ -15,6 +15,7 @@ from evalstore.rows import Answer, Status
 from evalstore.scoring import live
 from evalstore.tasks import TASKS
 from evalstore.tasks.base import Revision
+from evalstore.tasks.choice import letter
 
 
 class Sample(Struct):
@@ -46,6 +47,12 @@ class Answers:
 
     def truth_answer(self, revision_id: int) -> Answer:
         return TASKS[self._task].truth_answer(self.revisions[revision_id], self._version.settings)
+
+    def input_of(self, revision_id: int) -> str | None:
+        """The question, and under it any options, without which a letter says nothing."""
+        item = self.revisions[revision_id].item
+        options = [f"{letter(index)}. {text}" for index, text in enumerate(item.options or ())]
+        return "\n".join(filter(None, [item.question, *options])) or None
 
     def of(self, run: Run, depth: int | None = None) -> dict[int, list[Sample]]:
         """By revision id; a missing prediction is absent. `depth` cuts lists of candidates, never a set of targets."""

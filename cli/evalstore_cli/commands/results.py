@@ -1,6 +1,6 @@
 """Commands that read scores."""
 
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from evalstore import Rows
 from evalstore_cli import options
@@ -50,7 +50,7 @@ def leaderboard(
         params=options.pairs("--param", param),
         limit=limit,
         significance=significance,
-        average=cast(Any, average),  # no overload takes an average that may be None
+        average=average,
     )
     app.show(rows, leaderboards.leaderboard if "run" in rows.fields else leaderboards.suite)
 
