@@ -45,6 +45,7 @@ SECTIONS = {
         "compare": "comparisons:compare",
         "gate": "comparisons:gate",
         "sql": "sql:sql",
+        "report": "report:report",
     },
     "Metrics": {
         "metrics": "metrics:metrics",

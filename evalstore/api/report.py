@@ -2,8 +2,54 @@
 
 from __future__ import annotations
 
-from evalstore.api.base import StoreBase
+from evalstore.api.base import Location, Metrics, StoreBase, Where
+from evalstore.results import Rows
+from evalstore.rows import DatasetRow, HistoryRow
 
 
 class ReportMethods(StoreBase):
-    pass
+    def report(
+        self,
+        dataset: str | None = None,
+        *,
+        output: Location,
+        items: bool = True,
+        metric: Metrics = None,
+        title: str | None = None,
+    ) -> Rows[DatasetRow]:
+        """Writes one HTML page that works offline, and gives a row for each dataset in it.
+
+        The result's notes say what was left out to keep the page under 10 MB.
+
+        Args:
+            dataset: `NAME`, `NAME@VERSION`, a pattern or a comma list; by default every dataset.
+            output: The file to write. It is replaced whole or not at all.
+            items: False leaves out the items' ids, inputs and labels, and the runs' answers.
+            metric: The leaderboard's metrics, of which the first ranks. A dataset that has none of them uses its own.
+            title: The page's heading.
+        """
+        from evalstore.ops import arguments
+        from evalstore.ops.report import write
+
+        return write.report(self._database, dataset, output, arguments.metrics(metric), items, title)
+
+    def plot_history(
+        self,
+        dataset: str,
+        *,
+        output: Location,
+        model: str | None = None,
+        metric: Metrics = None,
+        where: Where = None,
+        by: str | None = None,
+        as_scored: bool = False,
+    ) -> Rows[HistoryRow]:
+        """Does what `history` does, and also writes its chart to `output`, which ends in .svg or .png.
+
+        The chart has a panel for each metric and slice.
+        """
+        from evalstore.ops import arguments
+        from evalstore.ops.report import plot
+
+        slicing = arguments.slicing(where, by)
+        return plot.history(self._database, dataset, output, model, arguments.metrics(metric), slicing, as_scored)

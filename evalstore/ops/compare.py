@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import permutations
 
 from msgspec.structs import replace
 
@@ -60,8 +61,19 @@ def comparisons(view: View, a: Run | None, b: Run, metrics: Sequence[Metric]) ->
             row = _row(metric, name, before.value, after.value, test, len(panel.revision_ids) if panel else after.n)
             of_metric.append(replace(row, truth=view.version.label, run_a=a and a.name, run_b=b.name))
         rows += _with_adjusted_p(of_metric) if view.slicing.by else of_metric
-        if a:
+        if a and not any(score.pending for of_slice in scores.values() for score in of_slice.values()):
             _warn_of_coverage(view, a, b, list(by_slice.values()))
+    return rows
+
+
+def all_pairs(view: View, runs: Sequence[Run], panel: Panel) -> list[ComparisonRow]:
+    """What `comparisons` gives for each ordered pair, from item scores that were read once. The view has no slices."""
+    metric, rows = panel.metric, []
+    scores = view.scores(runs, [metric], explain=False)[None]
+    for a, b in permutations(runs, 2):
+        before, after = scores[a.run_id, metric.metric_id], scores[b.run_id, metric.metric_id]
+        row = _row(metric, None, before.value, after.value, panel.test(a, b, before, after), len(panel.revision_ids))
+        rows.append(replace(row, truth=view.version.label, run_a=a.name, run_b=b.name))
     return rows
 
 

@@ -30,7 +30,7 @@ def suite(database: Database, pattern: str, request: Request, micro: bool) -> Ro
     warnings: list[str] = []
     described: dict[str, MetricRow] = {}
     with database.read() as session:
-        versions = _members(session, pattern)
+        versions = members(session, pattern)
         primaries = {version.settings.primary: None for version in versions}
         if not request.metrics and len(primaries) > 1:
             raise InputError(
@@ -69,7 +69,7 @@ def suite(database: Database, pattern: str, request: Request, micro: bool) -> Ro
     )
 
 
-def _members(session: Session, pattern: str) -> list[Version]:
+def members(session: Session, pattern: str) -> list[Version]:
     names = [dataset.name for dataset in catalog.all_datasets(session)]
     versions: dict[str, Version] = {}
     for part in pattern.split(","):

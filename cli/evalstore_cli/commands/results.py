@@ -1,5 +1,6 @@
 """Commands that read scores."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from evalstore import Rows
@@ -98,6 +99,7 @@ def history(
     as_scored: Annotated[
         bool, option("--as-scored", "Add each run's value on the version that was newest when it was ingested.")
     ] = False,
+    plot: Annotated[str | None, option("--plot FILE", "Also write the chart, as .svg or .png.")] = None,
 ) -> None:
     """List and chart runs by date, all on one truth version.
 
@@ -105,8 +107,8 @@ def history(
 
     Examples:
         evalstore history exam --model heron --as-scored
+        evalstore history exam --plot history.svg
     """
-    rows = app.store.history(
-        dataset, model=model, metric=metric, where=options.conditions(where), by=by, as_scored=as_scored
-    )
+    method = app.store.history if plot is None else partial(app.store.plot_history, output=plot)
+    rows = method(dataset, model=model, metric=metric, where=options.conditions(where), by=by, as_scored=as_scored)
     app.show(rows, history_layout)

@@ -1,0 +1,1 @@
+"""Reads what the report shows. Every figure is one that the other operations give."""

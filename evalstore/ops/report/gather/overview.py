@@ -1,0 +1,38 @@
+"""The table of models by datasets."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from evalstore.db.catalog import Version
+from evalstore.ops import leaderboard
+from evalstore.ops.view import View
+from evalstore.rows import LeaderboardRow, MetricRow
+
+
+class Standings(Struct):
+    """Each model's latest run on one dataset, as in a suite."""
+
+    version: Version
+    metric: MetricRow
+    runs: int
+    by_model: dict[str, LeaderboardRow]
+
+
+def standings(view: View, wanted: Sequence[object]) -> Standings:
+    rows = leaderboard.of_view(view, leaderboard.Request(list(wanted[:1]), per_model="latest"))
+    metric = rows.metrics[view.metrics(wanted[:1])[0].name]
+    return Standings(view.version, metric, len(view.runs), {row.model: row for row in rows})
+
+
+def models_of(datasets: Sequence[Standings]) -> list[str]:
+    """Those with a score on the most datasets first, and of them the better placed."""
+    ranks = [(model, row.rank) for each in datasets for model, row in each.by_model.items()]
+    scored = Counter(model for model, rank in ranks if rank)
+    places: Counter[str] = Counter()
+    for model, rank in ranks:
+        places[model] += rank or 0
+    return sorted(places, key=lambda model: (-scored[model], places[model], model))
