@@ -14,7 +14,7 @@ from typing import Any
 
 from evalstore.db.resources import SQL_FOLDER
 
-_RELATION = re.compile(r"\b(?:from|join)\s+([a-z_]+)\b")
+_RELATION = re.compile(r"\b(?:from|join)\s+(\w+)")
 _COMMENT = re.compile(r"^\s*--.*\n", re.MULTILINE)
 
 

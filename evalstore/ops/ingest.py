@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import pickle
+import zlib
+from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -59,10 +62,10 @@ def ingest(
     warnings: list[str] = []
     with ExitStack() as stack:
         reader = _Reader(dataset.task, options, warnings.append, stack)
-        parsed = []
+        parsed = _Waiting()
         for done, source in enumerate(sources):
             database.progress("Reading", done, len(sources))
-            parsed.append(reader.read(source, scores_source))
+            parsed.put(reader.read(source, scores_source))
         with database.write() as session:
             version = catalog.find_version(session, reference)
             if version.dataset != dataset:
@@ -71,7 +74,7 @@ def ingest(
             written = []
             for done, (source, model) in enumerate(zip(sources, models, strict=True)):
                 database.progress("Storing", done, len(sources))
-                written.append(loader.load(source.name, replace(details, model=model), parsed.pop(0)))
+                written.append(loader.load(source.name, replace(details, model=model), parsed.take()))
             loader.writer.score(written, database.progress)
             if not any(each.is_new for each in written):
                 session.discard()
@@ -95,6 +98,31 @@ def check_options(
             raise InputError(f"{option} is for one run, and {runs} were given.")
     if threshold is not None and not math.isfinite(threshold):
         raise InputError(f"--no-answer-threshold must be a finite number, not {threshold}.")
+
+
+def no_scores_for_threshold(source: str) -> InputError:
+    return InputError(f"{source} has no no-answer scores to hold to a threshold. Give --no-answer-scores.")
+
+
+def disagreement(source: str, queries: Sequence[str]) -> str:
+    count = counted(len(queries), "duplicate query", "duplicate queries")
+    return f"{source}: the copies of {count} differ in their answers, which are pooled: {some(queries)}."
+
+
+class _Waiting:
+    """Runs that are read and await the lock. Past a million predictions they are held compressed."""
+
+    def __init__(self) -> None:
+        self._runs: deque[Predictions | StagedRun | bytes] = deque()
+        self._rows = 0
+
+    def put(self, run: Predictions | StagedRun) -> None:
+        self._rows += len(getattr(run, "samples", ()))
+        self._runs.append(zlib.compress(pickle.dumps(run), 1) if self._rows > 1_000_000 else run)
+
+    def take(self) -> Predictions | StagedRun:
+        run = self._runs.popleft()
+        return pickle.loads(zlib.decompress(run)) if isinstance(run, bytes) else run
 
 
 class _Reader:
@@ -145,9 +173,7 @@ class _Loader:
             case QaPredictions():
                 rows = qa.run_rows(predictions, self._normalizers, self._threshold)
                 if self._threshold is not None and rows.no_answer_threshold is None:
-                    raise InputError(
-                        f"{source} has no no-answer scores to hold to a threshold. Give --no-answer-scores."
-                    )
+                    raise no_scores_for_threshold(source)
                 return self.writer.add(source, details, rows)
             case ChoicePredictions():
                 from evalstore.formats.choices import resolve
@@ -157,11 +183,7 @@ class _Loader:
                 return self.writer.add(source, details, rows, index_base=self._index_base)
             case MatchingPredictions():
                 if differing := matching.disagreeing_copies(predictions, self.writer.copies):
-                    queries = counted(len(differing), "duplicate query", "duplicate queries")
-                    self._warn(
-                        f"{source}: the copies of {queries} differ in their answers, "
-                        f"which are pooled: {some(differing)}."
-                    )
+                    self._warn(disagreement(source, differing))
                 return self.writer.add(source, details, matching.run_rows(predictions))
             case RankingPredictions():
                 raise AssertionError("ranking runs are staged when they are read")

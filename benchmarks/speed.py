@@ -1,0 +1,174 @@
+"""Speed and memory on generated data, as ratios of whole-process time. docs/performance.md has the figures."""
+
+import argparse
+import contextlib
+import json
+import math
+import shutil
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import generated
+from peers import TREC_MEASURES
+from timing import cost, side_by_side
+
+PEERS = f"{sys.executable} {Path(__file__).resolve().with_name('peers.py')}"
+
+
+def fresh_stores(truth, folder="."):
+    """store0.duckdb to store4.duckdb, each with the truth alone."""
+    cost(f"evalstore truth add d {truth} --db {folder}/store0.duckdb")
+    for number in range(1, 5):
+        shutil.copy(f"{folder}/store0.duckdb", f"{folder}/store{number}.duckdb")
+
+
+def require_same(run, figures, tolerance=1e-9):
+    """A timing counts only if the store then holds the peer's figures."""
+    query = f"select metric, value from leaderboard where model = '{run}'"
+    rows = json.loads(cost(f'evalstore sql "{query}" --db store0.duckdb --format json').output)
+    stored = {row["metric"]: row["value"] for row in rows}
+    if not all(math.isclose(stored[name], value, abs_tol=tolerance) for name, value in figures.items()):
+        sys.exit(f"The store holds {stored}, and the peer found {figures}.")
+
+
+def files(paths):
+    return " ".join(map(str, paths))
+
+
+def qa():
+    runs = files(generated.squad(Path()))
+    fresh_stores("truth.json")
+    _, plain = side_by_side(
+        "Ingest 10 SQuAD runs / a plain scorer for each",
+        "evalstore ingest d runs/* --db store{i}.duckdb",
+        f"for run in {runs}; do {PEERS} squad truth.json $run; done",
+    )
+    require_same("m0", json.loads(plain.output.splitlines()[0]))
+    one = "truth.json runs/m0.json"
+    side_by_side("`score` one SQuAD run / the plain scorer", f"evalstore score {one}", f"{PEERS} squad {one}")
+
+
+def ranking():
+    generated.trec(Path())
+    fresh_stores("qrels")
+    _, peer = side_by_side(
+        "Ingest a 2M-line TREC run / `ir_measures`",
+        "evalstore ingest d system.run --db store{i}.duckdb",
+        "ir_measures qrels system.run nDCG@10 P@3 R@3 RR AP --places 12",
+    )
+    require_same("system", dict(zip(TREC_MEASURES, map(float, peer.output.split()[1::2]), strict=True)))
+    ranx = f"{PEERS} ranx qrels system.run"
+    cost(ranx)  # compiles its measures, once
+    side_by_side("The same / ranx", "evalstore ingest d system.run --model again{i} --db store{i}.duckdb", ranx, 3)
+    cost("gzip --keep -1 system.run")
+    side_by_side(
+        "The same gzipped, which takes the general reader / `ir_measures`",
+        "evalstore ingest d system.run.gz --model zipped{i} --db store{i}.duckdb",
+        "ir_measures qrels system.run.gz nDCG@10 P@3 R@3 RR AP",
+        3,
+    )
+
+
+def growth():
+    generated.exam(Path(), 300)
+    cost("evalstore truth add d truth.csv --db small.duckdb; cp small.duckdb large.duckdb")
+    cost("evalstore ingest d runs/* --db large.duckdb")
+    size = Path("large.duckdb").stat().st_size
+    print(f"| Bytes on disk for each multiple-choice prediction | {size / 3e6:.1f} | {size / 1e6:.1f} MB | |")
+    one_more = "evalstore ingest d runs/m{i}.csv --model extra{i} --db "
+    side_by_side("One more run, into 300 / into none", one_more + "large.duckdb", one_more + "small.duckdb")
+    empty = (
+        "import typer, sqlalchemy as s; s.create_engine('duckdb:///small.duckdb').connect().exec_driver_sql('select 1')"
+    )
+    board = "evalstore leaderboard d --format json --db large.duckdb"
+    side_by_side("Leaderboard of those / Python and an empty query", board, f'{sys.executable} -c "{empty}"')
+    fix = "evalstore truth edit d fix{i}.csv --db "
+    side_by_side("Fix 30 labels, under 305 runs / under 5", fix + "large.duckdb", fix + "small.duckdb")
+
+
+READS = ("leaderboard d", "history d", "show d m1", "compare d m1 m2")
+
+
+def reads():
+    runs = generated.exam(Path(), 1000)
+    cost("evalstore truth add d truth.csv --db few.duckdb; cp few.duckdb many.duckdb")
+    cost(f"evalstore ingest d {files(runs[:10])} --db few.duckdb; evalstore ingest d runs/* --db many.duckdb")
+    for command in READS:
+        line = f"evalstore {command} --db "
+        side_by_side(f"`{command.split()[0]}`, 1,000 runs / 10", line + "many.duckdb", line + "few.duckdb")
+    board = "evalstore leaderboard d --db many.duckdb"
+    side_by_side("`--significance` on the top 50 / a plain leaderboard", f"{board} --significance --limit 50", board)
+
+
+def tenfold():
+    for name, generate, truth, runs in (
+        ("SQuAD questions", generated.squad, "truth.json", "runs/*"),
+        ("TREC lines", generated.trec, "qrels", "system.run"),
+        ("runs of 10,000 items", lambda folder, scale: generated.exam(folder, 300 * scale), "truth.csv", "runs/*"),
+    ):
+        for folder, scale in ((Path("x1"), 1), (Path("x10"), 10)):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            generate(folder, scale)
+            fresh_stores(folder / truth, folder)
+        large, small = (f"evalstore ingest d {folder}/{runs} --db {folder}/store0.duckdb" for folder in ("x10", "x1"))
+        side_by_side(f"Ingest ten times the {name} / the usual size", large, small, 1)
+
+
+@contextlib.contextmanager
+def database_on(server):
+    import psycopg
+
+    name = f"evalstore_bench_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"create database {name}")
+        try:
+            yield urlsplit(server)._replace(path=f"/{name}").geturl()
+        finally:
+            connection.execute(f"drop database {name} with (force)")
+
+
+def postgres(server):
+    def versus_duckdb(work, command, url, file, pairs=3):
+        side_by_side(f"{work}, PostgreSQL / DuckDB", f"{command} --db '{url}'", f"{command} --db {file}", pairs)
+
+    for folder in ("qa", "exam"):
+        Path(folder).mkdir()
+    generated.squad(Path("qa"))
+    generated.trec(Path())
+    generated.exam(Path("exam"), 300)
+    with database_on(server) as url, database_on(server) as empty:
+        for store in (url, "all.duckdb"):
+            for dataset, truth in (("qa", "qa/truth.json"), ("trec", "qrels"), ("d", "exam/truth.csv")):
+                cost(f"evalstore truth add {dataset} {truth} --db '{store}'")
+        versus_duckdb("Ingest 10 SQuAD runs", "evalstore ingest qa qa/runs/* --param n={i}", url, "all.duckdb")
+        versus_duckdb("Ingest a 2M-line run", "evalstore ingest trec system.run --model m{i}", url, "all.duckdb")
+        versus_duckdb("Ingest 300 runs", "evalstore ingest d exam/runs/*", url, "all.duckdb", 1)
+        for command in READS:
+            versus_duckdb(f"`{command.split()[0]}`", f"evalstore {command}", url, "all.duckdb")
+        cost(f"evalstore truth add d exam/truth.csv --db '{empty}'")
+        one_more = "evalstore ingest d exam/runs/m{i}.csv --model extra{i} --db "
+        side_by_side("One more run on PostgreSQL, into 300 / into none", f"{one_more}'{url}'", f"{one_more}'{empty}'")
+
+
+def main():
+    workloads = {"qa": qa, "ranking": ranking, "growth": growth, "reads": reads, "tenfold": tenfold}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(workloads)}; by default all but tenfold")
+    parser.add_argument("--postgres", metavar="URL", help="time a server of yours, in databases made for the purpose")
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - set(workloads):
+        parser.error(f"unknown workloads: {', '.join(sorted(unknown))}")
+    chosen = [workloads[name] for name in options.workloads]
+    chosen += [lambda: postgres(options.postgres)] if options.postgres else []
+    print("| Work / against | Ratio | The first | The second |\n|---|---|---|---|")
+    for workload in chosen or (qa, ranking, growth, reads):
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            workload()
+
+
+if __name__ == "__main__":
+    main()
