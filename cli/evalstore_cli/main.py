@@ -57,7 +57,8 @@ def _explain(error: BaseException) -> tuple[int, str]:
     if isinstance(error, StoreError):
         return status.STORE_UNAVAILABLE, str(error)
     if isinstance(error, EvalstoreError | OutputError):
-        return status.BAD_INPUT, str(error)
+        # A usage error repeats the words that it did not expect, and one may be a URL.
+        return status.BAD_INPUT, _PASSWORD.sub(r"\1\2***", str(error))
     if isinstance(error, MemoryError):
         return status.UNEXPECTED, "Out of memory."
     first_line = _PASSWORD.sub(r"\1\2***", str(error).strip().partition("\n")[0])

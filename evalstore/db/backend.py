@@ -21,8 +21,11 @@ class Backend(ABC):
         self.on_wait = on_wait
 
     @abstractmethod
-    def transaction(self, *, write: bool) -> AbstractContextManager[Session]:
-        """One transaction on a connection of its own. Writers take turns. Engine faults become StoreErrors."""
+    def transaction(self, *, write: bool, files: bool = False) -> AbstractContextManager[Session]:
+        """One transaction on a connection of its own. Writers take turns. Engine faults become StoreErrors.
+
+        A reader can reach files only with `files`.
+        """
 
     @abstractmethod
     def is_vacant(self) -> bool:
@@ -30,7 +33,17 @@ class Backend(ABC):
 
     @abstractmethod
     def create(self, first_write: Callable[[Session], T]) -> tuple[T] | None:
-        """Creates the store together with its first write, or returns None if another process was first."""
+        """Runs the write that makes the store, schema and all, or returns None if another process was first."""
+
+    def erase(self, delete: Callable[[Session], T]) -> tuple[T, list[str]]:
+        """Runs a write whose deleted rows should leave no trace, and warns of where they may still lie."""
+        with self.transaction(write=True) as session:
+            return delete(session), []
+
+    def migrate(self, change: Callable[[Session], T], backup_label: str) -> tuple[T, str | None]:
+        """Runs a write after backing the store up, where the engine lets us. Returns the backup's name too."""
+        with self.transaction(write=True) as session:
+            return change(session), None
 
     def close(self) -> None:  # noqa: B027
         """Frees what outlives a transaction."""

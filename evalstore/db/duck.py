@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import os
-import random
-import re
+import shutil
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import duckdb
 import sqlalchemy as sa
 from duckdb_sqlalchemy import ConnectionWrapper
 from sqlalchemy.dialects import registry
 
+from evalstore.db import duck_files, scratch
 from evalstore.db.backend import Backend
+from evalstore.db.duck_lock import FileLock, not_a_store
 from evalstore.db.duck_session import DuckSession
 from evalstore.db.session import Session
-from evalstore.errors import StoreError
+from evalstore.errors import StoreError, some
 
 T = TypeVar("T")
 
@@ -35,7 +34,7 @@ SETTINGS: dict[str, Any] = {
     # Larger work spills to disk. Each thread needs room of its own.
     "memory_limit": f"{max(1200, 256 * (os.cpu_count() or 1))}MB",
 }
-_READ_SETTINGS = {**SETTINGS, "enable_external_access": False, "lock_configuration": True}
+_CONFINE = "set enable_external_access = false; set lock_configuration = true"
 
 
 @contextmanager
@@ -52,89 +51,137 @@ def _session(native: duckdb.DuckDBPyConnection, name: str) -> Iterator[Session]:
             if not session.discarded:
                 transaction.commit()
     except (sa.exc.DBAPIError, duckdb.Error) as error:
-        raise StoreError(f"The store {name} failed: {getattr(error, 'orig', error)}") from error
+        raise _failure(name, getattr(error, "orig", error)) from error
     finally:
         native.close()
 
 
-@cache
-def _turn(path: Path) -> threading.RLock:
-    """DuckDB's file lock is the process's, so threads need one of their own."""
-    return threading.RLock()
+def _failure(name: str, error: BaseException) -> StoreError:
+    reason = str(error).partition("\n\nLINE ")[0].partition("\n\nStack Trace")[0]
+    if any(sign in reason for sign in ("No space left", "File too large", "quota exceeded")):
+        return StoreError(f"The disk is full, and the store {name} is as it was. {reason}")
+    if isinstance(error, duckdb.CatalogException | duckdb.BinderException):
+        return StoreError(f"The store {name} seems damaged; `evalstore check` says how. {reason}")
+    if "checksum" in reason or "Could not read" in reason:
+        return StoreError(f"The store {name} is damaged. {reason}")
+    return StoreError(f"The store {name} failed: {reason}")
+
+
+def _reader_spill() -> str:
+    """Readers work side by side, and perhaps in a read-only folder, so each process spills into its own."""
+    try:
+        return str(scratch.staging_folder() / f"spill-{os.getpid()}")
+    except StoreError:
+        return ""
 
 
 class DuckFile(Backend):
     def __init__(self, path: str, wait: float, on_wait: Callable[[str], None]) -> None:
         super().__init__(wait, on_wait)
         self.name = path
-        self.path = Path(path).expanduser().resolve()
+        self.path = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - Path's raises on ~unknown
+        self._lock = FileLock(self.path, path, wait, on_wait)
 
     def is_vacant(self) -> bool:
-        return not self.path.exists()
+        with self._explained("open"):
+            return not self.path.exists()
 
     @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[Session]:
-        if not _turn(self.path).acquire(timeout=self.wait):
-            raise StoreError(f"Another thread of this process has held {self.name} for {self.wait:g} s.")
-        try:
-            with _session(self._connect(write), self.name) as session:
-                yield session
-        finally:
-            _turn(self.path).release()
+    def transaction(self, *, write: bool, files: bool = False) -> Iterator[Session]:
+        with self._lock.turn(), _session(self._connect(write), self.name) as session:
+            # A read within a read finds the settings locked already.
+            if not (write or files or session.column("select current_setting('lock_configuration')")[0]):
+                session.execute(_CONFINE)
+            yield session
 
     def create(self, first_write: Callable[[Session], T]) -> tuple[T] | None:
-        from evalstore.db.migrations import create_schema
+        if not self.path.parent.is_dir():
+            raise StoreError(f"Cannot create the store {self.name}: there is no folder {self.path.parent}.")
+        with self._explained("create"), self._draft() as draft:
+            result = self._write_draft(draft, first_write)
+            return (result,) if duck_files.publish(draft, self.path, self.on_wait) else None
 
-        # Built aside and linked into place, so that no one ever sees half a store.
-        draft = self.path.with_name(f"{self.path.name}.{os.urandom(4).hex()}.new")
-        try:
-            with _session(duckdb.connect(draft, config=SETTINGS), self.name) as session:
-                create_schema(session)
-                result = first_write(session)
-            if Path(f"{draft}.wal").exists():
-                raise StoreError(f"The store {self.name} could not be written out. Is the disk full?")
-            os.link(draft, self.path)
-        except FileExistsError:
-            return None
-        except (OSError, duckdb.Error) as error:
-            raise StoreError(f"Cannot create the store {self.name}: {error}") from error
-        finally:
-            draft.unlink(missing_ok=True)
-            Path(f"{draft}.wal").unlink(missing_ok=True)
-        return (result,)
+    def erase(self, delete: Callable[[Session], T]) -> tuple[T, list[str]]:
+        # Deleted rows stay in a file's free blocks. So they are deleted in a copy, the rest goes into a fresh file,
+        # and that replaces the store in one step, while the store's lock is held.
+        with self._explained("rewrite"), self._held() as (_, file), self._draft() as copy, self._draft() as fresh:
+            duck_files.duplicate(file, copy)
+            result = self._write_draft(copy, delete)
+            with self._open_draft(fresh) as native:
+                ((name,),) = native.execute("select replace(current_database(), '\"', '\"\"')").fetchall()
+                source = str(copy).replace("'", "''")
+                native.execute(f"attach '{source}' as \"{name} before\" (type duckdb, read_only)")
+                native.execute(f'copy from database "{name} before" to "{name}"')
+                native.execute("checkpoint")
+            links = self.path.stat().st_nlink - 1
+            shutil.rmtree(f"{self.path}.tmp", ignore_errors=True)
+            duck_files.move_like(self.path, fresh, self.path)
+        warnings = []
+        if others := [str(other) for other in duck_files.namesakes(self.path) if other.suffix != ".wal"]:
+            warnings.append(
+                f"These backups or leftovers may still hold it, and are yours to delete: {some(others, 50)}."
+            )
+        if links:
+            warnings.append(f"{self.name} had other hard links, and they still hold it.")
+        return result, warnings
+
+    def migrate(self, change: Callable[[Session], T], backup_label: str) -> tuple[T, str | None]:
+        with self._explained("back up"), self._held() as (native, file):
+            backup = duck_files.unused_name(Path(f"{self.path}.{backup_label}"), "backup")
+            with self._draft() as draft:
+                duck_files.duplicate(file, draft)
+                duck_files.move_like(self.path, draft, backup)
+            with _session(native.cursor(), self.name) as session:
+                try:
+                    return change(session), str(backup)
+                except BaseException:
+                    backup.unlink()
+                    raise
 
     def _connect(self, write: bool) -> duckdb.DuckDBPyConnection:
-        self._require_duckdb_file()
-        deadline, told = time.monotonic() + self.wait, False
-        while True:
-            try:
-                return duckdb.connect(self.path, read_only=not write, config=SETTINGS if write else _READ_SETTINGS)
-            except duckdb.Error as error:
-                if "lock" not in str(error).lower().split():
-                    raise StoreError(f"Cannot open the store {self.name}: {error}") from error
-                held = re.search(r"held in (.+?\(PID \d+\))", str(error))
-                holder = held[1] if held else "another process"
-            if time.monotonic() >= deadline:
-                raise StoreError(
-                    f"After {self.wait:g} s, {self.name} is still held by {holder}. A DuckDB file serves one "
-                    "process at a time; for a team, use PostgreSQL (--db postgresql://...)."
-                )
-            if not told:
-                self.on_wait(f"Waiting for {self.name}, which is held by {holder}.")
-                told = True
-            time.sleep(random.uniform(0.05, 0.3))
+        with self._explained("open"):
+            if not self.path.exists():
+                raise self.missing()
+            if not self.path.is_file():
+                raise not_a_store(self.name)
+            spill = f"{self.path}.tmp" if write else _reader_spill()
+            return self._lock.connect(write, {**SETTINGS, "temp_directory": spill})
 
-    def _require_duckdb_file(self) -> None:
-        # DuckDB would open a CSV or Parquet file as if it were a database.
+    @contextmanager
+    def _held(self) -> Iterator[tuple[duckdb.DuckDBPyConnection, BinaryIO]]:
+        """The writer's lock, and the file's bytes with every commit in them."""
+        # The file is closed last, because that drops the lock.
+        with self._lock.turn(), ExitStack() as last, self._connect(write=True) as native:
+            native.execute("checkpoint")
+            # Once the file is replaced, the log of that name is another writer's.
+            native.execute("pragma disable_checkpoint_on_shutdown")
+            yield native, last.enter_context(self.path.open("rb"))
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        scratch.sweep_drafts(self.path)
+        with scratch.draft_folder(self.path) as folder:
+            yield folder / self.path.name
+
+    def _open_draft(self, draft: Path) -> duckdb.DuckDBPyConnection:
+        return duckdb.connect(f"duckdb:{draft}", config={**SETTINGS, "temp_directory": f"{draft}.tmp"})
+
+    def _write_draft(self, draft: Path, work: Callable[[Session], T]) -> T:
+        with self._open_draft(draft) as native:
+            with _session(native.cursor(), self.name) as session:
+                result = work(session)
+            # Closing would do this too, but would keep a failure to itself.
+            native.execute("checkpoint")
+        return result
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
         try:
-            with self.path.open("rb") as file:
-                header = file.read(12)
-        except FileNotFoundError:
-            raise self.missing() from None
+            yield
         except OSError as error:
-            raise StoreError(f"Cannot open the store {self.name}: {error.strerror}.") from error
-        if header[8:] != b"DUCK":
-            raise StoreError(f"{self.name} is not an evalstore store. It was left untouched.")
+            raise StoreError(f"Cannot {action} the store {self.name}: {error.strerror or error}.") from error
+        except duckdb.Error as error:
+            raise _failure(self.name, error) from error
 
 
 class DuckMemory(Backend):
@@ -151,7 +198,7 @@ class DuckMemory(Backend):
         return self._root is None
 
     @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[Session]:
+    def transaction(self, *, write: bool, files: bool = False) -> Iterator[Session]:
         if self._root is None:
             raise self.missing()
         with self._turn, _session(self._root.cursor(), self.name) as session:
@@ -160,19 +207,15 @@ class DuckMemory(Backend):
             yield session
 
     def create(self, first_write: Callable[[Session], T]) -> tuple[T] | None:
-        from evalstore.db.migrations import create_schema
-        from evalstore.db.staging import staging_folder
-
         with self._turn:
             if self._root is not None:
                 return None
             root = duckdb.connect(config=SETTINGS)
             # Files are out of reach, apart from the folder in which ingest stages its own.
-            root.execute("set temp_directory = ?", [str(staging_folder() / f"spill-{id(self)}")])
-            root.execute("set allowed_directories = [?]", [str(staging_folder())])
-            root.execute("set enable_external_access = false; set lock_configuration = true")
+            root.execute("set temp_directory = ?", [str(scratch.staging_folder() / f"spill-{id(self)}")])
+            root.execute("set allowed_directories = [?]", [str(scratch.staging_folder())])
+            root.execute(_CONFINE)
             with _session(root.cursor(), self.name) as session:
-                create_schema(session)
                 result = first_write(session)
             self._root = root
         return (result,)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import threading
+import glob
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import duckdb
 import msgspec
 import sqlalchemy as sa
 
 from evalstore.db.schema import metadata
 from evalstore.db.session import Columns, Session
-from evalstore.errors import InputError
+
+if TYPE_CHECKING:
+    from evalstore.db.view_keeper import ViewKeeper
 
 _SQL_TYPES = {int: "bigint", float: "double", str: "varchar", bool: "boolean"}
 
@@ -65,32 +66,30 @@ class DuckSession(Session):
     def relation_names(self) -> set[str]:
         return set(self.column("select name from (show tables)"))
 
-    @contextmanager
-    def untrusted(self, query: str, timeout: float) -> Iterator[tuple[list[str], Iterator[Sequence[Any]]]]:
-        native = self.native
+    def write_parquet(self, table: sa.Table, path: Path) -> None:
+        select = f"select {', '.join(table.columns.keys())} from {table.name}"
+        self.native.execute(f"copy ({select}) to ? (format parquet, compression zstd)", [str(path)])
 
-        def fetch() -> Iterator[Sequence[Any]]:
-            while batch := native.fetchmany(2048):
-                yield from batch
+    def load_parquet(self, table: str, path: Path) -> None:
+        self.native.execute(f"insert into {table} by name select * from {PARQUET_FILE}", [glob.escape(str(path))])
 
-        alarm = threading.Timer(timeout, native.interrupt)
-        alarm.daemon = True
-        try:
-            statements = native.extract_statements(query)
-            if len(statements) != 1:
-                raise InputError(f"Give exactly one SQL statement, not {len(statements)}.")
-            if statements[0].type != duckdb.StatementType.SELECT:
-                raise InputError(f"Only a query that reads is allowed, not a {statements[0].type.name} statement.")
-            alarm.start()
-            native.execute(query)
-            yield [column[0] for column in native.description], fetch()
-        except duckdb.InterruptException:
-            raise InputError(f"The query was stopped after {timeout:g} s. Raise --timeout to let it finish.") from None
-        except duckdb.Error as error:
-            raise InputError(f"The query failed. {error}") from None
-        finally:
-            alarm.cancel()
+    def view_keeper(self) -> ViewKeeper:
+        from evalstore.db.duck_views import DuckViews
 
+        return DuckViews(self)
+
+    def interrupt(self) -> None:
+        self.native.interrupt()
+
+    def untrusted(
+        self, query: str, timeout: float
+    ) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:
+        from evalstore.db.duck_query import confined
+
+        return confined(self.native, query, timeout)
+
+
+PARQUET_FILE = "read_parquet(?, hive_partitioning = false)"
 
 STAGED_WITH_ITEM_IDS = """
     select * from read_parquet($path)

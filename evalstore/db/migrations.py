@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from alembic import command
 from alembic.config import Config
+from alembic.util import CommandError
 
-from evalstore.db import views
 from evalstore.db.resources import MIGRATIONS_FOLDER
 from evalstore.db.session import Session
+from evalstore.errors import StoreError
 
 
 def alembic_config(session: Session) -> Config:
+    if session.connection.dialect.name == "duckdb":
+        # The dialect tells Alembic about itself only if Alembic was imported before the connection was made.
+        import_module("duckdb_sqlalchemy.alembic_impl")
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS_FOLDER).replace("%", "%%"))
     config.attributes["connection"] = session.connection
     return config
 
 
+def migrate_tables(session: Session, revision: str = "head") -> None:
+    try:
+        command.upgrade(alembic_config(session), revision)
+    except CommandError as error:
+        raise StoreError(f"This program cannot migrate the store, which is as it was: {error}") from error
+
+
 def create_schema(session: Session) -> None:
-    command.upgrade(alembic_config(session), "head")
-    for name in views.view_names():
-        session.execute(f"create view {name} as {views.body(name)}")
+    migrate_tables(session)
+    session.view_keeper().create()
+
+
+def upgrade_schema(session: Session) -> None:
+    with session.view_keeper().set_aside():
+        migrate_tables(session)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import psycopg
+import sqlalchemy as sa
 
 from evalstore.db.session import Columns, Session
-from evalstore.errors import InputError
+
+if TYPE_CHECKING:
+    from evalstore.db.view_keeper import ViewKeeper
 
 
 class PostgresSession(Session):
@@ -43,7 +45,6 @@ class PostgresSession(Session):
 
     def arrays(self, statement: str, /, **params: Any) -> dict[str, Any]:
         import numpy as np
-        import sqlalchemy as sa
 
         result = self.connection.execute(sa.text(statement), params)
         names, rows = list(result.keys()), result.all()
@@ -59,19 +60,27 @@ class PostgresSession(Session):
             )
         )
 
-    @contextmanager
-    def untrusted(self, query: str, timeout: float) -> Iterator[tuple[list[str], Iterator[Sequence[Any]]]]:
-        try:
-            with self.native.transaction(force_rollback=True), self.native.cursor(name="evalstore_query") as cursor:
-                self.native.execute(f"set local statement_timeout = {max(1, int(timeout * 1000))}")
-                self.native.execute("set local enable_seqscan = on; set local join_collapse_limit = 8")
-                # A named cursor takes exactly one statement, and only a select.
-                cursor.itersize = 2048
-                cursor.execute(query)
-                yield [column.name for column in cursor.description], iter(cursor)
-        except psycopg.errors.QueryCanceled:
-            raise InputError(f"The query was stopped after {timeout:g} s. Raise --timeout to let it finish.") from None
-        except psycopg.DatabaseError as error:
-            if self.native.closed:
-                raise
-            raise InputError(f"The query failed: {error.diag.message_primary or error}") from None
+    def write_parquet(self, table: sa.Table, path: Path) -> None:
+        from evalstore.db import postgres_parquet
+
+        postgres_parquet.write(self.native, table, path)
+
+    def load_parquet(self, table: str, path: Path) -> None:
+        from evalstore.db import postgres_parquet
+
+        postgres_parquet.load(self.native, table, path)
+
+    def view_keeper(self) -> ViewKeeper:
+        from evalstore.db.postgres_views import PostgresViews
+
+        return PostgresViews(self)
+
+    def interrupt(self) -> None:
+        self.native.cancel_safe(timeout=5)
+
+    def untrusted(
+        self, query: str, timeout: float
+    ) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:
+        from evalstore.db.postgres_query import confined
+
+        return confined(self.native, query, timeout)

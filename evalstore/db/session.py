@@ -6,12 +6,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import sqlalchemy as sa
 
+from evalstore.errors import InputError
+
+if TYPE_CHECKING:
+    from evalstore.db.view_keeper import ViewKeeper
+
 # Each column is a list, or one value for every row.
 Columns: TypeAlias = Mapping[str, Any]
+
+
+def out_of_time(timeout: float) -> InputError:
+    return InputError(f"The query was stopped at its time limit of {timeout:g} s. Raise --timeout to let it finish.")
 
 
 class Session(ABC):
@@ -68,6 +77,21 @@ class Session(ABC):
     @abstractmethod
     def relation_names(self) -> set[str]:
         """The tables and views in the store's schema."""
+
+    @abstractmethod
+    def write_parquet(self, table: sa.Table, path: Path) -> None:
+        """Writes all of a table to a file in the staging folder."""
+
+    @abstractmethod
+    def load_parquet(self, table: str, path: Path) -> None:
+        """Loads a file that `write_parquet` made, on any engine."""
+
+    @abstractmethod
+    def view_keeper(self) -> ViewKeeper: ...
+
+    @abstractmethod
+    def interrupt(self) -> None:
+        """Stops the running statement, from another thread."""
 
     @abstractmethod
     def untrusted(

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -17,18 +15,11 @@ from msgspec import Struct
 
 from evalstore.db.duck import SETTINGS
 from evalstore.db.duck_session import STAGED_WITH_ITEM_IDS, staged_parameters
+from evalstore.db.scratch import staging_folder, sweep_staging
 from evalstore.errors import InputError, StoreError
 from evalstore.records import RankedBatch
 
 _PARQUET = "(format parquet, compression uncompressed, write_bloom_filter false)"
-
-
-@cache
-def staging_folder() -> Path:
-    """A private folder that lasts as long as the process."""
-    folder = Path(tempfile.mkdtemp(prefix="evalstore-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
 
 
 class StagedRun(Struct):
@@ -42,6 +33,7 @@ class Stage:
     """A scratch database and folder for the files of one command."""
 
     def __enter__(self) -> Self:
+        sweep_staging()
         self._folder = Path(tempfile.mkdtemp(dir=staging_folder()))
         self._scratch = duckdb.connect(config={**SETTINGS, "temp_directory": str(self._folder / "spill")})
         self._count = 0
@@ -112,18 +104,22 @@ class Stage:
             [str(path)],
         ).fetchall()
         if conflicts:
-            raise InputError(
-                "\n".join(
-                    f"{source_name}, query {query!r}: document {doc!r} is repeated with another score ({low}, {high})."
-                    for query, doc, low, high in conflicts
-                )
-            )
+            raise repeated_documents(source_name, conflicts)
         distinct = self._new_path()
         self._scratch.execute(
             f"copy (select distinct * from read_parquet($old) order by id) to $new {_PARQUET}",
             {"old": str(path), "new": str(distinct)},
         )
         return distinct
+
+
+def repeated_documents(source_name: str, conflicts: Iterable[Iterable[object]]) -> InputError:
+    return InputError(
+        "\n".join(
+            f"{source_name}, query {query!r}: document {doc!r} is repeated with another score ({low}, {high})."
+            for query, doc, low, high in conflicts
+        )
+    )
 
 
 @contextmanager

@@ -1,0 +1,110 @@
+"""Opens a DuckDB file when it is this thread's turn.
+
+Closing any descriptor of a file drops the whole process's lock on it, so nothing here opens a file that the process
+may hold.
+"""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from evalstore.errors import StoreError
+
+_turns: dict[Path, threading.RLock] = {}
+
+
+def not_a_store(name: str) -> StoreError:
+    return StoreError(f"{name} is not an evalstore store. It was left untouched.")
+
+
+class FileLock:
+    def __init__(self, path: Path, name: str, wait: float, on_wait: Callable[[str], None]) -> None:
+        self._path, self._name, self._wait, self._on_wait = path, name, wait, on_wait
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """DuckDB's lock is the process's, so threads need one of their own."""
+        turn = _turns.setdefault(self._path, threading.RLock())
+        if not turn.acquire(timeout=min(self._wait, threading.TIMEOUT_MAX)):
+            raise StoreError(f"Another thread of this process has held {self._name} for {self._wait:g} s.")
+        try:
+            yield
+        finally:
+            turn.release()
+
+    def connect(self, write: bool, settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+        deadline, told = time.monotonic() + self._wait, False
+        while True:
+            try:
+                if native := self._attempt(write, settings):
+                    return native
+                continue
+            except duckdb.Error as error:
+                holder = self._holder(error)
+            if time.monotonic() >= deadline:
+                raise StoreError(
+                    f"After {self._wait:g} s, {self._name} is still held by {holder}. A DuckDB file serves one "
+                    "process at a time; for a team, use PostgreSQL (--db postgresql://...)."
+                )
+            if not told:
+                self._on_wait(f"Waiting for {self._name}, which is held by {holder}.")
+                told = True
+            # A failed connection costs 10 ms of processor time, which a crowd would take from the one at work.
+            time.sleep(random.uniform(0.05, 0.2))
+            while self._has_writer() and time.monotonic() < deadline:
+                time.sleep(random.uniform(0.02, 0.2))
+
+    def _attempt(self, write: bool, settings: dict[str, Any]) -> duckdb.DuckDBPyConnection | None:
+        # Without the prefix, DuckDB would open a CSV, Parquet or SQLite file as if it were a database.
+        location = f"duckdb:{self._path}"
+        if write and Path(f"{self._path}.wal").exists():
+            # A writer folds a pending log into the file, which another application's must be spared.
+            with duckdb.connect(location, read_only=True, config=settings) as reader:
+                if ("es_datasets",) not in reader.execute("show tables").fetchall():
+                    raise not_a_store(self._name)
+        before = self._path.stat()
+        native = duckdb.connect(location, read_only=not write, config=settings)
+        if os.path.samestat(before, self._path.stat()):
+            return native
+        # A purge swapped the file meanwhile, and a commit to the old one would be lost.
+        native.execute("pragma disable_checkpoint_on_shutdown")
+        native.close()
+        return None
+
+    def _holder(self, error: duckdb.Error) -> str:
+        """Who has the lock. Any other reason for the failure is raised."""
+        reason = str(error).replace(str(self._path), self._name)
+        if "Could not set lock" in reason and "not supported" not in reason:
+            held = re.search(r"held in (.+?\(PID \d+\))", reason)
+            return held[1] if held else "another process"
+        if "not a valid DuckDB database file" in reason:
+            raise not_a_store(self._name) from None
+        if "file handle conflict" in reason or "different configuration" in reason:
+            raise StoreError(
+                f"This process already has {self._name} open, as with duckdb.connect(). Close that connection first."
+            ) from None
+        if re.search("checksum|corrupt|could not read (enough|all) bytes|serialization", reason, re.IGNORECASE):
+            raise StoreError(f"The store {self._name} is damaged, and was left untouched. {reason}") from None
+        raise StoreError(f"Cannot open the store {self._name}: {reason}") from None
+
+    def _has_writer(self) -> bool:
+        """Only for use after another process has refused us the lock, which proves that we hold none."""
+        if sys.platform == "win32":
+            return False
+        with self._path.open("rb") as file:
+            try:
+                os.lockf(file.fileno(), os.F_TEST, 0)
+            except OSError:
+                return True
+        return False

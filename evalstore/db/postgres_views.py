@@ -1,0 +1,123 @@
+"""Views on PostgreSQL, where one cannot be dropped under another: users' views are saved, dropped and made again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from graphlib import TopologicalSorter
+from typing import Any
+
+import psycopg
+
+from evalstore.db import views
+from evalstore.db.postgres_session import PostgresSession
+from evalstore.db.schema import metadata
+from evalstore.db.view_keeper import ViewKeeper, in_the_way
+
+_OURS = """
+    select c.oid, c.relname, c.relkind = 'v' from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where n.nspname = current_schema() and c.relname = any(%s)
+"""
+_READERS = """
+    select distinct r.ev_class, d.refobjid from pg_depend d
+    join pg_rewrite r on d.classid = 'pg_rewrite'::regclass and d.objid = r.oid
+    join pg_class c on c.oid = r.ev_class
+    where d.refclassid = 'pg_class'::regclass and d.refobjid <> r.ev_class and c.relkind = 'v'
+"""
+_DEFINITION = """
+    select c.oid::regclass::text,
+        format('create view %%s %%s as %%s', c.oid::regclass, 'with (' || array_to_string(c.reloptions, ', ') || ')',
+            pg_get_viewdef(c.oid)),
+        exists (select from pg_trigger where tgrelid = c.oid)
+            or exists (select from pg_rewrite where ev_class = c.oid and rulename <> '_RETURN')
+    from pg_class c where c.oid = %s
+"""
+# Statements that give a new view the grants, comments and owner of the old one.
+_TRAPPINGS = """
+    with grants as (
+        select '' as of_column, (aclexplode(relacl)).* from pg_class where oid = %(oid)s
+        union all
+        select format('(%%I)', attname), (aclexplode(attacl)).* from pg_attribute where attrelid = %(oid)s
+    )
+    select 1, format('grant %%s %%s on %%s to %%s %%s', privilege_type, of_column, %(oid)s::regclass,
+        case grantee when 0 then 'public' else grantee::regrole::text end,
+        case when is_grantable then 'with grant option' end)
+    from grants
+    union all
+    select 2, format('comment on %%s %%s%%s is %%L', case when attname is null then 'view' else 'column' end,
+        objoid::regclass, '.' || quote_ident(attname), description)
+    from pg_description left join pg_attribute on attrelid = objoid and attnum = objsubid
+    where classoid = 'pg_class'::regclass and objoid = %(oid)s
+    union all
+    select 3, format('alter view %%s owner to %%s', oid::regclass, relowner::regrole) from pg_class where oid = %(oid)s
+    order by 1
+"""
+
+
+class PostgresViews(ViewKeeper):
+    session: PostgresSession
+
+    def matches(self, name: str) -> bool:
+        # The server keeps no view's text, and a reader cannot create one to compare. Equal queries get equal plans.
+        try:
+            with self.session.native.transaction(force_rollback=True):
+                stored, wanted = (
+                    self._run(f"explain (verbose, costs off) select * from {source}").fetchall()
+                    for source in (name, f"({views.body(name)}) as {name}")
+                )
+                described = (self._run(f"select * from {s} limit 0") for s in (name, f"({views.body(name)}) as v"))
+                stored_names, wanted_names = ([column.name for column in each.description] for each in described)
+        except psycopg.ProgrammingError as error:
+            if isinstance(error, psycopg.errors.InsufficientPrivilege):
+                raise
+            return False
+        plans = ([line for (line,) in plan if not line.startswith("Query Identifier")] for plan in (stored, wanted))
+        return next(plans) == next(plans) and stored_names == wanted_names
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        ours = self._run(_OURS, [[*self.ours, *metadata.tables]]).fetchall()
+        our_views = {oid: name for oid, name, is_view in ours if is_view}
+        saved = []
+        for oid in self._views_over({row[0] for row in ours}, set(our_views)):
+            ((name, definition, has_extras),) = self._run(_DEFINITION, [oid]).fetchall()
+            if has_extras:
+                raise in_the_way(f"view {name}", "it has triggers or rules.")
+            trappings = [row[1] for row in self._run(_TRAPPINGS, {"oid": oid})]
+            if oid not in our_views:
+                saved.append((name, [definition, *trappings]))
+            else:
+                saved.append((name, trappings if our_views[oid] in views.view_names() else []))
+        for name, _ in reversed(saved):
+            self._on_behalf_of(name, f"drop view {name}")
+        yield
+        self.create()
+        for name, statements in saved:
+            for statement in statements:
+                self._on_behalf_of(name, statement)
+
+    def _views_over(self, relations: set[int], our_views: set[int]) -> list[int]:
+        """Our views and all that read these relations, each after those that it reads."""
+        reads: dict[int, set[int]] = {oid: set() for oid in our_views}
+        for reader, read in self._run(_READERS):
+            reads.setdefault(reader, set()).add(read)
+        found = []
+        for oid in TopologicalSorter(reads).static_order():
+            if oid in our_views or not relations.isdisjoint(reads.get(oid, ())):
+                relations.add(oid)
+                found.append(oid)
+        return found
+
+    def _on_behalf_of(self, view: str, statement: str) -> None:
+        try:
+            self._run(statement)
+        except psycopg.errors.DependentObjectsStillExist as error:
+            what, _, needed = (error.diag.message_detail or "").partition("\n")[0].partition(" depends on ")
+            raise in_the_way(what or "object", f"it depends on {needed or view}.") from None
+        except psycopg.ProgrammingError as error:
+            if view in self.ours:
+                raise
+            raise in_the_way(f"view {view}", error) from None
+
+    def _run(self, statement: str, params: Any = None) -> Any:
+        return self.session.native.execute(statement, params)

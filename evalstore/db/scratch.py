@@ -1,0 +1,92 @@
+"""Folders for work in progress. Each is locked while its process lives, so what a kill leaves can be told and swept."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from evalstore.errors import StoreError
+
+_STAGING = "evalstore-staging"
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Says whether the lock was taken: another process may have it, and some systems cannot lock a folder."""
+    with ExitStack() as stack:
+        taken = False
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                taken = True
+        yield taken
+
+
+@contextmanager
+def draft_folder(beside: Path) -> Iterator[Path]:
+    """A private folder `NAME.XXXXXXXX.new`, which is removed afterwards with all that is still in it."""
+    while True:
+        folder = beside.with_name(f"{beside.name}.{os.urandom(4).hex()}.new")
+        folder.mkdir(mode=0o700)
+        with locked(folder):
+            # Until it was locked, a sweep could take it for a leftover.
+            if folder.exists():
+                owner = os.getpid()
+                try:
+                    yield folder
+                finally:
+                    if os.getpid() == owner:
+                        shutil.rmtree(folder, ignore_errors=True)
+                return
+
+
+def sweep_drafts(beside: Path) -> None:
+    """Removes the drafts of processes that have died."""
+    is_draft = re.compile(re.escape(beside.name) + r"\.[0-9a-f]{8}\.new").fullmatch
+    with suppress(OSError):
+        for folder in [path for path in beside.parent.iterdir() if is_draft(path.name)]:
+            with locked(folder, wait=False) as abandoned:
+                if abandoned:
+                    shutil.rmtree(folder, ignore_errors=True)
+
+
+@cache
+def staging_folder() -> Path:
+    """A draft folder among the temporary files, which lasts as long as the process."""
+    stack = ExitStack()
+    try:
+        folder = stack.enter_context(draft_folder(Path(tempfile.gettempdir(), _STAGING)))
+    except OSError as error:
+        raise StoreError(f"Cannot make a temporary folder: {error.strerror}. TMPDIR names another place.") from None
+    atexit.register(stack.close)
+    return folder
+
+
+def sweep_staging() -> None:
+    sweep_drafts(staging_folder().with_name(_STAGING))
+
+
+def sync(path: Path) -> None:
+    """Makes a file's bytes, or a folder's names, outlast a power cut."""
+    if sys.platform != "win32":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError:
+            # Some file systems cannot sync a folder.
+            if not path.is_dir():
+                raise
+        finally:
+            os.close(descriptor)
