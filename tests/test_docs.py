@@ -1,0 +1,81 @@
+"""The examples in the documentation run, and print what it says."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import evalstore
+from evalstore.db.views import public_view_names
+from evalstore_cli.main import run
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("EVALSTORE_DB", raising=False)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/custom-metrics.md"])
+def test_python_examples(page, capsys):
+    for query in blocks(page, "sql"):
+        Path("within_1pct.sql").write_text(query)
+    program = "\n".join(blocks(page, "python"))
+    exec(program, {"__name__": "example"})
+    promised = re.findall(r"^ *print\(.*\n *# (.*)", program, re.MULTILINE)
+    assert promised
+    assert capsys.readouterr().out.splitlines() == promised
+
+
+def test_the_sql_metric_runs_on_either_engine(store):
+    store.add_truth("d", [{"id": name, "answers": [gold]} for name, gold in ("a5", "b7", "cx")], task="qa")
+    store.ingest("d", {"a": "5.01", "b": "seven", "c": "1"}, model="m")
+    store.add_metric("near", sql=blocks("docs/custom-metrics.md", "sql")[0])
+    assert [row.value for row in store.items("d", "m", metric="near")] == [1, 0, 0]
+
+
+def test_the_readme_commands():
+    Path("questions.csv").write_text("id,question,A,B,C,D,answer\n1,One?,w,x,y,z,A\n2,Two?,w,x,y,z,B\n")
+    for name, answer in (("small", "B"), ("large", "C"), ("fixes", "C")):
+        Path(f"{name}.csv").write_text(f"id,answer\n1,A\n2,{answer}\n")
+    commands = [shlex.split(line, comments=True)[1:] for line in blocks("README.md", "sh")[1].splitlines()]
+    assert [run(command) for command in commands] == [0] * 6
+    assert evalstore.open().leaderboard("exam")[0].model == "large"
+
+
+def test_the_schema_page(store, db):
+    assert run(["demo", "--db", db]) == 0
+    recipes = blocks("docs/schema.md", "sql")
+    assert len(recipes) > 3
+    assert [recipe for recipe in recipes if not store.sql(recipe)] == []
+
+    listed, columns = {}, None
+    for view, text in re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", (ROOT / "docs/schema.md").read_text(), re.MULTILINE):
+        listed[view] = columns = columns if text == "the same" else tuple(text.strip("`").split())
+    assert {view: listed.get(view) for view in public_view_names()} == {
+        view: store.sql(f"select * from {view} limit 1").fields for view in public_view_names()
+    }
+
+
+def test_every_method_is_in_the_library_page():
+    page = (ROOT / "docs/library.md").read_text()
+    methods = {name for name in dir(evalstore.Store) if name[0] != "_"} - {"close", "location"}
+    assert [name for name in methods if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
