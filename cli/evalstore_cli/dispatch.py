@@ -55,6 +55,11 @@ SECTIONS = {
     "The store": {
         "datasets": "datasets:datasets",
         "rename": "datasets:rename",
+        "check": "upkeep:check",
+        "upgrade": "upkeep:upgrade",
+        "export": "upkeep:export",
+        "copy": "upkeep:copy",
+        "purge": "upkeep:purge",
     },
 }
 COMMANDS = {name: place for commands in SECTIONS.values() for name, place in commands.items()}

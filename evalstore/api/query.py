@@ -14,8 +14,9 @@ from evalstore.rows import SqlRow
 class QueryMethods(StoreBase):
     def sql(self, query: str, *, timeout: float = 60) -> Rows[SqlRow]:
         """Runs one read-only query, for at most `timeout` seconds."""
-        with self.stream_sql(query, timeout=timeout) as (columns, rows):
-            return Rows((SqlRow(zip(columns, row, strict=True)) for row in rows), columns)
+        from evalstore.ops import query as operation
+
+        return operation.whole(self._database, query, timeout)
 
     def stream_sql(
         self, query: str, *, timeout: float = 60

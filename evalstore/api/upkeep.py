@@ -2,8 +2,54 @@
 
 from __future__ import annotations
 
-from evalstore.api.base import StoreBase
+import os
+
+from evalstore.api.base import Location, StoreBase
+from evalstore.results import Rows
+from evalstore.rows import ContentsRow, FaultRow, PurgeRow, UpgradeRow
 
 
 class UpkeepMethods(StoreBase):
-    pass
+    def check(self) -> Rows[FaultRow]:
+        """Verifies keys, digests, views, derived rows and stored scores. Returns one row a fault: none if all is well.
+
+        `rescore(dataset, rebuild=True)` mends each fault that is `mendable`.
+        """
+        from evalstore.ops import check
+
+        return check.check(self._database)
+
+    def upgrade(self) -> Rows[UpgradeRow]:
+        """Brings the store to this program's schema, and scores again with any metric that has been corrected.
+
+        A store in a file is first copied aside. After a failure the store is as it was.
+        """
+        from evalstore.ops import upgrade
+
+        return upgrade.upgrade(self._database)
+
+    def export(self, folder: Location) -> Rows[ContentsRow]:
+        """Writes the whole store, as it is at one moment, as Parquet files in a new or empty folder.
+
+        `evalstore.open(folder).copy(target)` makes a store from them.
+        """
+        from evalstore.ops import transfer
+
+        return transfer.export(self._database, os.fspath(folder))
+
+    def copy(self, target: Location) -> Rows[ContentsRow]:
+        """Copies this store, or the export that was opened in place of one, into a new file or an empty database."""
+        from evalstore.ops import transfer
+
+        return transfer.copy(self._database, os.fspath(target))
+
+    def purge(
+        self, dataset: str, run: str | None = None, *, item: str | int | None = None, yes: bool = False
+    ) -> Rows[PurgeRow]:
+        """Removes a dataset, a run, or an item and its predictions, from every version and for good.
+
+        Without `yes` it raises an error that says what would go. The warnings say where the text may remain.
+        """
+        from evalstore.ops import purge
+
+        return purge.purge(self._database, dataset, run, None if item is None else str(item), yes)

@@ -2,58 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from evalstore.db import catalog, stored_truth
-from evalstore.db.catalog import Dataset, Version
-from evalstore.db.schema import metadata
+from evalstore.db import catalog, integrity
+from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.db.views import among
-from evalstore.ops.reinterpret import normalized_columns
-from evalstore.ops.revisions import derived_rows
-from evalstore.records import Truth
+from evalstore.metrics.metric import Metric
+from evalstore.ops import derived_answers, derived_scores, derived_truth
+from evalstore.ops.derived_scores import HeldScores, is_remade
 from evalstore.scoring import stored
 from evalstore.scoring.book import MetricBook
-from evalstore.tasks import TASKS
-from evalstore.tasks.qa import NormalizedTexts
 
-TRUTH_TABLES = [name for name, table in metadata.tables.items() if table.info["derived"] and "dataset_id" in table.c]
+
+def prepare_for_users_metrics(database: Database, reference: str, wanted: Sequence[object]) -> None:
+    """Users' metrics run before the rebuild, on a connection that cannot write, so what they read is mended first."""
+    with database.read() as session:
+        version = catalog.find_version(session, reference)
+        book = MetricBook(session, version.dataset)
+        metrics = book.chosen(wanted, version) if wanted else book.stored_sql_metrics()
+    if any(metric.is_custom for metric in metrics):
+        with database.write() as session:
+            _mend_inputs(session, catalog.find_version(session, reference).dataset)
 
 
 def rebuild_derived(session: Session, dataset: Dataset, progress: stored.Progress) -> None:
     """Users' own metrics, and runs whose predictions lie outside the store, keep their item scores."""
-    versions = catalog.versions_of(session, dataset)
-    all_runs = catalog.runs_of(session, dataset, with_retracted=True)
-    runs = [run for run in all_runs if run.location is None]
-    for table in TRUTH_TABLES:
-        session.execute(f"delete from {table} where dataset_id = {dataset.dataset_id}")
-    for table, columns in expected_truth_rows(session, versions):
-        session.load(table, {"dataset_id": dataset.dataset_id, **columns})
-    session.execute(f"delete from es_qa_normalized where {among('run_id', (run.run_id for run in runs))}")
-    for name in sorted({version.settings.normalizer or "" for version in versions} - {""}):
-        texts = NormalizedTexts(name)
-        for run in runs:
-            session.load("es_qa_normalized", normalized_columns(session, run, texts))
-
-    metrics = MetricBook(session, dataset).current()
-    stored.forget(session, runs, [metric for metric in metrics if not metric.is_custom])
+    _mend_inputs(session, dataset)
+    derived_scores.renew_outdated(session, dataset, progress)
+    held, versions = HeldScores(session, dataset), catalog.versions_of(session, dataset)
+    derived_scores.score_again(session, held, versions, progress)
     for version in versions:
+        stored.store_defaults(session, version, derived_scores.due_on(version, held.runs), progress)
+        summarise_kept(session, held, version)
+        for run, metrics in list(derived_scores.recoverable(session, held, version)):
+            stored.store_summaries(session, version, [run], metrics)
+
+
+def summarise_kept(session: Session, held: HeldScores, version: Version) -> None:
+    """A value whose item scores are partly lost stays as it is: it is all that is left of them."""
+    for metrics, runs in held.groups(version, lambda run, metric: not is_remade(run, metric)):
+        scores = derived_scores.summaries_of(session, version, runs, metrics)
         for metric in metrics:
-            kept = [run for run in all_runs if metric.is_custom or run.location is not None]
-            stored.summarise_again(session, version, kept, metric)
-        stored.store_defaults(session, version, runs, progress)
+            undefined = [run.run_id for run in runs if scores[run.run_id, metric.metric_id].value is None]
+            lost = session.column(
+                f"select run_id from es_run_scores where version_id = {version.version_id} and value is not null"
+                f" and metric_id = {metric.metric_id} and {among('run_id', undefined)}"
+            )
+            derived_scores.delete_run_scores(session, version, [r for r in runs if r.run_id not in lost], [metric])
+        stored.store_summaries(session, version, runs, metrics)
 
 
-def expected_truth_rows(session: Session, versions: Sequence[Version]) -> Iterator[tuple[str, dict[str, list[Any]]]]:
-    """Each revision's derived rows, made under the first version that holds it."""
-    done: set[int] = set()
-    for version in versions:
-        members = stored_truth.items_of(session, version)
-        task = version.dataset.task
-        truth = Truth(task, [member.item for member in members], stored_truth.targets_of(session, version))
-        revisions = zip(members, TASKS[task].revisions(truth, lambda message: None), strict=True)
-        fresh = {member.revision_id: revision for member, revision in revisions if member.revision_id not in done}
-        done.update(fresh)
-        item_ids = {member.item.id: member.item_id for member in members}
-        yield from derived_rows(version.dataset, version.settings, fresh, item_ids).items()
+def forget_on_version(session: Session, version: Version, runs: Sequence[Run], metric: Metric) -> None:
+    """Item scores that only other versions use are kept, because a user's metric is computed on one version."""
+    derived_scores.delete_run_scores(session, version, runs, [metric])
+    session.execute(
+        f"delete from es_item_scores where {among('run_id', (run.run_id for run in runs))}"
+        f" and metric_id = {metric.metric_id}"
+        f" and revision_id in (select revision_id from es_version_items where version_id = {version.version_id})"
+    )
+
+
+def _mend_inputs(session: Session, dataset: Dataset) -> None:
+    derived_truth.require_sound(session, dataset)
+    integrity.mend_structure(session)
+    derived_truth.mend(session, dataset)
+    runs = catalog.runs_of(session, dataset, with_retracted=True)
+    derived_answers.mend(session, dataset, [run for run in runs if run.location is None])
