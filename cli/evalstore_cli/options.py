@@ -64,6 +64,12 @@ NoAnswerThreshold = Annotated[
     float | None, option("--no-answer-threshold X", "qa: abstain where that score is above X. Default: 1.")
 ]
 
+# Scoring on Spark
+Engine = Annotated[str | None, option("--engine spark", "Score Parquet where it lies, and store only the scores.")]
+SparkMaster = Annotated[
+    str | None, option("--spark-master URL", "A Spark master, or sc://HOST for Spark Connect. Default: this machine.")
+]
+
 # Choosing scores
 Metrics = Annotated[list[str] | None, option("--metric METRIC", "A metric's name, or module:function. Repeatable.")]
 OneMetric = Annotated[

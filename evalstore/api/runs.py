@@ -27,22 +27,29 @@ class RunMethods(StoreBase):
         map: Mapping[str, str] | None = None,
         from_: str | None = None,
         encoding: str | None = None,
+        engine: str | None = None,
+        spark_master: str | None = None,
+        spark: object = None,
     ) -> Rows[IngestRow]:
         """Stores and scores one run for each file, or one for data in memory. All are stored, or none.
 
         `model` defaults to the file's name. Ingesting the same predictions and parameters again changes nothing.
+
+        With `engine="spark"`, Parquet files or folders are scored where they are, and only their scores are stored.
+        `spark_master` is a master's or Spark Connect's URL; `spark` is a SparkSession to use, and implies the engine.
         """
         from evalstore.ops import arguments, ingest
 
-        return ingest.ingest(
-            self._database,
-            dataset,
-            arguments.sources(predictions),
-            arguments.read_options(map, from_, encoding, index_base),
-            arguments.run_details(model, run, date, params, tags, replace),
-            no_answer_scores,
-            no_answer_threshold,
-        )
+        options = arguments.read_options(map, from_, encoding, index_base)
+        details = arguments.run_details(model, run, date, params, tags, replace)
+        no_answer = no_answer_scores, no_answer_threshold
+        if arguments.uses_spark(engine, spark_master, spark):
+            from evalstore.ops.spark_ingest import ingest_on_spark
+
+            return ingest_on_spark(
+                self._database, dataset, predictions, options, details, *no_answer, spark, spark_master
+            )
+        return ingest.ingest(self._database, dataset, arguments.sources(predictions), options, details, *no_answer)
 
     def import_logs(
         self,
@@ -106,11 +113,25 @@ class RunMethods(StoreBase):
 
         return amendments.rename(self._database, dataset, new)
 
-    def rescore(self, dataset: str, *, metric: Metrics = None, rebuild: bool = False) -> Rows[DatasetRow]:
+    def rescore(
+        self,
+        dataset: str,
+        *,
+        metric: Metrics = None,
+        rebuild: bool = False,
+        engine: str | None = None,
+        spark_master: str | None = None,
+        spark: object = None,
+    ) -> Rows[DatasetRow]:
         """Stores scores that reads would otherwise compute each time. `rebuild` makes all derived rows again.
 
         A built-in metric named here is from then on stored for new runs and versions too.
+        `engine`, `spark_master` and `spark` are as for `ingest`, and also score the runs that were ingested so.
         """
         from evalstore.ops import arguments, rescore
 
+        if arguments.uses_spark(engine, spark_master, spark):
+            from evalstore.ops.spark_rescore import rescore_on_spark
+
+            return rescore_on_spark(self._database, dataset, arguments.metrics(metric), rebuild, spark, spark_master)
         return rescore.rescore(self._database, dataset, arguments.metrics(metric), rebuild)

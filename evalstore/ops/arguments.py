@@ -75,6 +75,20 @@ def positive(option: str, value: int | None) -> int | None:
     return value
 
 
+def uses_spark(engine: str | None, master: str | None, session: object) -> bool:
+    if one_of("--engine", engine, ["spark"]) is None:
+        if master is not None:
+            raise InputError("--spark-master needs --engine spark.")
+        if session is None:
+            return False
+    if master is not None and session is not None:
+        raise InputError("Give spark_master= or spark=, not both.")
+    from evalstore.spark import require_extra
+
+    require_extra()
+    return True
+
+
 def sources(data: object) -> list[Source]:
     from evalstore.formats import as_source
 

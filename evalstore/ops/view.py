@@ -27,7 +27,7 @@ _WHY_UNDEFINED = {
     "choice_calibration": "it needs usable logits for every item",
     "matching_precision": "every answer is empty",
     "matching_f1": "no query has a match or an answer",
-    "pass_at_k": "every item needs at least K samples",
+    "pass_at_k": "every item needs at least K samples, scored from 0 to 1",
     "logged_values": "the truth changed a label that the harness used, or the log lacks these scores",
     "": "it gave no value for some items",
 }
@@ -75,6 +75,9 @@ class View:
             )
 
     def _warn_of_undefined(self, metric: Metric, found: Sequence[tuple[Run, Score]], explain: bool) -> None:
+        if metric.is_custom and (outside := {run.name: None for run, _ in found if run.location is not None}):
+            self.warnings.append(own_metric_outside(metric, list(outside)))
+            found = [(run, score) for run, score in found if run.location is None]
         if pending := {run.name: run for run, score in found if score.pending}:
             how = "--metric MODULE:FUNCTION" if metric.origin == "python" else f"--metric {metric.name}"
             how += " --engine spark" * any(run.location is not None for run in pending.values())
@@ -88,6 +91,13 @@ class View:
             self.warnings.append(
                 f"{metric.name} is undefined on {self.version.label} for {some(undefined, 3)}: {reason}."
             )
+
+
+def own_metric_outside(metric: Metric, runs: Sequence[str]) -> str:
+    return (
+        f"{metric.name} has no value for {some(runs, 3)}: your own metrics read predictions from the store, "
+        "and those of a run ingested with --engine spark lie outside it."
+    )
 
 
 @contextmanager

@@ -81,7 +81,7 @@ def computed_scores(source: ScoreSource, runs: Sequence[Run], metrics: Sequence[
                 score = _score(metric, n, rows.get((run.run_id, metric.metric_id, name)))
                 if score.value is not None:
                     score.merit = merit_of(score.value, metric)
-                else:
+                elif not (metric.is_custom and run.location):  # no rescore could give that one
                     score.pending = n > 0 and not can_compute(run, metric) and not source.is_stored(run, metric)
                 of_slice[run.run_id, metric.metric_id] = score
     return result

@@ -44,6 +44,8 @@ def rescore(
     dataset: options.Version,
     metric: options.Metrics = None,
     rebuild: Annotated[bool, option("--rebuild", "Make all derived rows again from truth and predictions.")] = False,
+    engine: Annotated[str | None, option("--engine spark", "Also score the runs that were ingested with it.")] = None,
+    spark_master: options.SparkMaster = None,
 ) -> None:
     """Store scores that reads would otherwise compute each time.
 
@@ -51,5 +53,7 @@ def rescore(
 
     Examples:
         evalstore rescore search --metric ndcg@20
+        evalstore rescore search --engine spark
     """
-    app.report(app.store.rescore(dataset, metric=metric, rebuild=rebuild), listings.datasets)
+    rows = app.store.rescore(dataset, metric=metric, rebuild=rebuild, engine=engine, spark_master=spark_master)
+    app.report(rows, listings.datasets)

@@ -24,6 +24,8 @@ def ingest(
     map: options.Map = None,
     from_: options.From = None,
     encoding: options.Encoding = None,
+    engine: options.Engine = None,
+    spark_master: options.SparkMaster = None,
 ) -> None:
     """Store and score predictions, one run for each file.
 
@@ -34,6 +36,7 @@ def ingest(
         evalstore ingest squad runs/*.json
         evalstore ingest exam out.jsonl --model heron --date 2026-03-01 --param lr=0.1
         evalstore ingest exam heron.csv --map id=question_id --map answer=guess
+        evalstore ingest search s3a://evals/runs --engine spark --spark-master yarn
     """
     rows = app.store.ingest(
         dataset,
@@ -50,6 +53,8 @@ def ingest(
         map=options.pairs("--map", map),
         from_=from_,
         encoding=encoding,
+        engine=engine,
+        spark_master=spark_master,
     )
     app.report(rows, listings.ingested)
 

@@ -48,7 +48,7 @@ def read(table: Table, options: ReadOptions) -> QaPredictions:
     first = table.first.names
     if "paragraphs" in first or "qas" in first:
         raise _is_truth(table)
-    if ("predictions" in first and "task" in first) or "reader" in first:
+    if wraps_questions(first):
         use_rows(table, _questions(table.rows()))
     fields = Fields(table, options.map, WANTED)
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
@@ -67,6 +67,10 @@ def read(table: Table, options: ReadOptions) -> QaPredictions:
     if fields.columns["answer"] == "text" and "answer" not in fields.mapped and (unused := fields.unused()):
         table.warn(f"predictions were read from 'text', not {some(unused)}. To choose, use --map answer=COLUMN.")
     return found or _flattened(samples, table)
+
+
+def wraps_questions(columns: list[str]) -> bool:
+    return ("predictions" in columns and "task" in columns) or "reader" in columns
 
 
 def _plain_texts(fields: Fields, batch: Batch) -> QaPredictions | None:

@@ -1,0 +1,77 @@
+"""Computes item scores on Spark, and spools them on the driver's disk until the store can take them."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from evalstore.db.catalog import Run
+from evalstore.db.views import Query
+from evalstore.metrics.metric import Metric
+from evalstore.scoring import live
+from evalstore.spark import columns, tables
+from evalstore.spark.reading import Reading
+from evalstore.spark.statements import run_statement
+from evalstore.spark.workspace import ROWS_A_PARTITION, Workspace
+
+
+def item_scores(
+    workspace: Workspace,
+    reading: Reading,
+    runs: Sequence[Run],
+    metrics: Sequence[Metric],
+    truth: Mapping[str, Sequence[Sequence[Any]]],
+    item_ids: Mapping[int, Mapping[str, int]],
+) -> Iterator[bytes]:
+    """`truth` holds the rows of the revisions to score, and `item_ids` the items that each run's ids stand for."""
+    # Most runs share one mapping, which is then sent once.
+    mappings = {id(item_ids[run.run_id]): item_ids[run.run_id] for run in runs}
+
+    def table(name: str) -> DataFrame:
+        types = tables.types_of(name)
+        if name in truth:
+            return workspace.frame(types, truth[name])
+        if name == "es_runs":
+            # Here the predictions are at hand, and the views leave out a run that has a location.
+            return workspace.frame(types, [[None if c == "location" else getattr(r, c) for c in types] for r in runs])
+        of_runs = workspace.frame(
+            {"run_id": "int", "mapping": "bigint"}, [(run.run_id, id(item_ids[run.run_id])) for run in runs]
+        )
+        items = workspace.frame(
+            {"mapping": "bigint", "id": "string", "item_id": "int"},
+            [(key, *pair) for key, mapping in mappings.items() for pair in mapping.items()],
+        )
+        return reading.table(name).join(of_runs, "run_id").join(items, ["mapping", "id"]).select(*types)
+
+    query = Query()
+    query.define("live_scores", live.item_scores(query, metrics, runs))
+    statement = query.sql(f"select {live.SCORE_COLUMNS} from live_scores", inline_hint=False)
+    scores = run_statement(workspace, statement, table)
+    expected = len(runs) * len(metrics) * len(truth["es_revisions"])
+    stretch = F.floor(F.col("revision_id") / (ROWS_A_PARTITION // 5))
+    return workspace.fetch(scores, expected, ["run_id", "metric_id", stretch], ["run_id", "metric_id", "revision_id"])
+
+
+class Spool:
+    """Batches of scores in a temporary file, each under the number of the job that made it."""
+
+    def __enter__(self) -> Self:
+        self._file = tempfile.TemporaryFile()
+        self._places: dict[int, list[tuple[int, int]]] = {}
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._file.close()
+
+    def write(self, job: int, batch: bytes) -> None:
+        self._places.setdefault(job, []).append((self._file.tell(), len(batch)))
+        self._file.write(batch)
+
+    def read(self, job: int) -> Iterator[dict[str, list[Any]]]:
+        for start, size in self._places.get(job, ()):
+            self._file.seek(start)
+            yield columns.unpacked(self._file.read(size))
