@@ -12,7 +12,7 @@ from evalstore.db.catalog import Dataset, Run
 from evalstore.db.session import Session
 from evalstore.db.views import among
 from evalstore.formats.choices import resolve
-from evalstore.ops.reinterpret import normalized_columns
+from evalstore.ops.normalized_answers import normalizers_of, store_normalized
 from evalstore.records import ChoicePredictions
 from evalstore.scoring.summaries import batches
 from evalstore.tasks import TASKS
@@ -54,9 +54,8 @@ def mend(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None:
     if dataset.task == "qa":
         wrong = set(_wrongly_normalized(session, dataset, runs))
         session.execute(f"delete from es_qa_normalized where {among('run_id', wrong)}")
-        for texts in _normalizers(session, dataset):
-            for run in (run for run in runs if run.run_id in wrong):
-                session.load("es_qa_normalized", normalized_columns(session, run, texts))
+        normalizers = normalizers_of(catalog.versions_of(session, dataset))
+        store_normalized(session, [run for run in runs if run.run_id in wrong], normalizers)
     if dataset.task == "choice":
         for run, rows in _corrected_choices(session, dataset, runs):
             session.execute(f"delete from es_choice_predictions where run_id = {run.run_id}")
@@ -73,13 +72,8 @@ def _understated_samples(session: Session, dataset: Dataset, runs: Sequence[Run]
     return {run_id: most for run_id, most in rows if most > stated[run_id]}
 
 
-def _normalizers(session: Session, dataset: Dataset) -> list[NormalizedTexts]:
-    names = {version.settings.normalizer for version in catalog.versions_of(session, dataset)}
-    return [NormalizedTexts(name) for name in sorted(filter(None, names))]
-
-
 def _wrongly_normalized(session: Session, dataset: Dataset, runs: Sequence[Run]) -> Iterator[int]:
-    normalizers = _normalizers(session, dataset)
+    normalizers = [NormalizedTexts(name) for name in normalizers_of(catalog.versions_of(session, dataset))]
     counts = prediction_counts(session, dataset, runs)
     for batch in batches(runs, 0, 4):
         of_runs, keys = _of(batch), "run_id, item_id, sample, place"

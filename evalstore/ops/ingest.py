@@ -160,18 +160,13 @@ class _Loader:
         self._index_base, self._threshold = options.index_base, threshold
 
     @cached_property
-    def _normalizers(self) -> list[qa.NormalizedTexts]:
-        names = {version.settings.normalizer for version in self.writer.versions}
-        return [qa.NormalizedTexts(name) for name in sorted(filter(None, names))]
-
-    @cached_property
     def _options(self) -> dict[str, tuple[str, ...] | None]:
         return stored_truth.options_by_id(self._session, self.writer.version)
 
     def load(self, source: str, details: RunDetails, predictions: Predictions | StagedRun) -> Written:
         match predictions:
             case QaPredictions():
-                rows = qa.run_rows(predictions, self._normalizers, self._threshold)
+                rows = qa.run_rows(predictions, (), self._threshold)
                 if self._threshold is not None and rows.no_answer_threshold is None:
                     raise no_scores_for_threshold(source)
                 return self.writer.add(source, details, rows)

@@ -10,8 +10,8 @@ from evalstore.db.catalog import Run, Version
 from evalstore.db.session import Session
 from evalstore.db.stored_truth import StoredItem
 from evalstore.db.views import among
+from evalstore.ops.normalized_answers import store_normalized
 from evalstore.records import ChoicePredictions, Truth
-from evalstore.tasks.qa import NormalizedTexts
 
 
 def for_new_version(
@@ -25,20 +25,13 @@ def for_new_version(
 ) -> None:
     normalizer = version.settings.normalizer
     if normalizer and all(other.settings.normalizer != normalizer for other in earlier):
-        texts = NormalizedTexts(normalizer)
-        for run in runs:
-            session.load("es_qa_normalized", normalized_columns(session, run, texts))
+        store_normalized(session, runs, [normalizer])
     if truth.task == "choice" and runs:
-        had_options = {stored.item_id for stored in history if stored.item.options is not None}
-        first_seen = {item_ids[i.id]: i.options for i in truth.items if i.options and item_ids[i.id] not in had_options}
+        # An answer that an older version has scored keeps its meaning, or that version's figures would move.
+        settled = {stored.item_id for stored in history if stored.scored or stored.item.options is not None}
+        first_seen = {item_ids[i.id]: i.options for i in truth.items if i.options and item_ids[i.id] not in settled}
         if first_seen:
             _resolve_choices(session, runs, first_seen)
-
-
-def normalized_columns(session: Session, run: Run, texts: NormalizedTexts) -> dict[str, object]:
-    rows = session.rows(f"select item_id, sample, place, answer from es_qa_predictions where run_id = {run.run_id}")
-    keys = {name: [row[index] for row in rows] for index, name in enumerate(("item_id", "sample", "place"))}
-    return {"run_id": run.run_id, "normalizer": texts.name, "normalized": texts.of([row[3] for row in rows]), **keys}
 
 
 def _resolve_choices(session: Session, runs: Sequence[Run], options: Mapping[int, tuple[str, ...]]) -> None:

@@ -18,6 +18,7 @@ from evalstore.db.session import Session
 from evalstore.db.views import Query, among
 from evalstore.errors import InputError, counted, some
 from evalstore.ops.arguments import RunDetails
+from evalstore.ops.normalized_answers import normalizers_of, store_normalized
 from evalstore.ops.view import View, shown
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
@@ -26,9 +27,6 @@ from evalstore.tasks import TASKS
 from evalstore.tasks.base import RunRows
 
 _GENERIC_NAMES = {"predictions", "preds", "output", "results"}
-
-# These follow from the raw answer and the truth, so they have no say in whether two files are the same.
-_INTERPRETED = {"run_id", "choice", "invalid"}
 
 
 class Written(Struct):
@@ -90,12 +88,7 @@ class RunWriter:
 
         `load_more` is given the run's id, for predictions that are not in `rows`. `columns` are the run's own.
         """
-        unknown = [] if self._known.issuperset(rows.ids) else [name for name in rows.ids if name not in self._known]
-        if len(unknown) == len(rows.ids):
-            raise InputError(
-                f"{source}: none of its ids ({some(rows.ids, 3)}) is in {self.version.title} "
-                f"({some(self.item_ids, 3)}). Is it for another dataset, or does it need --map id=COLUMN?"
-            )
+        unknown = self._unknown(source, rows)
         self._add_item_ids(unknown)
         run = self._new_run(details, rows, columns)
         self._load(run, rows, load_more)
@@ -124,6 +117,7 @@ class RunWriter:
     def score(self, written: Sequence[Written], progress: stored.Progress) -> None:
         self.save()
         runs = [each.run for each in written if each.is_new]
+        store_normalized(self._session, [run for run in runs if run.location is None], normalizers_of(self.versions))
         for version in dict.fromkeys((self.versions[-1], self.version)):
             stored.store_defaults(self._session, version, runs, progress)
 
@@ -137,6 +131,15 @@ class RunWriter:
             if revision_id in scored:
                 copies.setdefault(scored[revision_id], []).append(names[item_id])
         return copies
+
+    def _unknown(self, source: str, rows: RunRows) -> list[str]:
+        unknown = [] if self._known.issuperset(rows.ids) else [name for name in rows.ids if name not in self._known]
+        if len(unknown) == len(rows.ids):
+            raise InputError(
+                f"{source}: none of its ids ({some(rows.ids, 3)}) is in {self.version.title} "
+                f"({some(self.item_ids, 3)}). Is it for another dataset, or does it need --map id=COLUMN?"
+            )
+        return unknown
 
     def _add_item_ids(self, unknown: list[str]) -> None:
         if unknown and not self._has_other_ids:
@@ -182,7 +185,7 @@ class RunWriter:
             load_more(run.run_id)
 
     def _unload(self, run: Run) -> None:
-        for table in (*TASKS[self.version.dataset.task].prediction_tables, "es_qa_normalized"):
+        for table in TASKS[self.version.dataset.task].prediction_tables:
             self._session.execute(f"delete from {table} where run_id = {run.run_id}")
 
     def _candidates(self, details: RunDetails) -> list[Run]:
@@ -204,8 +207,7 @@ class RunWriter:
             # Nothing of the files is here to compare, and stale inputs would go unseen.
             return new.version_id == old.version_id
         for table in TASKS[self.version.dataset.task].prediction_tables:
-            skipped = _INTERPRETED if table == "es_choice_predictions" else {"run_id"}
-            columns = ", ".join(column.name for column in metadata.tables[table].columns if column.name not in skipped)
+            columns = ", ".join(column.name for column in metadata.tables[table].columns if column.name != "run_id")
             if self._session.rows(
                 f"select 1 from {table} where {among('run_id', (old.run_id, new.run_id))} group by {columns}"
                 " having min(run_id) = max(run_id) limit 1"
@@ -213,8 +215,8 @@ class RunWriter:
                 return False
         return True
 
-    def _store(self, run: Run, details: RunDetails) -> Run:
-        session = self._session
+    def _holder(self, details: RunDetails) -> Run | None:
+        """The run that must give up its name."""
         holder = next((other for other in self._runs if other.name == details.name), None)
         if holder and not holder.retracted and not details.replace:
             raise InputError(
@@ -223,6 +225,10 @@ class RunWriter:
             )
         if details.replace and details.name is None:
             raise InputError("--replace needs --run, to name the run that is replaced.")
+        return holder
+
+    def _store(self, run: Run, details: RunDetails) -> Run:
+        session, holder = self._session, self._holder(details)
         taken = {other.name for other in self._runs}
         if holder:
             self.save()
@@ -284,7 +290,8 @@ def outcome(session: Session, version: Version, written: Sequence[Written], warn
                 *counts,
             )
         )
-        value = "undefined" if score.value is None else shown(score.value, view.described[metric.name])
+        absent = "pending" if score.pending else "undefined"
+        value = absent if score.value is None else shown(score.value, view.described[metric.name])
         what = f"Stored {run.name}" if each.is_new else f"No change, already stored as {run.name}"
         notes.append(f"{what}: {metric.name} {value} on {counted(score.n, 'item')} of {version.title}.")
     return Rows(rows, fields_of(IngestRow), notes=notes, warnings=[*warnings, *view.warnings], metrics=view.described)

@@ -58,6 +58,7 @@ class NormalizedTexts:
 
 
 def run_rows(predictions: QaPredictions, normalizers: Sequence[NormalizedTexts], threshold: float | None) -> RunRows:
+    """`normalizers` are for runs scored outside the store. The store normalises its own answers, across runs."""
     ids, samples, ranks, scores = predictions.ids, predictions.samples, predictions.ranks, predictions.no_answer_scores
     most_candidates = max(ranks, default=1)
     has_scores = scores.count(None) < len(scores)
@@ -66,9 +67,6 @@ def run_rows(predictions: QaPredictions, normalizers: Sequence[NormalizedTexts],
         first = {key[:2]: key[3] for key in zip(ids, samples, ranks, scores, strict=True) if key[2] == 1}
         scores = [first[key] for key in zip(ids, samples, strict=True)]
     keys: dict[str, list[Any]] = {"id": ids, "sample": samples, "place": ranks}
-    normalized: list[str | None] = []
-    for texts in normalizers:
-        normalized += texts.of(predictions.answers)
     tables = {
         "es_qa_predictions": {
             **keys,
@@ -77,12 +75,13 @@ def run_rows(predictions: QaPredictions, normalizers: Sequence[NormalizedTexts],
             "end_offset": predictions.ends,
             "no_answer_score": scores,
         },
-        "es_qa_normalized": {
-            **{name: values * len(normalizers) if len(normalizers) > 1 else values for name, values in keys.items()},
-            "normalizer": [name for texts in normalizers for name in [texts.name] * len(ids)],
-            "normalized": normalized,
-        },
     }
+    if normalizers:
+        tables["es_qa_normalized"] = {
+            **{name: values * len(normalizers) for name, values in keys.items()},
+            "normalizer": [texts.name for texts in normalizers for _ in ids],
+            "normalized": [text for texts in normalizers for text in texts.of(predictions.answers)],
+        }
     invalid = 0
     if None in predictions.answers:
         invalid = sum(answer is None and rank == 1 for answer, rank in zip(predictions.answers, ranks, strict=True))

@@ -58,3 +58,5 @@ def _add_runs(app: Invocation, dataset: str, folder: Path) -> None:
         expected += len(files)
         if stored < expected:
             runs.ingest(app, dataset, files, date=batch.name)
+            if batch == _FIXED_BEFORE:
+                runs.annotate(app, dataset, "heron", param=["weights=4-bit"])
