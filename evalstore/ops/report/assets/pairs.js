@@ -1,6 +1,6 @@
 // Shows the comparison of the two chosen runs. Its figures and its verdict come ready-made in the page.
 
-const FIRST_CARDS = 3;
+const FIRST_CARDS = 2;
 
 // Strings among the children become text nodes, so nothing from a user's files is ever read as markup.
 function element(tag, className, ...children) {
@@ -29,7 +29,7 @@ function listOf(lines, className) {
       "",
       line.heading && element("div", "group", line.heading),
       "accepted" in line && tick(line.accepted),
-      line.key && element("span", "key", `${line.key} `),
+      line.key && element("span", "key", `(${line.key}) `),
       element("bdi", "", line.text),
       line.target && element("span", "target", ` ${line.target}`),
     ),
@@ -96,10 +96,11 @@ function winsOf(data, chosen, side) {
   return list;
 }
 
-function rowOf([metric, ...figures]) {
+function rowOf([metric, a, b, difference, interval, p, test]) {
+  const cell = (figure, remark) => element("td", "", figure, remark && element("small", "", remark));
   const header = element("th", "", metric);
   header.scope = "row";
-  return element("tr", "", header, ...figures.map((figure) => element("td", "", figure)));
+  return element("tr", "", header, cell(a), cell(b), cell(difference, interval), cell(p, test));
 }
 
 for (const section of document.querySelectorAll(".pair")) {

@@ -13,6 +13,7 @@ from evalstore.ops import leaderboard
 from evalstore.ops.report import limits
 from evalstore.ops.view import View
 from evalstore.rows import LeaderboardRow, MetricRow
+from evalstore.scoring import summaries
 
 
 class Board(Struct):
@@ -24,10 +25,13 @@ class Board(Struct):
 
 
 def default_metrics(view: View) -> list[str]:
-    """The primary metric, then those that every run has stored."""
+    """The primary metric, then those that every run has stored and some run has a value on."""
     of_runs = list(dict.fromkeys(view.book.default_names(run, view.version) for run in view.runs))
     shared = [name for name in of_runs[0] if all(name in names for names in of_runs)] if of_runs else []
-    others = [name for name in shared if not view.book.find(name).is_count]
+    metrics = [metric for metric in map(view.book.find, shared) if not metric.is_count]
+    scores = summaries.scores(view.source, view.runs, metrics)[None]
+    defined = {metric_id for (_, metric_id), score in scores.items() if score.value is not None}
+    others = [metric.name for metric in metrics if metric.metric_id in defined]
     return [*dict.fromkeys([view.version.settings.primary, *others])][: limits.DEFAULT_METRICS]
 
 

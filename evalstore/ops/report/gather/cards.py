@@ -53,7 +53,8 @@ class Cards:
     def card(self, revision: Revision) -> Card:
         item = revision.item
         options = [Line(clip(text, 300), letter(index)) for index, text in enumerate((item.options or ())[:26])]
-        question, context = clip(item.question or "", 1500), clip(item.context or "", 1500)
+        # A long question is cut in the middle, because it ends with what is asked.
+        question, context = name(item.question or "", 1500), clip(item.context or "", 1500)
         return Card(clip(item.id), question, self._truth(revision), {}, context, options)
 
     def answer(self, revision: Revision, samples: Sequence[Sample]) -> Side:

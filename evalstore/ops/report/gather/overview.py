@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -29,10 +28,10 @@ def standings(view: View, wanted: Sequence[object]) -> Standings:
 
 
 def models_of(datasets: Sequence[Standings]) -> list[str]:
-    """Those with a score on the most datasets first, and of them the better placed."""
-    ranks = [(model, row.rank) for each in datasets for model, row in each.by_model.items()]
-    scored = Counter(model for model, rank in ranks if rank)
-    places: Counter[str] = Counter()
-    for model, rank in ranks:
-        places[model] += rank or 0
-    return sorted(places, key=lambda model: (-scored[model], places[model], model))
+    """Those with a score on the most datasets first; of those with the same datasets, the better placed."""
+    ranks: dict[str, dict[int, int]] = {model: {} for each in datasets for model in each.by_model}
+    for number, each in enumerate(datasets):
+        for model, row in each.by_model.items():
+            if row.rank:
+                ranks[model][number] = row.rank
+    return sorted(ranks, key=lambda m: (-len(ranks[m]), list(ranks[m]), sum(ranks[m].values()), m))

@@ -14,6 +14,7 @@ from evalstore.ops.items import item_metric
 from evalstore.ops.report import wording
 from evalstore.ops.report.gather import flips
 from evalstore.ops.report.gather.cards import Card
+from evalstore.ops.report.limits import FLIPS_EACH_WAY
 from evalstore.ops.view import View
 from evalstore.rows import ComparisonRow, MetricRow
 from evalstore.scoring.paired import panels
@@ -25,7 +26,7 @@ _TESTS = {"mcnemar": "McNemar", "paired_t": "paired t", "clustered_t": "clustere
 class Comparison(Struct):
     verdict: str
     outcome: str  # "better" or "worse" where the test tells B from A, else "unclear"
-    rows: list[list[str]]
+    rows: list[list[str]]  # for each metric: its label, A, B, B - A, the interval, p and the test
     wins: flips.Wins | None = None
 
 
@@ -37,7 +38,12 @@ class SideBySide(Struct):
 
 
 def gather(
-    view: View, runs: Sequence[Run], metrics: Sequence[Metric], described: Sequence[MetricRow], item_bytes: int | None
+    view: View,
+    runs: Sequence[Run],
+    metrics: Sequence[Metric],
+    described: Sequence[MetricRow],
+    item_bytes: int | None,
+    left_out: list[str],
 ) -> SideBySide | None:
     """Without `item_bytes`, flipped items are only counted."""
     if len(runs) < 2 or not metrics:
@@ -56,6 +62,10 @@ def gather(
     panel = panels(view.source, runs, of_items, WHOLE).get(None)
     won = flips.wins(panel, runs) if panel else {}
     cards = {} if panel is None or item_bytes is None else flips.cards_within(item_bytes, view, panel, runs, won)
+    if any(len(wins.items) < min(wins.total, FLIPS_EACH_WAY) for wins in won.values()):
+        left_out.append(
+            f"For lack of room, some pairs of runs list fewer than {FLIPS_EACH_WAY} flipped items each way."
+        )
     for pair, comparison in comparisons.items():
         if pair in won:
             comparison.wins = replace(won[pair], items=[]) if item_bytes is None else won[pair]
@@ -78,7 +88,7 @@ def _cells(row: ComparisonRow, metric: MetricRow) -> list[str]:
         wording.value(row.a, metric),
         wording.value(row.b, metric),
         wording.change(row.difference, metric),
-        " to ".join(ends) or wording.NULL,
+        " to ".join(ends),
         wording.p_value(row.p_value),
-        _TESTS.get(row.test or "", wording.NULL),
+        _TESTS.get(row.test or "", ""),
     ]

@@ -46,7 +46,8 @@ def gather(view: View, named: Sequence[object], with_items: bool, limits: Limits
     if heat_maps and len(leaders) > limits.offered:
         left_out.append(f"The heat maps have the best {limits.offered} of {len(leaders):,} models.")
     compared = board.compared_metrics(metrics, bool(named))
-    side_by_side = pairs.gather(view, offered, compared, ranking.metrics, limits.item_bytes if with_items else None)
+    item_bytes = limits.item_bytes if with_items else None
+    side_by_side = pairs.gather(view, offered, compared, ranking.metrics, item_bytes, left_out)
     if side_by_side and len(offered) < len(scored):
         left_out.append(f"{len(offered)} of {len(scored):,} runs can be set side by side.")
     if len(view.runs) > limits.runs:
