@@ -1,0 +1,51 @@
+"""From the scores of samples to a run's figures."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from math import comb, fsum
+from statistics import fmean
+
+
+@dataclass
+class Expected:
+    value: float | None
+    n: int | None  # None where the definition does not say
+    answered: int | None = None
+    sum: float | None = None
+    items: dict[str, float] | None = None  # only of a mean
+
+
+def split(metric):
+    stem, _, cutoff = metric.lower().partition("@")
+    return stem, int(cutoff) if cutoff else None
+
+
+def within(row, where):
+    return all(row.get("tags", {}).get(name) == value for name, value in (where or {}).items())
+
+
+def by_sample(predictions, key="id"):
+    """{item: {sample: rows}}"""
+    grouped = defaultdict(lambda: defaultdict(list))
+    for row in predictions:
+        grouped[row[key]][row.get("sample", 0)].append(row)
+    return {item: dict(samples) for item, samples in grouped.items()}
+
+
+def mean(samples, answered):
+    """`samples` holds each item's list of scores, which is empty for a missing item."""
+    items = {item: fmean(scores) if scores else 0.0 for item, scores in samples.items()}
+    if not items:
+        return Expected(None, 0)
+    total = fsum(items.values())
+    return Expected(total / len(items), len(items), len(answered & items.keys()), total, items)
+
+
+def pass_at(k, samples, answered):
+    if any(0 < len(scores) < k for scores in samples.values()):
+        return Expected(None, len(samples))
+    chances = {
+        item: [1 - comb(len(scores) - scores.count(1), k) / comb(len(scores), k)] if scores else []
+        for item, scores in samples.items()
+    }
+    return mean(chances, answered)
