@@ -66,9 +66,18 @@ def truth_of(session: Session, version: Version) -> Truth:
 
 
 def newest_item_ids(session: Session, dataset: Dataset) -> dict[str, int]:
-    """Every id that the dataset's truth or runs have used."""
+    """Every id that the dataset's truth or runs have used, as the item that it was in the last version to hold it."""
     rows = session.rows(f"select name, item_id from es_items where dataset_id = {dataset.dataset_id} order by item_id")
-    return {row[0]: row[1] for row in rows}
+    item_ids = {row[0]: row[1] for row in rows}
+    if len(item_ids) < len(rows):
+        # An input can go back to an earlier one, so the item that was made last need not be the one in use.
+        rows = session.rows(
+            "select i.name, i.item_id from es_items i join es_revisions r on i.item_id = r.item_id"
+            f" join es_version_items m on r.revision_id = m.revision_id where i.dataset_id = {dataset.dataset_id}"
+            f" and r.dataset_id = {dataset.dataset_id} group by i.name, i.item_id order by max(m.version_id)"
+        )
+        item_ids |= {row[0]: row[1] for row in rows}
+    return item_ids
 
 
 def add_items(session: Session, dataset: Dataset, names: list[str]) -> dict[str, int]:

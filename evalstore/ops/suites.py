@@ -47,10 +47,13 @@ def suite(database: Database, pattern: str, request: Request, micro: bool) -> Ro
             for run in runs:
                 by_model.setdefault(run.model, []).append([scores[run.run_id, metric.metric_id] for metric in metrics])
             warnings += [f"{version.title}: {warning}" for warning in view.warnings]
-            described |= view.described
+            # One dataset with scores outside 0 to 1 makes the average no fraction.
+            described |= {
+                name: row for name, row in view.described.items() if name not in described or row.unit == "number"
+            }
     averages = {
         model: [
-            _average(model, metric, described[metric.name], [each[index] for each in scored], len(versions), micro)
+            _average(model, metric, [each[index] for each in scored], len(versions), micro)
             for index, metric in enumerate(metrics)
         ]
         for model, scored in sorted(by_model.items())
@@ -93,9 +96,7 @@ def _require_averageable(metrics: Sequence[Metric], micro: bool) -> None:
             raise InputError(f"{metric.name} is no mean over items, so it has no {'micro ' * micro}average.")
 
 
-def _average(
-    model: str, metric: Metric, shown: MetricRow, scores: Sequence[Score], datasets: int, micro: bool
-) -> SuiteRow:
+def _average(model: str, metric: Metric, scores: Sequence[Score], datasets: int, micro: bool) -> SuiteRow:
     # A dataset without such items adds nothing to a micro average, but leaves a macro average undefined.
     empty = sum(micro and score.n == 0 for score in scores)
     known = [(score, score.value) for score in scores if score.value is not None]
@@ -104,7 +105,8 @@ def _average(
         return SuiteRow(None, model, metric.name, None, None, None, None, n, len(known))
     weights = [score.n / n if micro else 1 / len(known) for score, _ in known]
     mean = math.fsum(weight * value for weight, (_, value) in zip(weights, known, strict=True))
-    bounds = metric.range or ((0, 1) if shown.unit == "fraction" else (-math.inf, math.inf))
+    ends = [end for score, value in known for end in (score.ci_low, value, score.ci_high) if end is not None]
+    bounds = metric.bounds(min(ends), max(ends))
     stderr, interval = None, None
     if micro and all(score.clusters == score.n for score, _ in known):
         # All the items as one dataset.

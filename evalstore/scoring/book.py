@@ -133,7 +133,7 @@ class MetricBook:
 
     def _builtins(self) -> list[Metric]:
         logged = [metric for metric in self.in_store() if metric.origin == "logged"]
-        if self._dataset.task == "scores" and logged:
+        if self._dataset.task == "scores" and logged and not logged[0].lower_is_better:
             return [builtin.pass_at_k(logged[0])]
         return builtin.BUILTIN[self._dataset.task]
 

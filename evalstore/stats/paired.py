@@ -41,6 +41,8 @@ def paired_test(a: Floats, b: Floats, clusters: Integers, width: float) -> Diffe
     differences[np.abs(differences) <= ROUNDING] = 0
     n, groups = len(differences), int(clusters.max()) + 1
     mean = float(differences.mean())
+    if abs(mean) <= ROUNDING * float(np.abs(differences).mean()):
+        mean = 0.0  # gains and losses that cancel
     higher, lower = int((differences > 0).sum()), int((differences < 0).sum())
     distances = differences - mean if groups == n else np.bincount(clusters, differences - mean)
     stderr = standard_error(float((distances * distances).sum()), n, groups)

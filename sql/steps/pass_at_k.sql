@@ -29,4 +29,9 @@ select
     end as value
 from numbered
 group by run_id, metric_id, revision_id, cutoff
-having count(value) = count(*) and (count(sample) >= cutoff or count(sample) = 0)
+having
+    count(value) = count(*)
+    and (count(sample) >= cutoff or count(sample) = 0)
+    -- On another scale, such as a logged rating, 1 does not mean fully right.
+    and min(value) >= 0
+    and max(value) <= 1

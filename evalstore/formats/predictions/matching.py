@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
+from msgspec import Struct
+
 from evalstore.formats import names
 from evalstore.formats.cells import as_id, as_id_list, is_blank, unpacked
 from evalstore.formats.documents import use_mapping
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.predictions.samples import Label, repeated, sample_label, sample_numbers
-from evalstore.formats.problems import BadValue, shown
+from evalstore.formats.problems import BadValue, Tally, shown
 from evalstore.formats.table import Table
 from evalstore.records import MatchingPredictions, ReadOptions
 
@@ -18,6 +22,22 @@ WANTED = {
     "score": ("score",),
     "sample": ("sample",),
 }
+
+
+class Passes(Struct, frozen=True):
+    """Whether a file's sample labels are passes over the queries. What its parts show adds up."""
+
+    labels: frozenset[Label] = frozenset()
+    counts: frozenset[int] = frozenset()  # how many of the labels a query has
+    has_lists: bool = False
+
+    def __add__(self, other: Passes) -> Passes:
+        return Passes(self.labels | other.labels, self.counts | other.counts, self.has_lists or other.has_lists)
+
+    @property
+    def have_gaps(self) -> bool:
+        # Where no query has them all, the labels name single draws and not passes over the queries.
+        return not self.has_lists and len(self.counts) > 1 and len(self.labels) in self.counts
 
 
 def read(table: Table, options: ReadOptions) -> MatchingPredictions:
@@ -50,6 +70,7 @@ def read(table: Table, options: ReadOptions) -> MatchingPredictions:
     fields.visit(add)
     if "matches" in fields and "target_id" in fields and not fields.mapped.keys() & {"matches", "target_id"}:
         table.warn(f"read {fields.columns['matches']!r} where a row also has a target id. To choose, use --map.")
+    _add_empty_samples(samples, bool(listed), table)
     found = MatchingPredictions([], [], [], [])
     numbers = sample_numbers([query for query, _ in samples], [label for _, label in samples])
     for ((query, _), targets), number in zip(samples.items(), numbers, strict=True):
@@ -59,6 +80,22 @@ def read(table: Table, options: ReadOptions) -> MatchingPredictions:
         found.targets += targets or [None]
         found.scores += targets.values() or [None]
     return found
+
+
+def _add_empty_samples(
+    samples: dict[tuple[str, Label], dict[str, float | None]], has_lists: bool, table: Table
+) -> None:
+    """Pairs give the empty answer by having no rows, so a query's mean must not be over its other samples alone."""
+    counts = Counter(query for query, _ in samples)
+    passes = table.of_whole_file(
+        Passes(frozenset(label for _, label in samples), frozenset(counts.values()), has_lists)
+    )
+    if passes.have_gaps:
+        labels = passes.labels
+        short = [query for query, count in counts.items() if count < len(labels)]
+        samples.update({(query, label): {} for query in short for label in labels if (query, label) not in samples})
+        empty = f"{{count}} no rows in some of the {len(labels)} samples, where the answer counts as empty: {{ids}}."
+        table.warn(Tally(empty, len(short), ("query has", "queries have"), short))
 
 
 def _targets(fields: Fields, entry: Entry) -> tuple[dict[str, float | None], bool]:
