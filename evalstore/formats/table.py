@@ -126,6 +126,10 @@ class Table:
     def warn(self, message: str | Tally) -> None:
         self._warn(f"{self.name}: {message}")
 
+    def of_whole_file(self, evidence: T) -> T:
+        """A reader passes through here what decides for a whole file, since Spark's tables hold only part of one."""
+        return evidence
+
     def finish(self) -> None:
         self.problems.check()
         if count := self.cells.repaired_texts:

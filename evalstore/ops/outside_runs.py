@@ -94,8 +94,13 @@ class AnsweredItems:
             f" when m.version_id <= {run.newest_version_id} then -m.version_id else m.version_id end"
         )
         options: dict[int, tuple[str, ...] | None] = {}
+        settled = set()
         for stored in map(self._revisions.__getitem__, order):
-            options[stored.item_id] = options.get(stored.item_id) or stored.item.options
+            if stored.item_id not in settled:
+                options[stored.item_id] = stored.item.options
+            # An answer that has been scored keeps its meaning.
+            if stored.scored or stored.item.options is not None:
+                settled.add(stored.item_id)
         return {name: options[item_id] for name, item_id in self.of(run).items() if item_id in options}
 
     @cached_property

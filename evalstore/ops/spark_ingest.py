@@ -67,8 +67,9 @@ def ingest_on_spark(
     if format_name(options) not in (None, "parquet"):
         raise InputError(f"--engine spark reads only Parquet, not --from {options.format}.")
     recipe = Recipe(dict(options.map))
-    if no_answer_scores is not None:
-        score_file = ScoreFile.of(formats.as_source(no_answer_scores), options.encoding)
+    scores_source = None if no_answer_scores is None else formats.as_source(no_answer_scores)
+    if scores_source:
+        score_file = ScoreFile.of(scores_source, options.encoding)
         rules.no_answer_scores = score_file.scores(options.map, warnings.append)
         recipe = replace(recipe, no_answer_scores=score_file)
 
@@ -80,7 +81,12 @@ def ingest_on_spark(
             named = _named(sources, details)
             reading = Reading(workspace, [RunInput(*each, rules) for each in enumerate(sources)], version.n)
             reading.read()
-            read = [_checked(reading, i, source, named[i], rules, recipe, warnings) for i, source in enumerate(sources)]
+            read = [_checked(reading, i, source, named[i], rules, recipe) for i, source in enumerate(sources)]
+            for number, source in enumerate(sources):
+                findings = reading.findings[number]
+                warnings += findings.sentences(source.name, scores_source.name if scores_source else None)
+                if findings.disagreeing:
+                    warnings.append(ingest.disagreement(source.name, sorted(findings.disagreeing)))
             with database.read() as session:
                 seen.require_unchanged(session)
                 writer = OutsideWriter(session, version, [])
@@ -147,22 +153,13 @@ def _named(sources: Sequence[files.RunFiles], details: RunDetails) -> list[RunDe
 
 
 def _checked(
-    reading: Reading,
-    number: int,
-    source: files.RunFiles,
-    details: RunDetails,
-    rules: Rules,
-    recipe: Recipe,
-    warnings: list[str],
+    reading: Reading, number: int, source: files.RunFiles, details: RunDetails, rules: Rules, recipe: Recipe
 ) -> _Read:
     findings = reading.findings[number]
     if findings.no_answer_threshold is None and recipe.no_answer_scores:
         raise scores_fit_nothing(recipe.no_answer_scores.path, rules.no_answer_scores or ())
     if findings.no_answer_threshold is None and rules.threshold is not None:
         raise ingest.no_scores_for_threshold(source.name)
-    warnings += findings.sentences(source.name)
-    if findings.disagreeing:
-        warnings.append(ingest.disagreement(source.name, sorted(findings.disagreeing)))
     columns: dict[str, object] = {
         "location": locations.without_secrets(source.location),
         "fingerprint": reading.surveys[number].fingerprint,

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from evalstore.errors import InputError
 from evalstore.formats.choices import Numbers
 from evalstore.formats.limits import MAX_PROBLEMS
+from evalstore.formats.predictions.matching import Passes
 from evalstore.formats.problems import BadRows, Tally, bad_rows
 from evalstore.tasks.base import RunRows
 
@@ -26,6 +27,7 @@ class Findings(Struct):
     has_ranked_lists: bool = False
     has_scored_documents: bool = False
     numbers: Numbers = field(default_factory=Numbers)
+    passes: Passes = Passes()
     disagreeing: list[str] = []
     absent_scores: Tally | None = None
     warnings: dict[str, Tally | None] = {}  # by sentence, or by a tally's template
@@ -70,6 +72,7 @@ class Findings(Struct):
         self.has_ranked_lists |= part.has_ranked_lists
         self.has_scored_documents |= part.has_scored_documents
         self.numbers += part.numbers
+        self.passes += part.passes
         self.disagreeing += part.disagreeing
         if part.absent_scores:
             self.absent_scores = _added(self.absent_scores, part.absent_scores)
@@ -85,14 +88,15 @@ class Findings(Struct):
         if self.bad_rows:
             raise bad_rows(name, self.bad_rows)
 
-    def sentences(self, name: str) -> list[str]:
-        warnings = [tally or sentence for sentence, tally in self.warnings.items()]
+    def sentences(self, name: str, scores_name: str | None) -> list[str]:
+        """`scores_name` is that of a separate file of no-answer scores."""
+        warnings = [(name, tally or sentence) for sentence, tally in self.warnings.items()]
         if self.no_answer_threshold is not None and self.absent_scores and self.absent_scores.count:
-            warnings.append(self.absent_scores)
-        for warning in warnings:
+            warnings.append((scores_name or name, self.absent_scores))
+        for _, warning in warnings:
             if isinstance(warning, Tally):
                 warning.ids.sort()
-        return [f"{name}: {warning}" for warning in warnings]
+        return [f"{source}: {warning}" for source, warning in warnings]
 
     def run_rows(self) -> RunRows:
         """The run as the store records it, with no predictions."""

@@ -13,6 +13,7 @@ from evalstore import formats
 from evalstore.errors import InputError
 from evalstore.formats.choices import resolve
 from evalstore.formats.containers.parquet import plain_column
+from evalstore.formats.predictions.matching import Passes
 from evalstore.formats.predictions.qa import absent_scores
 from evalstore.formats.problems import Place, Problems, Tally
 from evalstore.formats.table import Batch, Table
@@ -45,6 +46,7 @@ class Rules(Struct):
     normalizers: list[str] = []
     item_options: dict[str, tuple[str, ...] | None] = {}
     numbers_as_texts: bool = False
+    passes: Passes = Passes()
     copies: dict[str, list[str]] = {}  # of the duplicate queries
 
 
@@ -66,7 +68,7 @@ class PartReader:
         """The rows of every table, told apart by `kind`, and a row of findings for each part."""
         normalizers = [qa.NormalizedTexts(name) for name in self._rules.normalizers]
         failed = set()
-        for run_id, part in _parts(batches):
+        for run_id, part in cut_into_parts(batches):
             if run_id in failed:
                 continue
             findings = Findings()
@@ -118,15 +120,19 @@ class PartReader:
 
 
 def read_batch(rules: Rules, rows: Batch, problems: Problems, findings: Findings) -> Predictions:
-    source = formats.Source(problems.source_name, data=_Part(rows, problems, findings))
+    source = formats.Source(problems.source_name, data=_Part(rows, problems, rules, findings))
     # The reader's one warning of its own is of absent no-answer scores, which takes the whole run to judge.
     return formats.read_predictions(rules.task, source, rules.options, lambda message: None)
 
 
 class _Part(Table):
-    def __init__(self, rows: Batch, problems: Problems, findings: Findings) -> None:
+    def __init__(self, rows: Batch, problems: Problems, rules: Rules, findings: Findings) -> None:
         super().__init__("parquet", [rows], problems, findings.add_warning)
-        self._findings = findings
+        self._rules, self._findings = rules, findings
+
+    def of_whole_file(self, evidence: Any) -> Any:
+        self._findings.passes += evidence
+        return self._rules.passes
 
     def warn(self, message: str | Tally) -> None:
         self._findings.add_warning(message)
@@ -155,7 +161,7 @@ def _cells(part: Any, column: str, name: str) -> Sequence[Any]:
         raise InputError(f"{name}: the Parquet file is damaged ({error}).") from None
 
 
-def _parts(batches: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+def cut_into_parts(batches: Iterable[Any]) -> Iterator[tuple[int, Any]]:
     """Cuts only between runs and between items, so that the readers see all of an item's rows at once."""
     held: list[Any] = []
     size, last = 0.0, (0, None)

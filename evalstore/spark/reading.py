@@ -14,6 +14,7 @@ from pyspark.sql.types import FractionalType
 
 from evalstore.errors import InputError
 from evalstore.formats.names import header_name
+from evalstore.formats.predictions.matching import Passes
 from evalstore.formats.predictions.ranking import MIXED_KINDS
 from evalstore.spark import columns, ranked_rows, tables
 from evalstore.spark.findings import Findings
@@ -74,7 +75,7 @@ class Reading:
         for batch in map(columns.unpacked, self._workspace.fetch(parts, len(run_ids) * self._items)):
             for run_id, pickled in zip(batch["run_id"], batch[FINDINGS], strict=True):
                 found[run_id].add(pickle.loads(pickled))
-        as_texts = []
+        again: dict[tuple[bool, Passes], list[int]] = {}
         for run_id, findings in found.items():
             findings.raise_errors(self._names[run_id])
             if findings.has_ranked_lists and findings.has_scored_documents:
@@ -82,15 +83,17 @@ class Reading:
             if rules.strict and rules.options.index_base is None:
                 findings.numbers.ask_for_index_base(self._names[run_id])
             elif rules.strict and findings.numbers.are_texts and not rules.numbers_as_texts:
-                as_texts.append(run_id)
+                again.setdefault((True, rules.passes), []).append(run_id)
+            if findings.passes.have_gaps and findings.passes != rules.passes:
+                again.setdefault((False, findings.passes), []).append(run_id)
         self.findings |= found
+        settled = _of_runs(rows, sorted(set(run_ids).difference(*again.values())))
         for table, frames in self._frames.items():
             own = ["id" if name == "item_id" else name for name in tables.types_of(table)]
-            settled = _of_runs(rows, [run_id for run_id in run_ids if run_id not in as_texts])
             frames.append(settled.where(F.col("kind") == table).select(*own))
-        if as_texts:
-            # Only the whole run could show that its numbers are options' texts, whatever --index-base says.
-            self._read_with_python(scan, as_texts, replace(rules, numbers_as_texts=True))
+        # Only a whole run can show that its numbers are options' texts, or that a query lacks some of its samples.
+        for (as_texts, passes), alike in again.items():
+            self._read_with_python(scan, alike, replace(rules, numbers_as_texts=as_texts, passes=passes))
 
     def _parsed(self, scan: Scan, run_ids: list[int], rules: Rules) -> DataFrame:
         read = {header_name(scan.names[label]) for label in scan.fields.values()}

@@ -68,7 +68,12 @@ def _connected(url: str) -> Iterator[SparkSession]:
         # By default a server that is not there is tried for ten minutes.
         patient = spark.client.get_retry_policies()
         spark.client.set_retry_policies([type(policy)(max_retries=4) for policy in patient])
-        _ = spark.version
+        try:
+            _ = spark.version
+        except Exception as error:
+            raise EvalstoreError(
+                f"Cannot reach Spark Connect at {without_secrets(url)}: {_cause(str(error))}"
+            ) from error
         spark.client.set_retry_policies(patient)
         yield spark
     finally:

@@ -66,12 +66,14 @@ class Twins:
             ("metric, run, item", "value", "item_results"),
         ):
             query = f"select {keys}, {values} from {view} order by {keys}"
-            expected, found = ([tuple(row) for row in store.sql(query)] for store in (self.inside, self.outside))
+            expected, found = (
+                [tuple(row.values()) for row in store.sql(query)] for store in (self.inside, self.outside)
+            )
             assert expected
             assert found == [pytest.approx(row, abs=1e-9) for row in expected]
 
     def stored_metrics(self):
-        return {row[0] for row in self.outside.sql("select metric from leaderboard where value is not null")}
+        return {row["metric"] for row in self.outside.sql("select metric from leaderboard where value is not null")}
 
 
 def _cells(rows, fields):
