@@ -127,7 +127,7 @@ def items_needed(test: Difference | ComparisonRow, n: int) -> int | None:
 
 
 def amount(difference: float, metric: MetricRow) -> str:
-    size = abs(difference)
+    size = round(abs(difference), 13)  # as tables do, so that a half rounds the same way in both
     if metric.unit != "fraction":
         return f"{size:.3g}"
     points = f"{100 * size:.2f}".rstrip("0").rstrip(".") if size >= 0.0001 else f"{100 * size:.1g}"

@@ -15,6 +15,7 @@ def test_over_a_thousand_runs(duck, add_exam, write, tmp_path):
     page = write(duck)
     assert page.path.stat().st_size < 10_000_000
     assert len(page.table("Leaderboard")) == 1 + 1000
+    assert page.table("Leaderboard")[1][4] == "1–30+"
     assert "model-1004:1" in page.pairs[0]["runs"]
     for remark in ("Of 1,005 runs", "the best 30 of 1,005 runs", "12 of 1,005 runs", "12 of 1,005 models"):
         assert remark in page.text

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from evalstore.db.database import Database
 from evalstore.errors import counted
@@ -42,12 +42,20 @@ def report(
     written = (
         f"Wrote {file.name} ({size}): {counted(len(rows), 'dataset')}, {counted(sum(r.runs for r in rows), 'run')}."
     )
-    left_out = [f"{section.version.title}: {text}" for section in gathered.sections for text in section.left_out]
-    warnings = [f"{section.version.title}: {text}" for section in gathered.sections for text in section.warnings]
-    notes = [written, *page.left_out(), *_first(left_out)]
-    return Rows(rows, fields_of(DatasetRow), notes=notes, warnings=_first(warnings))
+    left_out = _in_brief({section.version.title: section.left_out for section in gathered.sections})
+    warnings = _in_brief({section.version.title: section.warnings for section in gathered.sections})
+    return Rows(rows, fields_of(DatasetRow), notes=[written, *page.left_out(), *left_out], warnings=warnings)
 
 
-def _first(remarks: list[str]) -> list[str]:
+def _in_brief(by_dataset: Mapping[str, Sequence[str]]) -> list[str]:
+    """Says once what holds for several datasets, and leaves a long list to the page."""
+    datasets: dict[str, list[str]] = {}
+    for title, texts in by_dataset.items():
+        for text in texts:
+            datasets.setdefault(text, []).append(title)
+    remarks = [
+        f"{titles[0]}{f' and {len(titles) - 1:,} more' * (len(titles) > 1)}: {text}"
+        for text, titles in datasets.items()
+    ]
     more = len(remarks) - _REMARKS_REPEATED
     return remarks if more <= 1 else [*remarks[:_REMARKS_REPEATED], f"The page has {more:,} more such remarks."]

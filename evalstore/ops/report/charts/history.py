@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC
-from math import nan
+from datetime import UTC, datetime
+from math import inf, nan
 
 from matplotlib import dates
 from matplotlib.axes import Axes
@@ -15,8 +15,10 @@ from evalstore.ops.report.gather.timeline import TruthChange
 from evalstore.rows import HistoryRow, MetricRow
 
 _CROWDED = 60  # runs
+# As shares of the time axis.
 _MARGIN = 0.05
 _NUDGE = 0.011
+_LETTER = 0.02  # at its widest, on a phone
 
 
 def is_one_day(rows: Sequence[HistoryRow]) -> bool:
@@ -98,15 +100,16 @@ def _mark_changes(
 ) -> None:
     width = edges[1] - edges[0]
     marks = sorted((_place_of(change, places, edges, in_order), order) for order, change in enumerate(changes))
-    labelled = edges[1] + width
+    for place in dict(marks):
+        axes.axvline(place, color=INK, linewidth=1, linestyle=(0, (4, 3)))
     # From the right, so that where marks crowd the newest is the one with a label.
+    free_until = inf
     for place, order in reversed(marks):
-        if place < labelled:
-            axes.axvline(place, color=INK, linewidth=1, linestyle=(0, (4, 3)))
-        if labelled - place > width / 5:
-            labelled = place
-            label = f"truth {wording.name(changes[order].label, 16)}"
-            side = "right" if place > edges[0] + width / 4 else "left"
+        label = f"truth {wording.name(changes[order].label, 16)}"
+        length = (len(label) + 1) * _LETTER * width
+        start, side = (place - length, "right") if place - length > edges[0] else (place, "left")
+        if start + length <= free_until:
+            free_until = start
             axes.text(place, 1.02, label, transform=axes.get_xaxis_transform(), ha=side, va="bottom")
 
 
@@ -127,8 +130,21 @@ def _place_of(change: TruthChange, places: Mapping[str, float], edges: tuple[flo
 def _date_axis(axes: Axes, days: float) -> None:
     low, high = axes.get_xlim()
     # The margins must not pass the first or the last year that a date can have.
-    axes.set_xlim(max(low, -719_162), min(high, 2_932_896))
-    locator = dates.AutoDateLocator(UTC, minticks=2, maxticks=6) if days > 2 else dates.DayLocator(tz=UTC)  # type: ignore[no-untyped-call]
-    pattern = "%Y" if days > 730 else "%b %Y" if days > 62 else "%d %b"
+    low, high = axes.set_xlim(max(low, -719_162), min(high, 2_932_896))
+    locator = dates.AutoDateLocator(UTC, minticks=2, maxticks=6) if days > 4 else dates.DayLocator(tz=UTC)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(dates.DateFormatter(pattern, UTC))  # type: ignore[no-untyped-call]
+    places = [place for place in axes.get_xticks() if low <= place <= high]
+    axes.set_xticks(places, _date_labels(dates.num2date(places, UTC)))  # type: ignore[no-untyped-call]
+
+
+def _date_labels(ticks: Sequence[datetime]) -> list[str]:
+    """As short as tells the ticks apart, with the year only where it is new, so that they fit a phone."""
+    if all((tick.month, tick.day) == (1, 1) for tick in ticks):
+        return [str(tick.year) for tick in ticks]
+    monthly = all(tick.day == 1 for tick in ticks)
+    return [
+        ("" if monthly else f"{tick.day} ")
+        + f"{tick:%b}"
+        + (f" {tick.year}" if index == 0 or tick.year != ticks[index - 1].year else "")
+        for index, tick in enumerate(ticks)
+    ]

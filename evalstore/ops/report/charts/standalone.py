@@ -7,17 +7,19 @@ from io import BytesIO
 from math import ceil
 
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from evalstore.errors import counted, some
 from evalstore.ops.report import wording
 from evalstore.ops.report.charts import history
-from evalstore.ops.report.charts.style import LOOKS, OTHERS, Look, drawing, looks_of
+from evalstore.ops.report.charts.style import LOOKS, OTHERS, Look, drawing, looks_of, value_axis
 from evalstore.ops.report.gather.timeline import TruthChange
 from evalstore.results import Rows
-from evalstore.rows import HistoryRow
+from evalstore.rows import HistoryRow, MetricRow
 
 _PANELS = 12
 _FONT = "DejaVu Sans"
@@ -49,15 +51,29 @@ def history_image(
     lines = ceil(len(filled) / columns)
     file = BytesIO()
     with drawing(**{"font.family": fonts}):
-        figure = Figure(figsize=(9 if columns == 1 else 13, 1.4 + 3.4 * lines), layout="constrained")
+        figure = Figure(
+            figsize=(9 if columns == 1 else 13, 1.4 + 3.4 * lines),
+            layout=ConstrainedLayoutEngine(h_pad=0.12, w_pad=0.15),
+        )
+        by_metric: dict[str, list[Axes]] = {}
         for number, (panel, heading) in enumerate(zip(filled, headings, strict=True), 1):
             axes = figure.add_subplot(lines, columns, number)
             history.draw(axes, panel, rows.metrics[panel[0].metric], looks, changes)
             axes.set_title(heading, loc="left", fontsize=11, pad=22)
+            by_metric.setdefault(panel[0].metric, []).append(axes)
+        for metric, alike in by_metric.items():
+            _share_scale(alike, rows.metrics[metric])
         figure.suptitle(title, x=0.01, ha="left", fontsize=13, color="black")
         _add_legend(figure, legend)
         figure.savefig(file, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else None)
     return file.getvalue(), warnings
+
+
+def _share_scale(panels: Sequence[Axes], metric: MetricRow) -> None:
+    ends = [end for axes in panels for end in axes.get_ylim()]
+    for axes in panels:
+        axes.set_ylim(min(ends), max(ends))
+        value_axis(axes, metric)
 
 
 def _best_first(panels: Sequence[Sequence[HistoryRow]], lower_is_better: bool) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -46,9 +47,10 @@ def gather(view: View, wanted: Sequence[object], left_out: list[str]) -> Board:
     tested = 0 if metrics[0].is_count else min(ranked, most)
     if not tested:
         return Board(described, entries, 0, ranked, "")
-    best = leaderboard.of_view(
-        View(view.session, view.version), replace(request, metrics=[wanted[0]], limit=tested, significance=True)
-    )
+    # The copy shares the scores that were computed, but would repeat the warnings for fewer runs.
+    quiet = copy(view)
+    quiet.warnings = []
+    best = leaderboard.of_view(quiet, replace(request, metrics=[wanted[0]], limit=tested, significance=True))
     for entry, row in zip(entries, best, strict=False):
         entry[0] = row
     verdict = " ".join(best.notes)
