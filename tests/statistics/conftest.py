@@ -1,5 +1,14 @@
 import pytest
 
+import evalstore
+
+
+@pytest.fixture
+def store(db):
+    """These tests make many small calls, and a DuckDB file is opened anew for each."""
+    with evalstore.open(":memory:" if db.endswith(".duckdb") else db) as opened:
+        yield opened
+
 
 @pytest.fixture
 def scored(store):
