@@ -28,6 +28,7 @@ _NEXT = [
     "compare demo-diagnoses magpie heron",
     "truth groups demo-matching",
     'sql "select * from runs"',
+    "report -o report.html",
 ]
 
 
