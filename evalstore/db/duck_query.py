@@ -63,7 +63,7 @@ def _require_plain_select(native: Any, query: str) -> None:
         raise InputError(f"Give exactly one SQL statement, not {len(statements)}.")
     kind = statements[0].type.name
     if kind == "MULTI" and re.search(r"\bpivot\b", query, re.IGNORECASE):
-        raise InputError("A PIVOT must list its columns here: ON metric IN ('f1', 'exact_match').")
+        raise InputError("A PIVOT must list its columns here: ON metric IN ('f1', 'em').")
     if kind != "SELECT":
         raise InputError(f"Only a query that reads is allowed, and this statement is of the kind {kind}.")
     called = set()

@@ -25,9 +25,9 @@ class DuckViews(ViewKeeper):
 
     def matches(self, name: str) -> bool:
         head, _, select = self._stored.get(name, "").partition(" AS ")
-        return head.replace('"', "") == f"CREATE VIEW {name}" and self._plain(select) == self._plain(
-            self._plain(views.body(name))
-        )
+        wanted = self._plain(views.body(name))
+        is_same = select.removesuffix(";") == wanted or self._plain(select) == self._plain(wanted)
+        return is_same and head.replace('"', "") == f"CREATE VIEW {name}"
 
     @contextmanager
     def set_aside(self) -> Iterator[None]:
@@ -36,7 +36,7 @@ class DuckViews(ViewKeeper):
             ".".join('"' + part.replace('"', '""') + '"' for part in row) for row in theirs if self._is_theirs(*row)
         ]
         # A failure may spoil a transaction, so views that are broken already are found on another connection.
-        with self.session.native.cursor() as other:
+        with self.session.native.duplicate() as other:
             working = [name for name in names if not _fault_of(other, name)]
         for name in self.ours:
             self.session.execute(f"drop view if exists {name}")

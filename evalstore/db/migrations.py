@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from importlib import import_module
 
 from alembic import command
@@ -11,6 +12,9 @@ from alembic.util import CommandError
 from evalstore.db.resources import MIGRATIONS_FOLDER
 from evalstore.db.session import Session
 from evalstore.errors import StoreError
+
+# Alembic keeps the running migration in module globals.
+_alembic_turn = threading.Lock()
 
 
 def alembic_config(session: Session) -> Config:
@@ -25,7 +29,8 @@ def alembic_config(session: Session) -> Config:
 
 def migrate_tables(session: Session, revision: str = "head") -> None:
     try:
-        command.upgrade(alembic_config(session), revision)
+        with _alembic_turn:
+            command.upgrade(alembic_config(session), revision)
     except CommandError as error:
         raise StoreError(f"This program cannot migrate the store, which is as it was: {error}") from error
 

@@ -68,6 +68,8 @@ def annotate(database: Database, reference: str, name: str, details: RunDetails,
 
 def rename(database: Database, reference: str, new: str) -> Rows[DatasetRow]:
     arguments.dataset_name(new)
+    if "@" in reference:
+        raise InputError(f"`rename` renames a whole dataset, so name it alone: {reference.partition('@')[0]!r}.")
     with database.write() as session:
         dataset = catalog.find_version(session, reference).dataset
         if catalog.dataset_if_any(session, new) not in (None, dataset):
