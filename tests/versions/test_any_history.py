@@ -5,15 +5,22 @@ from random import Random
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
+import evalstore
 from oracles import TASKS, inputs
 from oracles.agreement import assert_agrees, assert_board_agrees
 from oracles.views import SOURCES, assert_stored_scores_are_the_views
 
-SEEDS = st.integers(0, 2**32).map(Random)
 COMPUTED_ON_READ = {"qa": ["em@2"], "choice": ["macro_f1"], "ranking": ["bpref"], "matching": ["pass@1"]}
 LABELS = ("answers", "answer", "relevant", "matches")
+
+
+@pytest.fixture
+def store(db):
+    """A history makes many small calls, and a DuckDB file is opened anew for each."""
+    with evalstore.open(":memory:" if db.endswith(".duckdb") else db) as opened:
+        yield opened
 
 
 class History(RuleBasedStateMachine):
@@ -25,12 +32,31 @@ class History(RuleBasedStateMachine):
         self.pool = inputs.TRUTH[task](rng, 12)
         self.versions, self.runs, self.hidden, self.seen = {}, {}, set(), {}
         self.note(store.add_truth(self.name, self.pool[3:], task=task), self.pool[3:])
+        self.steps, self.deck = 0, []
+        self.ingest(rng)
         self.ingest(rng)
 
     def note(self, result, truth):
         self.truth = self.versions[result[0].truth] = truth
 
-    @rule(rng=SEEDS)
+    @rule(seed=st.integers(0, 2**32))
+    def step(self, seed):
+        """One rule deals all the steps, or Hypothesis would spend one of its few examples on repeating one."""
+        rng = Random(f"{self.name} {self.steps} {seed}")
+        self.steps += 1
+        if not self.deck:
+            steps = [
+                self.edit,
+                self.edit,
+                self.replace,
+                self.ingest,
+                self.ingest,
+                self.retract_or_restore,
+                self.rescore,
+            ]
+            self.deck = rng.sample(steps, len(steps))
+        self.deck.pop()(rng)
+
     def edit(self, rng):
         rows = {row.get("id", row.get("target_id")): row for row in self.truth}
         edits = []
@@ -51,7 +77,6 @@ class History(RuleBasedStateMachine):
                 edits.append(rows[item["id"]])
         self.note(self.store.edit_truth(self.name, edits), list(rows.values()))
 
-    @rule(rng=SEEDS)
     def replace(self, rng):
         """Each item takes any state that it ever had, or loses its label, and ties are made and broken."""
         truth = []
@@ -65,21 +90,17 @@ class History(RuleBasedStateMachine):
             truth.append({key: value for key, value in state.items() if not (unlabelled and key in LABELS)})
         self.note(self.store.add_truth(self.name, truth, task=self.task), truth)
 
-    @rule(rng=SEEDS)
     def ingest(self, rng):
         rows = inputs.RUN[self.task](rng, self.pool, samples=rng.choice([1, 1, 2]))
         version, run = rng.choice(list(self.versions)), f"run{len(self.runs)}"
         self.store.ingest(f"{self.name}@{version}", rows, model=rng.choice("ab"), run=run)
         self.runs[run] = rows
 
-    @precondition(lambda self: len(self.runs) > 1)
-    @rule(rng=SEEDS)
     def retract_or_restore(self, rng):
-        run = rng.choice(list(self.runs)[1:])
+        run = rng.choice(sorted(self.hidden) or list(self.runs))
         self.store.retract(self.name, run, undo=run in self.hidden)
         self.hidden ^= {run}
 
-    @rule(rng=SEEDS)
     def rescore(self, rng):
         self.store.rescore(f"{self.name}@{rng.choice(list(self.versions))}", rebuild=rng.random() < 0.3)
 
@@ -107,7 +128,7 @@ def test_any_history(store, task):
     store.add_truth("bystander", [{"id": "q0", "answers": ["cat"]}])
     bounds = settings(
         max_examples=2,
-        stateful_step_count=10,
+        stateful_step_count=7,
         derandomize=True,
         deadline=None,
         database=None,
@@ -115,3 +136,5 @@ def test_any_history(store, task):
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(lambda: History(store, task), settings=bounds)
+    assert sum(len(store.list_truth(row.dataset)) for row in store.datasets()) > 6, "too few steps were taken"
+    assert store.check() == []
