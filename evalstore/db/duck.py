@@ -31,6 +31,8 @@ SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    # Otherwise Ctrl-C waits for the end of a task, which can take minutes.
+    "scheduler_process_partial": True,
     # Larger work spills to disk. Each thread needs room of its own.
     "memory_limit": f"{max(1200, 256 * (os.cpu_count() or 1))}MB",
 }
@@ -47,7 +49,14 @@ def _session(native: duckdb.DuckDBPyConnection, name: str) -> Iterator[Session]:
         with engine.connect() as connection:
             transaction = connection.begin()
             session = DuckSession(connection)
-            yield session
+            try:
+                yield session
+            except RuntimeError as error:
+                if str(error) != "Query interrupted":
+                    raise
+                # This is how DuckDB reports Ctrl-C. Its threads may still be at work, and closing would wait for them.
+                native.interrupt()
+                raise KeyboardInterrupt from None
             if not session.discarded:
                 transaction.commit()
     except (sa.exc.DBAPIError, duckdb.Error) as error:

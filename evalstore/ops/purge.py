@@ -122,5 +122,6 @@ def _remove_run(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None
 def _remove_dataset(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None:
     of_dataset = f"dataset_id = {dataset.dataset_id}"
     _delete(session, "run_id", _of(runs))
-    _delete(session, "version_id", f"version_id in (select version_id from es_versions where {of_dataset})")
+    version_ids = session.column(f"select version_id from es_versions where {of_dataset}")
+    _delete(session, "version_id", among("version_id", version_ids))
     _delete(session, "dataset_id", of_dataset)

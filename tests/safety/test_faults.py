@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -18,6 +19,7 @@ import pytest
 
 import evalstore
 from evalstore.db import scratch
+from evalstore.db.database import Database
 from safety import sample
 
 TRUTH = [{"id": "a", "answers": ["x"]}]
@@ -141,7 +143,9 @@ def during_scoring(db, action):
 def test_ctrl_c_leaves_no_run_and_no_lock(filled):
     before = sample.tables(filled)
     with pytest.raises(KeyboardInterrupt):
-        during_scoring(filled, lambda: signal.raise_signal(signal.SIGINT)).ingest("qa", {"a": "red"}, model="m")
+        during_scoring(filled, lambda: signal.default_int_handler(signal.SIGINT, None)).ingest(
+            "qa", {"a": "red"}, model="m"
+        )
     assert sample.tables(filled) == before
     assert evalstore.open(filled, wait=5).ingest("qa", {"a": "red"}, model="m")[0].run == "m:1"
 
@@ -190,3 +194,17 @@ def test_passwords_are_never_repeated(new_postgres, form):
         store.datasets()
     assert raised.value.__context__ is None
     assert "hunter2" not in "".join([*shown, *traceback.format_exception(raised.value)])
+
+
+def test_ctrl_c_stops_a_long_statement(filled):
+    endless = "select sum(a.n % 7 * b.n) from generate_series(1, 1000000) a (n), generate_series(1, 1000000) b (n)"
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    try:
+        with pytest.raises(KeyboardInterrupt), Database(filled).write() as session:
+            timer.start()
+            session.rows(endless)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, usual)
+    assert len(evalstore.open(filled, wait=5).rename("qa", "other")) == 1
