@@ -53,16 +53,16 @@ def difference_from_duckdb(store: evalstore.Store, truth: list[dict[str, object]
 
 
 def tasks_by_executor(events: Path) -> tuple[Counter[str], Counter[str]]:
-    """Tasks that succeeded, and the rows that they read, from Spark's event log."""
+    """Tasks that succeeded, and their milliseconds of processor time in Java, from Spark's event log."""
     tasks: Counter[str] = Counter()
-    rows: Counter[str] = Counter()
+    spent: Counter[str] = Counter()
     for line in next(file for file in events.iterdir() if not file.name.startswith(".")).open():
         event = json.loads(line)
         if event["Event"] == "SparkListenerTaskEnd" and event["Task End Reason"]["Reason"] == "Success":
             executor = event["Task Info"]["Executor ID"]
             tasks[executor] += 1
-            rows[executor] += event["Task Metrics"]["Input Metrics"]["Records Read"]
-    return tasks, rows
+            spent[executor] += event["Task Metrics"]["Executor CPU Time"] // 1_000_000
+    return tasks, spent
 
 
 @contextmanager
@@ -113,9 +113,9 @@ def main() -> None:
         print(f"peak memory of the driver's Python: {peak:.0f} MB")
         print(f"store: {Path(store.location).stat().st_size / 1e6:.1f} MB")
 
-        tasks, rows = tasks_by_executor(events)
+        tasks, spent = tasks_by_executor(events)
         for executor in sorted(tasks):
-            print(f"executor {executor}: {tasks[executor]:,} tasks, {rows[executor]:,} records read")
+            print(f"executor {executor}: {tasks[executor]:,} tasks, {spent[executor] / 1000:.0f} s of processor time")
         difference = difference_from_duckdb(store, truth, folder)
         print(f"largest difference from DuckDB: {difference:.1e}")
     if len(tasks) < 2 or difference > 1e-9:

@@ -142,7 +142,7 @@ def _named(sources: Sequence[files.RunFiles], details: RunDetails) -> list[RunDe
     for source in sources:
         value = source.partition_name
         if value is None:
-            model = details.model or default_model(Path(locations.path_of(source.name)), source.name)
+            model = details.model or default_model(_as_file(source), source.name)
             named.append(replace(details, model=arguments.name("A model's name", model)))
             continue
         value = arguments.name(f"{source.name}: the run's name", value)
@@ -150,6 +150,14 @@ def _named(sources: Sequence[files.RunFiles], details: RunDetails) -> list[RunDe
             raise InputError(f"{holders[value]} and {source.name} both hold the run {value!r}.")
         named.append(replace(details, model=details.model or value, name=details.name or value))
     return named
+
+
+def _as_file(source: files.RunFiles) -> Path:
+    """A folder's name has no extension to lose, so that llama-3.1/ is the model llama-3.1."""
+    path = Path(locations.path_of(source.name))
+    if path.name in ("", ".."):
+        path = Path(locations.path_of(source.location))
+    return path.parent / f"{path.name.removesuffix('.parquet')}.parquet" if source.files[0].name else path
 
 
 def _checked(

@@ -24,6 +24,7 @@ from evalstore.spark.workspace import Workspace
 
 _INSTALL_JAVA = "Install Java 17 or later (on Debian: apt install openjdk-17-jre-headless), or set JAVA_HOME."
 _LOGGERS = ("py4j", "SQLQueryContextLogger", "DataFrameQueryContextLogger")
+_CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
 _SPARKS_OWN = ("pyspark", "py4j", "grpc")
 
 # Defaults: spark-defaults.conf and PYSPARK_SUBMIT_ARGS win over them.
@@ -50,6 +51,10 @@ def open_workspace(given: object, master: str | None) -> Iterator[Workspace]:
         if spark is None:
             remote = master or os.environ.get("SPARK_REMOTE", "")
             spark = stack.enter_context(_connected(remote) if remote.startswith("sc://") else started(master))
+        if ".connect." in type(spark).__module__ and _CONNECT_MODE not in os.environ:
+            # pyspark's functions build columns for Connect only while this is set.
+            os.environ[_CONNECT_MODE] = "1"
+            stack.callback(os.environ.pop, _CONNECT_MODE, None)
         workspace = Workspace(spark)
         try:
             yield workspace
@@ -63,7 +68,7 @@ def open_workspace(given: object, master: str | None) -> Iterator[Workspace]:
 def _connected(url: str) -> Iterator[SparkSession]:
     from pyspark.sql.connect.session import SparkSession as RemoteSession
 
-    spark: Any = RemoteSession(url)
+    spark: Any = RemoteSession.builder.remote(url).create()
     try:
         # By default a server that is not there is tried for ten minutes.
         patient = spark.client.get_retry_policies()

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import sys
 from importlib.util import find_spec
 
 import pytest
@@ -36,6 +37,7 @@ def cluster():
         "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     }
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)  # for the Connect server
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("SPARK_HOME", pyspark.__path__[0])
         patch.setenv("SPARK_SCALA_VERSION", "2.13")

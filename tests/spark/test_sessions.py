@@ -22,8 +22,8 @@ SCORED = [{"query_id": f"q{n}", "doc_id": doc, "score": (n + ord(doc)) % 2} for 
 def shell(tmp_path, monkeypatch):
     """Runs the command line in a process of its own, beside a store and a run."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("EVALSTORE_DB", raising=False)
-    monkeypatch.delenv("EVALSTORE_DEBUG", raising=False)
+    for name in ("EVALSTORE_DB", "EVALSTORE_DEBUG", "PYSPARK_PYTHON"):
+        monkeypatch.delenv(name, raising=False)
     evalstore.open().add_truth("d", SEARCH, primary="mrr")
     write("m.parquet", SCORED)
 
@@ -40,7 +40,9 @@ def test_a_users_session_is_left_as_it_was(twins):
     twins.outside.add_truth("d", SEARCH, primary="mrr")
     spark.range(3).createTempView("es_runs")
     settings = spark.conf.getAll
-    assert twins.outside.ingest("d", write("m.parquet", SCORED), engine="spark")[0].value == 0.75
+    write("llama-3.1/part-0.parquet", SCORED)
+    (row,) = twins.outside.ingest("d", "llama-3.1/", engine="spark")
+    assert (row.run, row.value) == ("llama-3.1:1", 0.75)
     assert [row.viewName for row in spark.sql("show views").collect()] == ["es_runs"]
     assert spark.table("es_runs").count() == 3
     assert spark.conf.getAll == settings
