@@ -6,7 +6,7 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -97,11 +97,14 @@ class DuckFile(Backend):
 
     @contextmanager
     def transaction(self, *, write: bool, files: bool = False) -> Iterator[Session]:
-        with self._lock.turn(), _session(self._connect(write), self.name) as session:
-            # A read within a read finds the settings locked already.
-            if not (write or files or session.column("select current_setting('lock_configuration')")[0]):
-                session.execute(_CONFINE)
-            yield session
+        with self._lock.turn():
+            native = self._connect(write)
+            if not (write or files):
+                # A read within a read finds the settings locked already.
+                with suppress(duckdb.InvalidInputException):
+                    native.execute(_CONFINE)
+            with _session(native, self.name) as session:
+                yield session
 
     def create(self, first_write: Callable[[Session], T]) -> tuple[T] | None:
         if not self.path.parent.is_dir():
@@ -126,7 +129,7 @@ class DuckFile(Backend):
             shutil.rmtree(f"{self.path}.tmp", ignore_errors=True)
             duck_files.move_like(self.path, fresh, self.path)
         warnings = []
-        if others := [str(other) for other in duck_files.namesakes(self.path) if other.suffix != ".wal"]:
+        if others := [str(other) for other in duck_files.namesakes(self.path) if other != duck_files.log_of(self.path)]:
             warnings.append(
                 f"These backups or leftovers may still hold it, and are yours to delete: {some(others, 50)}."
             )

@@ -15,7 +15,9 @@ from evalstore.db.scratch import locked, sync
 
 
 def log_of(path: Path) -> Path:
-    return Path(f"{path}.wal")
+    # DuckDB takes what follows a question mark for a URL's query.
+    name, mark, rest = str(path).partition("?")
+    return Path(f"{name}.wal{mark}{rest}")
 
 
 def unused_name(path: Path, suffix: str) -> Path:

@@ -19,6 +19,7 @@ from typing import Any
 
 import duckdb
 
+from evalstore.db.duck_files import log_of
 from evalstore.errors import StoreError
 
 _turns: dict[Path, threading.RLock] = {}
@@ -68,7 +69,7 @@ class FileLock:
     def _attempt(self, write: bool, settings: dict[str, Any]) -> duckdb.DuckDBPyConnection | None:
         # Without the prefix, DuckDB would open a CSV, Parquet or SQLite file as if it were a database.
         location = f"duckdb:{self._path}"
-        if write and Path(f"{self._path}.wal").exists():
+        if write and log_of(self._path).exists():
             # A writer folds a pending log into the file, which another application's must be spared.
             with duckdb.connect(location, read_only=True, config=settings) as reader:
                 if ("es_datasets",) not in reader.execute("show tables").fetchall():

@@ -38,7 +38,7 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
 def draft_folder(beside: Path) -> Iterator[Path]:
     """A private folder `NAME.XXXXXXXX.new`, which is removed afterwards with all that is still in it."""
     while True:
-        folder = beside.with_name(f"{beside.name}.{os.urandom(4).hex()}.new")
+        folder = beside.with_name(f"{_stem(beside)}.{os.urandom(4).hex()}.new")
         folder.mkdir(mode=0o700)
         with locked(folder):
             # Until it was locked, a sweep could take it for a leftover.
@@ -54,12 +54,17 @@ def draft_folder(beside: Path) -> Iterator[Path]:
 
 def sweep_drafts(beside: Path) -> None:
     """Removes the drafts of processes that have died."""
-    is_draft = re.compile(re.escape(beside.name) + r"\.[0-9a-f]{8}\.new").fullmatch
+    is_draft = re.compile(re.escape(_stem(beside)) + r"\.[0-9a-f]{8}\.new").fullmatch
     with suppress(OSError):
         for folder in [path for path in beside.parent.iterdir() if is_draft(path.name)]:
             with locked(folder, wait=False) as abandoned:
                 if abandoned:
                     shutil.rmtree(folder, ignore_errors=True)
+
+
+def _stem(beside: Path) -> str:
+    """DuckDB cannot write in a folder with a question mark in its name."""
+    return beside.name.replace("?", "_")
 
 
 @cache
