@@ -114,7 +114,8 @@ def _remove_run(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None
     unknown = (
         f"select item_id from es_items where {of_dataset} except select item_id from es_revisions where {of_dataset}"
     )
-    if session.rows(f"{unknown} limit 1"):
+    # Which ids a run outside the store gave is not known here.
+    if all(run.location is None for run in others) and session.rows(f"{unknown} limit 1"):
         unused = f"{unknown} except select item_id from {table} where {_of(others)}"
         session.execute(f"delete from es_items where item_id in ({unused})")
 
