@@ -5,6 +5,7 @@
 with golds as (
     select
         revision_id,
+        place,
         normalized
     from es_qa_golds
     where normalized is not null
@@ -22,7 +23,9 @@ compared as (
     select
         a.revision_id,
         a.normalized,
-        g.revision_id is not null as is_exact
+        g.revision_id is not null as is_exact,
+        -- Tokens carry this number, since carrying the text would cost the square of its length.
+        row_number() over (partition by a.revision_id order by a.normalized) as place
     from distinct_answers as a
     left join golds as g on a.revision_id = g.revision_id and a.normalized = g.normalized
 ),
@@ -30,7 +33,7 @@ compared as (
 answer_words as (
     select
         revision_id,
-        normalized,
+        place,
         unnest(string_to_array(normalized, ' ')) as token
     from compared
     where not is_exact and normalized <> ''
@@ -39,7 +42,7 @@ answer_words as (
 gold_words as (
     select
         revision_id,
-        normalized,
+        place,
         unnest(string_to_array(normalized, ' ')) as token
     from golds
     where normalized <> ''
@@ -48,48 +51,47 @@ gold_words as (
 answer_tokens as (
     select
         revision_id,
-        normalized,
+        place,
         token,
         count(*) as occurrences
     from answer_words
-    group by revision_id, normalized, token
+    group by revision_id, place, token
 ),
 
 gold_tokens as (
     select
         revision_id,
-        normalized,
+        place,
         token,
         count(*) as occurrences
     from gold_words
-    group by revision_id, normalized, token
+    group by revision_id, place, token
 ),
 
 pairs as (
     select
         a.revision_id,
-        a.normalized,
-        cast(sum(least(a.occurrences, g.occurrences)) as double precision) as common,
-        length(a.normalized) - length(replace(a.normalized, ' ', '')) + 1 as answer_length,
-        length(g.normalized) - length(replace(g.normalized, ' ', '')) + 1 as gold_length
+        a.place as answer_place,
+        g.place as gold_place,
+        cast(sum(least(a.occurrences, g.occurrences)) as double precision) as common
     from answer_tokens as a
     inner join gold_tokens as g on a.revision_id = g.revision_id and a.token = g.token
-    group by a.revision_id, a.normalized, g.normalized
-),
-
-best as (
-    select
-        revision_id,
-        normalized,
-        max(2 * common / (answer_length + gold_length)) as f1
-    from pairs
-    group by revision_id, normalized
+    group by a.revision_id, a.place, g.place
 )
 
 select
     c.revision_id,
     c.normalized,
-    case when c.is_exact then 1 else 0 end as em,
-    case when c.is_exact then 1 else coalesce(b.f1, 0) end as f1
+    max(case when c.is_exact then 1 else 0 end) as em,
+    max(case
+        when c.is_exact then 1
+        when p.common is null then 0
+        else 2 * p.common / (
+            length(c.normalized) - length(replace(c.normalized, ' ', '')) + 1
+            + length(g.normalized) - length(replace(g.normalized, ' ', '')) + 1
+        )
+    end) as f1
 from compared as c
-left join best as b on c.revision_id = b.revision_id and c.normalized = b.normalized
+left join pairs as p on c.revision_id = p.revision_id and c.place = p.answer_place
+left join golds as g on p.revision_id = g.revision_id and p.gold_place = g.place
+group by c.revision_id, c.normalized
