@@ -105,7 +105,7 @@ def _read(
     reading = Reading(workspace, [RunInput(run_id, source, rules[run_id]) for run_id, source in sources.items()], items)
     changed = [run for run in runs if reading.surveys[run.run_id].fingerprint != run.fingerprint]
     _refuse(changed, "has changed since it was ingested")
-    reading.read()
+    reading.read({run.run_id: run.prediction_count for run in runs})
     return list(sources.values()), reading
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, reduce
 
 from msgspec.structs import replace
@@ -41,7 +41,8 @@ class Reading:
                 scan.check_columns()
             self.surveys |= survey(scan)
 
-    def read(self) -> None:
+    def read(self, counted: Mapping[int, int] | None = None) -> None:
+        """`counted` gives the number of distinct predictions in runs that were ingested before."""
         for run_id, name in self._names.items():
             if not self.surveys[run_id].rows:
                 raise InputError(f"{name} is empty: it has no rows.")
@@ -54,8 +55,10 @@ class Reading:
                 self._frames["es_ranking_predictions"].append(_of_runs(ranked_rows.plain_rows(scan), plain))
             if others := [run_id for run_id in run_ids if not self.surveys[run_id].is_plain]:
                 self._read_with_python(scan, others, scan.rules)
-        if self._task == "ranking":
-            rows = self.table("es_ranking_predictions")
+        # Looking for repeats is the dearest step, and a plain run with a prediction for each row has none.
+        unsure = [i for i, each in self.surveys.items() if not each.is_plain or each.rows != (counted or {}).get(i)]
+        if self._task == "ranking" and unsure:
+            rows = _of_runs(self.table("es_ranking_predictions"), unsure)
             self._repeating = ranked_rows.count_without_repeats(
                 self._workspace, rows, self.findings, self._names, self._items
             )

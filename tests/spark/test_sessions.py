@@ -53,8 +53,8 @@ def test_spark_connect(shell, connect_url):
     write("lists.parquet", [{"id": f"q{n}", "ranked": ["b", "a"]} for n in range(4)])
     done = shell(f"ingest d m.parquet lists.parquet --engine spark --spark-master {connect_url}")
     assert done.stderr.splitlines() == [
-        "Stored m:1: mrr 75.0% on 4 items of d@v1.",
-        "Stored lists:1: mrr 50.0% on 4 items of d@v1.",
+        "Stored m:1: mrr 75.00% on 4 items of d@v1.",
+        "Stored lists:1: mrr 50.00% on 4 items of d@v1.",
     ]
     done = shell(f"rescore d --metric precision@1 --engine spark --spark-master {connect_url}")
     assert done.stderr == "Stored precision@1 for 2 runs on d@v1.\n"
@@ -73,7 +73,7 @@ def test_a_server_that_is_not_there_is_reported_without_its_token(shell, spark):
 
 def test_the_command_starts_spark_quietly(shell, spark):
     done = shell("ingest d m.parquet --engine spark")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "Stored m:1: mrr 75.0% on 4 items of d@v1.\n")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "Stored m:1: mrr 75.00% on 4 items of d@v1.\n")
 
 
 def test_without_java_the_message_says_what_to_install(shell, spark, tmp_path):
