@@ -83,7 +83,7 @@ class Invocation:
         else:
             from evalstore_cli.output import terminal
 
-            screen.print(*terminal.lines(table, title, notes, screen))
+            screen.print(*terminal.lines(table, title, [*notes, *filter(None, [table.hint])], screen))
 
     def stream(self, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Prints rows as they arrive, as JSON, CSV or Markdown."""

@@ -47,7 +47,7 @@ def suspects(database: Database, dataset: str, top: int) -> Rows[SuspectRow]:
                 rows.append(
                     SuspectRow(revision.item.id, truth, proposed, len(voters), len(best), answers.input_of(revision_id))
                 )
-    if len(best) < 3:
+    if 0 < len(best) < 3:
         view.warnings.append(f"With {counted(len(best), 'model')}, agreement says little about the labels.")
     return Rows(
         sorted(rows, key=lambda row: -row.agreeing),

@@ -32,7 +32,9 @@ def leaderboard(rows: Rows[LeaderboardRow]) -> Table:
         parts.answered(leading),
         Column("date", cells.dates([row.date for row in leading]), "word", spare=True),
     ]
-    return Table(columns, [parts.truth(rows), items], sections, keys=2, empty="No runs.")
+    is_untested = "rank_low" not in rows.fields and len({row.run for row in leading if row.rank}) > 1
+    hint = "The order may be chance: --significance says which differences are real." if is_untested else ""
+    return Table(columns, [parts.truth(rows), items], sections, keys=2, empty="No runs.", hint=hint)
 
 
 def suite(rows: Rows[SuiteRow]) -> Table:

@@ -33,6 +33,7 @@ class Table(NamedTuple):
     verdict: tuple[str, Style] | None = None
     chart: Callable[[Screen], list[str]] | None = None
     sql: str | None = None
+    hint: str = ""  # for a terminal, after the notes
 
     def filled_columns(self) -> list[Column]:
         return [column for column in self.columns if any(column.cells)]
