@@ -22,6 +22,8 @@ _interrupted = False
 def main() -> NoReturn:
     # Imports and parsing make many objects and few cycles, so frequent collections would find nothing.
     gc.set_threshold(500_000, 20, 100)
+    # Importing NumPy would start threads that spin on the cores that the database needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
     _replace_closed_streams()

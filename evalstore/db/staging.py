@@ -19,7 +19,7 @@ from evalstore.db.scratch import staging_folder, sweep_staging
 from evalstore.errors import InputError, StoreError
 from evalstore.records import RankedBatch
 
-_PARQUET = "(format parquet, compression uncompressed, write_bloom_filter false)"
+_PARQUET = "(format parquet, parquet_version v2, compression uncompressed, write_bloom_filter false)"
 
 
 class StagedRun(Struct):
