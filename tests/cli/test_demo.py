@@ -16,7 +16,7 @@ def test_the_demo_is_safe_to_repeat_and_its_suggestions_work(cli, demo_file, mon
     shutil.copy(demo_file, "demo.duckdb")
     before = contents(evalstore.open("demo.duckdb"))
     again = cli("demo")
-    assert again.err == ""
+    assert again.err == "Warning: The runs' parameters differ (weights: unset -> 4-bit).\n"
     assert contents(evalstore.open("demo.duckdb")) == before
     assert [path.name for path in Path().iterdir()] == ["demo.duckdb"]
     assert "made-up example" in again.out
