@@ -25,7 +25,9 @@ def test_the_demo_is_safe_to_repeat_and_its_suggestions_work(cli, demo_file, mon
     assert len(suggestions) >= 4
     for suggestion in suggestions:
         words = shlex.split(suggestion)
-        assert cli(words[words.index("evalstore_cli") + 1 :]).out
+        done = cli(words[words.index("evalstore_cli") + 1 :])
+        assert done.out or "report.html" in done.err
+    assert "demo-exam" in Path("report.html").read_text()
 
 
 def test_the_demo_leaves_a_users_changes_alone(demo):
