@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -56,12 +56,16 @@ class Stage:
         self._scratch.execute("drop table given")
         return self._checked(path, source_name)
 
-    def plain_trec(self, file: Path, separator: str, source_name: str) -> StagedRun | None:
-        """Reads six fields a line, or returns None if any line is other than plain: the general reader then decides."""
-        path, link = self._new_path(), self._folder / f"{self._count}.run"
+    def plain_trec(self, offer: Callable[[Path], str | None], source_name: str) -> StagedRun | None:
+        """Reads six fields a line, or returns None if any line is other than plain: the general reader then decides.
+
+        `offer` puts the lines at a path, and returns their separator.
+        """
+        # The name is ours, because DuckDB would read * or [ in a file's name as a pattern.
+        path, lines = self._new_path(), self._folder / f"{self._count}.run"
         try:
-            # DuckDB would read * or [ in a file's name as a pattern.
-            link.symlink_to(file.resolve())
+            if (separator := offer(lines)) is None:
+                return None
             self._scratch.execute(
                 f"""copy (
                     select id, 1 as sample, doc, cast(null as int) as place,
@@ -70,14 +74,16 @@ class Stage:
                             and not contains(score, '_') and isfinite(cast(score as double))
                         then cast(score as double) else error('not plain') end as score
                     from read_csv($file, delim = $separator, header = false, auto_detect = false, quote = '',
-                        escape = '', new_line = '\\n', compression = 'none', buffer_size = 4194304,
+                        escape = '', comment = '', new_line = '\\n', compression = 'none', buffer_size = 4194304,
                         columns = {{id: 'varchar', q: 'varchar', doc: 'varchar', rank: 'varchar', score: 'varchar',
                             tag: 'varchar'}})
                 ) to $path {_PARQUET}""",
-                {"file": str(link), "separator": separator, "path": str(path)},
+                {"file": str(lines), "separator": separator, "path": str(path)},
             )
-        except (duckdb.Error, OSError):
+        except duckdb.Error:
             return None
+        finally:
+            lines.unlink(missing_ok=True)
         return self._checked(path, source_name)
 
     def _new_path(self) -> Path:

@@ -8,7 +8,7 @@ import zlib
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -137,10 +137,9 @@ class _Reader:
 
     def read(self, source: Source, no_answer_scores: Source | None) -> Predictions | StagedRun:
         if self._task == "ranking":
-            from evalstore.formats.plain_trec import plain_separator
+            from evalstore.formats.plain_trec import offer_plain
 
-            separator = plain_separator(source, self._options)
-            if source.path and separator and (staged := self._stage.plain_trec(source.path, separator, source.name)):
+            if staged := self._stage.plain_trec(partial(offer_plain, source, self._options), source.name):
                 return staged
         predictions = formats.read_predictions(
             self._task, source, self._options, self._warn, no_answer_scores=no_answer_scores
