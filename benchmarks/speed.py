@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import uuid
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,6 +17,12 @@ from peers import TREC_MEASURES
 from timing import cost, side_by_side
 
 PEERS = f"{sys.executable} {Path(__file__).resolve().with_name('peers.py')}"
+
+
+def generate(function, *arguments):
+    """In another process, because a timed command's peak memory starts from this one's."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def fresh_stores(truth, folder="."):
@@ -39,7 +46,7 @@ def files(paths):
 
 
 def qa():
-    runs = files(generated.squad(Path()))
+    runs = files(generate(generated.squad, Path()))
     fresh_stores("truth.json")
     _, plain = side_by_side(
         "Ingest 10 SQuAD runs / a plain scorer for each",
@@ -52,7 +59,7 @@ def qa():
 
 
 def ranking():
-    generated.trec(Path())
+    generate(generated.trec, Path())
     fresh_stores("qrels")
     _, peer = side_by_side(
         "Ingest a 2M-line TREC run / `ir_measures`",
@@ -63,17 +70,18 @@ def ranking():
     ranx = f"{PEERS} ranx qrels system.run"
     cost(ranx)  # compiles its measures, once
     side_by_side("The same / ranx", "evalstore ingest d system.run --model again{i} --db store{i}.duckdb", ranx, 3)
-    cost("gzip --keep -1 system.run")
-    side_by_side(
-        "The same gzipped, which takes the general reader / `ir_measures`",
-        "evalstore ingest d system.run.gz --model zipped{i} --db store{i}.duckdb",
-        "ir_measures qrels system.run.gz nDCG@10 P@3 R@3 RR AP",
-        3,
-    )
+    cost("gzip --keep -1 system.run; sed 's/ Q0 /  Q0 /' system.run > spaced.run")
+    for form, file in (("gzipped", "system.run.gz"), ("with uneven spaces, for the general reader", "spaced.run")):
+        side_by_side(
+            f"The same {form} / `ir_measures`",
+            f"evalstore ingest d {file} --model {file} --db store{{i}}.duckdb",
+            f"ir_measures qrels {file} nDCG@10 P@3 R@3 RR AP",
+            3,
+        )
 
 
 def growth():
-    generated.exam(Path(), 300)
+    generate(generated.exam, Path(), 300)
     cost("evalstore truth add d truth.csv --db small.duckdb; cp small.duckdb large.duckdb")
     cost("evalstore ingest d runs/* --db large.duckdb")
     size = Path("large.duckdb").stat().st_size
@@ -93,7 +101,7 @@ READS = ("leaderboard d", "history d", "show d m1", "compare d m1 m2")
 
 
 def reads():
-    runs = generated.exam(Path(), 1000)
+    runs = generate(generated.exam, Path(), 1000)
     cost("evalstore truth add d truth.csv --db few.duckdb; cp few.duckdb many.duckdb")
     cost(f"evalstore ingest d {files(runs[:10])} --db few.duckdb; evalstore ingest d runs/* --db many.duckdb")
     for command in READS:
@@ -104,15 +112,15 @@ def reads():
 
 
 def tenfold():
-    for name, generate, truth, runs in (
-        ("SQuAD questions", generated.squad, "truth.json", "runs/*"),
-        ("TREC lines", generated.trec, "qrels", "system.run"),
-        ("runs of 10,000 items", lambda folder, scale: generated.exam(folder, 300 * scale), "truth.csv", "runs/*"),
+    for name, function, size, truth, runs in (
+        ("SQuAD questions", generated.squad, 1, "truth.json", "runs/*"),
+        ("TREC lines", generated.trec, 1, "qrels", "system.run"),
+        ("runs of 10,000 items", generated.exam, 300, "truth.csv", "runs/*"),
     ):
         for folder, scale in ((Path("x1"), 1), (Path("x10"), 10)):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            generate(folder, scale)
+            generate(function, folder, size * scale)
             fresh_stores(folder / truth, folder)
         large, small = (f"evalstore ingest d {folder}/{runs} --db {folder}/store0.duckdb" for folder in ("x10", "x1"))
         side_by_side(f"Ingest ten times the {name} / the usual size", large, small, 1)
@@ -137,9 +145,9 @@ def postgres(server):
 
     for folder in ("qa", "exam"):
         Path(folder).mkdir()
-    generated.squad(Path("qa"))
-    generated.trec(Path())
-    generated.exam(Path("exam"), 300)
+    generate(generated.squad, Path("qa"))
+    generate(generated.trec, Path())
+    generate(generated.exam, Path("exam"), 300)
     with database_on(server) as url, database_on(server) as empty:
         for store in (url, "all.duckdb"):
             for dataset, truth in (("qa", "qa/truth.json"), ("trec", "qrels"), ("d", "exam/truth.csv")):

@@ -17,7 +17,15 @@ from evalstore.db.session import Columns, Session
 if TYPE_CHECKING:
     from evalstore.db.view_keeper import ViewKeeper
 
-_SQL_TYPES = {int: "bigint", float: "double", str: "varchar", bool: "boolean"}
+# The appender takes a Python int as `integer` more than twice as fast as it does as `bigint`.
+_SQL_TYPES: dict[type, str] = {
+    sa.Integer: "integer",
+    sa.BigInteger: "bigint",
+    sa.Double: "double",
+    sa.Boolean: "boolean",
+    sa.DateTime: "timestamp",
+    sa.String: "varchar",
+}
 
 
 class DuckSession(Session):
@@ -39,7 +47,7 @@ class DuckSession(Session):
         expressions = ", ".join(map(str, selected.values()))
         appender = self.native.query_appender(
             f"insert into {table} ({', '.join(selected)}) select {expressions} from appender_data",
-            {name: _SQL_TYPES.get(columns[name].type.python_type, "timestamp") for name in lists},
+            {name: _SQL_TYPES[type(columns[name].type)] for name in lists},
         )
         appender.append_rows(zip(*lists.values(), strict=True))
         appender.flush()
