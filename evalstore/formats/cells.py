@@ -134,6 +134,17 @@ def _python_literal(text: str) -> list[Any] | dict[Any, Any] | None:
     return literal if isinstance(literal, list | dict) and text[-1] in "]}" else None
 
 
+def id_or_list(value: Any, what: str) -> Any:
+    """As `unpacked`, for a column of single ids, where `[1]` and `{a}` are ids and only quotes make a list."""
+    if not isinstance(value, str) or not isinstance(inner := unpacked(value, what), list | dict):
+        return value
+    if not inner or _CLEARLY_A_LIST.match(value.lstrip()):
+        return inner
+    if len(inner) > 1:
+        raise BadValue(f'the {what} {shown(value)} may be one id or several; for a list, quote them: ["1", "2"]')
+    return value
+
+
 def as_id_list(value: object, what: str) -> list[str]:
     """A list of ids, or one id alone."""
     value = unpacked(value, what)

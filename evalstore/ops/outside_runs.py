@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,19 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 
     def text(self) -> str:
         return msgspec.json.encode(self, order="deterministic").decode()
+
+
+def forget_purged_items(session: Session, runs: Iterable[Run]) -> None:
+    """A purged item's number may be given again, to an item that these runs never answered."""
+    for run in runs:
+        if run.location is not None:
+            recipe = Recipe.of(run)
+            (last,) = session.column(
+                "select coalesce(max(item_id), 0) from es_items"
+                f" where dataset_id = {run.dataset_id} and item_id <= {recipe.last_other_item}"
+            )
+            text = replace(recipe, last_other_item=last).text()
+            session.execute(f"update es_runs set read_options = :text where run_id = {run.run_id}", text=text)
 
 
 class AnsweredItems:

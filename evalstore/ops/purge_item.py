@@ -14,6 +14,7 @@ from evalstore.errors import some
 from evalstore.ops import derived_scores, derived_truth
 from evalstore.ops.derived_answers import prediction_counts
 from evalstore.ops.derived_scores import HeldScores, is_remade
+from evalstore.ops.outside_runs import forget_purged_items
 from evalstore.ops.revisions import Digests, store_revisions
 from evalstore.scoring import stored
 from evalstore.tasks.matching import ties
@@ -34,6 +35,7 @@ def remove_item(session: Session, dataset: Dataset, name: str, progress: stored.
     known = {(each.item_id, each.digest): each.revision_id for each in others}
     regrouped = {v.version_id for v in versions if v.version_id in with_item and _leave_out(session, v, name, known)}
     _delete_rows(session, dataset, held, name)
+    forget_purged_items(session, held.runs)
     warnings = _remove_targets(session, versions, gone, others) + _still_shared(gone, others)
 
     versions = catalog.versions_of(session, dataset)

@@ -47,6 +47,11 @@ def suspects(database: Database, dataset: str, top: int) -> Rows[SuspectRow]:
                 rows.append(
                     SuspectRow(revision.item.id, truth, proposed, len(voters), len(best), answers.input_of(revision_id))
                 )
+    bracketed = [row.item for row in rows if str(row.proposed).startswith("[")]
+    if bracketed and view.version.dataset.task == "ranking":
+        view.warnings.append(
+            f"The document proposed for {some(bracketed)} could be read as a list. Edit with --map doc_id=proposed."
+        )
     if 0 < len(best) < 3:
         view.warnings.append(f"With {counted(len(best), 'model')}, agreement says little about the labels.")
     return Rows(

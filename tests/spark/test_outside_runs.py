@@ -138,6 +138,16 @@ def test_answers_count_for_the_items_that_they_were_given_to(twins):
     assert not twins.outside.check()
 
 
+def test_an_item_that_takes_a_purged_ones_number_has_no_old_answers(twins):
+    twins.both("add_truth", EXAM)
+    twins.ingest(write("m.parquet", answers(11, 11)))
+    twins.both("purge", item=10, yes=True)
+    twins.both("edit_truth", [question(10)])
+    twins.rescore()
+    assert values(twins.outside.leaderboard("d")) == {"m:1": pytest.approx(10 / 11)}
+    twins.assert_equal()
+
+
 def test_the_store_is_free_while_spark_works(twins):
     twins.outside.add_truth("d", EXAM)
     changes = [

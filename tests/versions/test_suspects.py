@@ -79,3 +79,13 @@ def test_suspects_on_medqa_are_often_disputed_by_clinicians(store, public_data):
         disputed = {row["id"] for row in csv.DictReader(file)}
     strongest = {row.item for row in store.truth_suspects("d", top=6) if row.agreeing >= 5}
     assert (len(strongest & disputed), len(strongest)) == (13, 35)
+
+
+def test_a_bracketed_document_survives_the_loop(store):
+    store.add_truth("d", [{"id": "q", "relevant": {"a": 2, "b": 0}}])
+    for model in "xyz":
+        store.ingest("d", {"q": ["[1]"]}, model=model)
+    rows = store.truth_suspects("d")
+    assert "--map doc_id=proposed" in rows.warnings[0]
+    store.edit_truth("d", rows.to_dicts(), map={"id": "item", "doc_id": "proposed"})
+    assert [row["relevant"] for row in store.export_truth("d")] == [{"a": 2, "b": 0, "[1]": 1}]

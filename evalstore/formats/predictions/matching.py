@@ -7,7 +7,7 @@ from collections import Counter
 from msgspec import Struct
 
 from evalstore.formats import names
-from evalstore.formats.cells import as_id, as_id_list, is_blank, unpacked
+from evalstore.formats.cells import as_id, as_id_list, id_or_list, is_blank, unpacked
 from evalstore.formats.documents import use_mapping
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.predictions.samples import Label, repeated, sample_label, sample_numbers
@@ -104,7 +104,7 @@ def _targets(fields: Fields, entry: Entry) -> tuple[dict[str, float | None], boo
     in_matches = "matches" in fields.mapped or ("matches" in row and "target_id" not in fields.mapped)
     if is_blank(value := row.get("matches" if in_matches else "target_id")):
         return {}, False
-    value = unpacked(value, "matches")
+    value = unpacked(value, "matches") if in_matches else id_or_list(value, "target id")
     if isinstance(value, dict):
         return {as_id(target, "target id"): cells.finite(score, "score") for target, score in value.items()}, True
     if isinstance(value, list):

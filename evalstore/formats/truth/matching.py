@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from evalstore.errors import counted, some
 from evalstore.formats import names
-from evalstore.formats.cells import as_id, as_id_list, is_blank, unpacked
+from evalstore.formats.cells import as_id, as_id_list, id_or_list, is_blank
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.truth.files import TruthFile
@@ -29,7 +29,7 @@ def targets_in(file: TruthFile, entry: Entry) -> tuple[list[str] | None, bool]:
         return as_id_list(listed, "matches"), True
     if is_blank(target := entry.fields.get("target_id")):
         return None, False
-    if not file.exported and isinstance(listed := unpacked(target, "target id"), list):
+    if not file.exported and isinstance(listed := id_or_list(target, "target id"), list):
         return as_id_list(listed, "target id"), True
     return [as_id(target, "target id")], False
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from evalstore.errors import counted, some, unknown_name
-from evalstore.formats.cells import as_id, is_blank, unpacked
+from evalstore.formats.cells import as_id, id_or_list, is_blank, unpacked
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.truth.drafts import Draft, is_drop
@@ -43,8 +43,11 @@ class RankingEdit:
 
     def _read(self, entry: Entry) -> None:
         file, query = self._file, as_id(entry.fields.get("id"))
-        given = entry.fields.get("doc_id" if "doc_id" in entry.fields else "relevant")
-        docs = None if is_blank(given) else unpacked(given, "relevant documents")
+        if "doc_id" in entry.fields:
+            given = id_or_list(entry.fields["doc_id"], "document id")
+        else:
+            given = unpacked(entry.fields.get("relevant"), "relevant documents")
+        docs = None if is_blank(given) else given
         if is_drop(entry) and docs is None:
             return self._draft.drop(query, entry.place)
         self._queries.setdefault(query, Segment()).describe(text=file.text(entry, "question"), tags=file.tags(entry))
