@@ -19,7 +19,7 @@ from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError, counted, some
 from evalstore.formats import Source
-from evalstore.ops import arguments
+from evalstore.ops import arguments, lookalikes
 from evalstore.ops.arguments import RunDetails
 from evalstore.ops.run_writer import RunWriter, Written, default_model, outcome
 from evalstore.records import (
@@ -76,7 +76,9 @@ def ingest(
                 database.progress("Storing", done, len(sources))
                 written.append(loader.load(source.name, replace(details, model=model), parsed.take()))
             loader.writer.score(written, database.progress)
-            if not any(each.is_new for each in written):
+            fresh = [(source.name, each.run) for source, each in zip(sources, written, strict=True) if each.is_new]
+            warnings += lookalikes.warnings_of(session, dataset, fresh)
+            if not fresh:
                 session.discard()
             return outcome(session, version, written, warnings)
 

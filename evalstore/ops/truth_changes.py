@@ -212,6 +212,7 @@ def _write(
         changed_inputs=change.changed_inputs,
     )
     version = outcome.version
+    warnings += _warn_of_low_grades(truth, settings.min_grade)
     if not outcome.is_new:
         session.discard()
         if change.label not in (None, version.label) or change.note not in (None, version.note):
@@ -223,6 +224,18 @@ def _write(
         )
     note = _summary(outcome, first=not writer.versions)
     return Rows([truth_row(version)], fields_of(TruthRow), title=version.dataset.name, notes=[note], warnings=warnings)
+
+
+def _warn_of_low_grades(truth: Truth, min_grade: float | None) -> list[str]:
+    """Probabilities given as grades, as differential diagnoses often are, would leave nothing to find."""
+    if min_grade is None:
+        return []
+    grades = {grade for item in truth.items for grade in (item.grades or {}).values()}
+    if grades and max(grades) < min_grade:
+        return [f"No document is relevant: the highest grade is {max(grades):g}, and --min-grade is {min_grade:g}."]
+    if min_grade == 1 and any(0 < grade < 1 for grade in grades):
+        return ["Documents with a grade between 0 and 1 are not relevant, unless --min-grade is lowered."]
+    return []
 
 
 def _summary(outcome: Outcome, first: bool) -> str:

@@ -55,6 +55,9 @@ def read(table: Table, options: ReadOptions) -> ChoicePredictions:
     if rows.not_summing:
         scaled = "the probabilities of {count} do not add up to 1, and were scaled."
         table.warn(Tally(scaled, rows.not_summing, ("row",)))
+    if rows.summing_logits:
+        mistaken = "the logits of {count} add up to 1. If they are probabilities: --map probabilities=COLUMN."
+        table.warn(Tally(mistaken, rows.summing_logits, ("row",)))
     return found
 
 
@@ -64,7 +67,7 @@ class _Rows:
         mapped = fields.mapped.keys() & set(_KINDS)
         # Beside a column that --map names, an `answer` is likely the gold one.
         self.reads_answers = not mapped or "answer" in mapped or not ("response" in mapped or truth_fields(fields))
-        self.not_summing = 0
+        self.not_summing = self.summing_logits = 0
         self.places: list[Place] = []
         self.ids: list[str] = []
         self.labels: list[Label | None] = []
@@ -83,7 +86,9 @@ class _Rows:
         )
         self.responses += self._converted(batch, "response", lambda value: _response(cells, value))
         logits = self._converted(batch, "logits", lambda value: _numbers(cells, value, "logits"))
-        if "probabilities" in fields:
+        if "probabilities" not in fields:
+            self.summing_logits += sum(map(_are_probabilities, filter(None, logits)))
+        else:
             logs = self._converted(batch, "probabilities", self._logarithms)
             first, second = (logs, logits) if "probabilities" in fields.mapped else (logits, logs)
             logits = [other if own is None else own for own, other in zip(first, second, strict=True)]
@@ -127,6 +132,11 @@ class _Rows:
 
     def _content(self, row: int) -> object:
         return self.answers[row], self.responses[row], repr(self.logits[row])  # NaN is not equal to itself
+
+
+def _are_probabilities(logits: list[float]) -> bool:
+    """Ones and zeros are as likely to be logits that mark a choice."""
+    return abs(sum(logits) - 1) < 1e-3 and min(logits) >= 0 and max(logits) < 1
 
 
 def _answer(cells: Cells, value: object) -> str | None:

@@ -13,6 +13,7 @@ from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.predictions.samples import Label, repeated, sample_label, sample_numbers
 from evalstore.formats.problems import BadValue, Tally, shown
 from evalstore.formats.table import Table
+from evalstore.formats.verdicts import Verdicts
 from evalstore.records import MatchingPredictions, ReadOptions
 
 WANTED = {
@@ -53,11 +54,14 @@ def read(table: Table, options: ReadOptions) -> MatchingPredictions:
     fields.require("target_id", "matches")
     samples: dict[tuple[str, Label], dict[str, float | None]] = {}
     listed: set[tuple[str, Label]] = set()
+    verdicts, denials = Verdicts(fields), Counter[str]()
 
     def add(entry: Entry) -> None:
         row = entry.fields
         key = as_id(row.get("id"), "query id"), sample_label(table.cells, row.get("sample"))
         targets, is_list = _targets(fields, entry)
+        if targets and not is_list and (column := verdicts.denial(entry)):
+            denials[column] += 1
         known = samples.setdefault(key, targets)
         if (is_list or key in listed) and known.keys() != targets.keys():
             raise BadValue(repeated(key[0]))
@@ -68,6 +72,9 @@ def read(table: Table, options: ReadOptions) -> MatchingPredictions:
                 raise BadValue(f"the target {shown(target)} is repeated for this query with another score")
 
     fields.visit(add)
+    for column, rows in denials.items():
+        denied = f"{column!r} says that there is no match in {{count}}, but every row is read as a predicted match."
+        table.warn(Tally(denied, rows, ("row",)))
     if "matches" in fields and "target_id" in fields and not fields.mapped.keys() & {"matches", "target_id"}:
         table.warn(f"read {fields.columns['matches']!r} where a row also has a target id. To choose, use --map.")
     _add_empty_samples(samples, bool(listed), table)

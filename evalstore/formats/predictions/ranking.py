@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise, repeat
 from typing import Any, TypeAlias
 
 from evalstore.errors import InputError, some
 from evalstore.formats import names
-from evalstore.formats.cells import Cells, as_id, as_id_list, as_integer, clean_ids, is_blank, unpacked
+from evalstore.formats.cells import Cells, as_id, as_id_list, as_integer, clean_ids, is_blank, unpacked, whole_number
 from evalstore.formats.containers.memory import is_unordered
 from evalstore.formats.documents import first_of, lower_keys, use_mapping
 from evalstore.formats.fields import Entry, Fields
@@ -63,12 +63,27 @@ def _scored_rows(fields: Fields) -> Iterator[RankedBatch]:
         scores = table.cells.clean_numbers(fields.column(batch, "score"))
         if ids is None or docs is None or scores is None:
             ids, docs, scores = _scored_one_by_one(fields, batch, empty)
+        elif not answered and "rank" in fields and _rise_with_rank(ids, fields.column(batch, "rank"), scores):
+            table.warn(
+                "scores rise as the rank gets worse, as distances do, but the highest score is put first. "
+                "To order by rank, leave out the scores."
+            )
         answered.update(ids)
         if ids:
             yield RankedBatch(ids, [1] * len(ids), [*docs], [*scores], [None] * len(ids))
     table.finish()
     if ids := [query for query in empty if query not in answered]:
         yield RankedBatch(ids, [1] * len(ids), [None] * len(ids), [None] * len(ids), [None] * len(ids))
+
+
+def _rise_with_rank(ids: list[str], ranks: Sequence[Any], scores: list[float]) -> bool:
+    rows = sorted(
+        (query, number, score)
+        for query, rank, score in islice(zip(ids, ranks, scores, strict=True), 1000)
+        if (number := whole_number(rank)) is not None
+    )
+    steps = [b[2] - a[2] for a, b in pairwise(rows) if a[0] == b[0] and a[1] < b[1]]
+    return any(steps) and min(steps) >= 0
 
 
 def _scored_one_by_one(

@@ -10,6 +10,7 @@ from evalstore.formats.cells import as_id, is_blank, unpacked
 from evalstore.formats.fields import Entry, Fields, Wanted
 from evalstore.formats.problems import BadValue
 from evalstore.formats.table import Table
+from evalstore.formats.verdicts import Verdicts
 from evalstore.records import ReadOptions
 
 _LIKE_AN_ID = re.compile(r"(?!answer).*(idx|index|[ _-]id)|no\.?|number|#|key|uuid|ind")
@@ -33,6 +34,7 @@ class TruthFile:
         self.exported = exported
         self._stem = stem
         self._tag_names = (*own_tags, *(name.strip() for name in options.tag_columns))
+        self.verdicts = Verdicts(self.fields, self._tag_names)
         self._tag_columns: list[tuple[str, str]] = []
         self._columns_seen = 0
         self._is_numbered = "id" not in self.fields

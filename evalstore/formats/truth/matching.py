@@ -31,6 +31,11 @@ def targets_in(file: TruthFile, entry: Entry) -> tuple[list[str] | None, bool]:
         return None, False
     if not file.exported and isinstance(listed := id_or_list(target, "target id"), list):
         return as_id_list(listed, "target id"), True
+    if column := file.verdicts.denial(entry):
+        raise BadValue(
+            f"{column!r} says that this pair is no match, but every row is read as one; remove such rows, "
+            f"or give --tag-column {column} if it means something else"
+        )
     return [as_id(target, "target id")], False
 
 

@@ -34,12 +34,17 @@ class QaRows:
         self.file = file
         self._rows: list[tuple[Place, Item]] = []
         self._is_mrqa = False
+        self._contradicted: list[str] = []
 
     def add(self, entry: Entry) -> None:
         file = self.file
         item_id, golds = file.id(entry), self._golds(entry)
-        if not golds and not is_blank(impossible := entry.fields.get("is_impossible")):
-            golds = () if as_flag(impossible, "is_impossible") else None
+        if not is_blank(flag := entry.fields.get("is_impossible")):
+            impossible = as_flag(flag, "is_impossible")
+            if golds is None:
+                golds = () if impossible else None
+            elif impossible == bool(golds):
+                self._contradicted.append(item_id)
         if golds and (detected := entry.values.get("detected_answers")):
             self._is_mrqa = True
             golds = _with_mrqa_spans(golds, unpacked(detected, "detected_answers"))
@@ -60,6 +65,11 @@ class QaRows:
         return tuple(_gold(cells, gold) for gold in (value if isinstance(value, list) else [value]))
 
     def settle(self) -> list[tuple[Place, Item]]:
+        if self._contradicted:
+            self.file.table.warn(
+                f"in {counted(len(self._contradicted), 'item')} is_impossible contradicts the answers, which decide, "
+                f"as in the official script: {some(self._contradicted)}."
+            )
         # MRQA's spans were found by a loose search, and often differ from the answer in case or spacing.
         if not self._is_mrqa and (misplaced := [item.id for _, item in self._rows if misplaced_golds(item)]):
             self.file.table.warn(
