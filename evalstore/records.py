@@ -77,6 +77,13 @@ class Truth(Struct):
     targets: list[Target] = []
 
 
+class Asides(Struct):
+    """What a predictions file holds beside its predictions. It is checked, and not stored."""
+
+    inputs: list[Item] = []  # of some rows
+    rivals: list[str] = []  # unread columns, where the one that was read is named as a gold answer's would be
+
+
 # Predictions are parallel lists, which keeps millions of them cheap. `samples` counts each item's repeated
 # samples from 1. The rows of one sample need not be adjacent.
 
@@ -91,6 +98,7 @@ class QaPredictions(Struct):
     starts: list[int | None]  # both offsets, or neither
     ends: list[int | None]
     no_answer_scores: list[float | None]  # finite; read at rank 1
+    asides: Asides = field(default_factory=Asides)
 
 
 class ChoicePredictions(Struct):
@@ -101,6 +109,7 @@ class ChoicePredictions(Struct):
     answers: list[str | None]  # a letter, an option's text or an index, as text
     responses: list[str | None]
     logits: list[list[float] | None]  # may hold NaN and infinities; probabilities arrive as their logarithms
+    asides: Asides = field(default_factory=Asides)
 
 
 class RankedBatch(Struct):

@@ -21,6 +21,7 @@ from evalstore.errors import InputError, counted, some
 from evalstore.formats import Source
 from evalstore.ops import arguments, lookalikes
 from evalstore.ops.arguments import RunDetails
+from evalstore.ops.misfits import Misfits
 from evalstore.ops.run_writer import RunWriter, Written, default_model, outcome
 from evalstore.records import (
     ChoicePredictions,
@@ -80,7 +81,14 @@ def ingest(
             warnings += lookalikes.warnings_of(session, dataset, fresh)
             if not fresh:
                 session.discard()
-            return outcome(session, version, written, warnings)
+            rows = outcome(session, version, written, warnings)
+    rows.warnings += tuple(
+        f"{source.name}: every answer is right. If 'answer' holds the gold ones, name the model's column with "
+        f"--map answer=COLUMN; the file also has {some(rivals)}."
+        for source, row, rivals in zip(sources, rows, loader.rivals, strict=True)
+        if rivals and row.value == 1
+    )
+    return rows
 
 
 def check_options(
@@ -159,12 +167,19 @@ class _Loader:
     ) -> None:
         self._session, self.writer, self._warn = session, writer, warn
         self._index_base, self._threshold = options.index_base, threshold
+        self._misfits = Misfits(session, writer.version)
+        self.rivals: list[list[str]] = []  # of each run, in order
 
     @cached_property
     def _options(self) -> dict[str, tuple[str, ...] | None]:
         return stored_truth.options_by_id(self._session, self.writer.version)
 
     def load(self, source: str, details: RunDetails, predictions: Predictions | StagedRun) -> Written:
+        self.rivals.append([])
+        if isinstance(predictions, QaPredictions | ChoicePredictions):
+            self.rivals[-1] = predictions.asides.rivals
+            for warning in self._misfits.warnings_of(source, predictions):
+                self._warn(warning)
         match predictions:
             case QaPredictions():
                 rows = qa.run_rows(predictions, (), self._threshold)

@@ -167,7 +167,7 @@ def test_damaged_predictions_are_refused_or_sound(read, task):
             continue
         accepted += 1
         for part in parts:
-            assert len({len(getattr(part, name)) for name in part.__struct_fields__}) == 1
+            assert len({len(getattr(part, name)) for name in part.__struct_fields__ if name != "asides"}) == 1
             assert all(isinstance(item, str) and item and "\0" not in item for item in part.ids)
         if task == "choice":
             assert set(resolve(found, dict.fromkeys(found.ids, ("w", "x")), 0, "", strict=False).choices) <= {

@@ -14,6 +14,7 @@ from evalstore.formats.cells import Cells, is_blank, unpacked, wrong_kind
 from evalstore.formats.documents import use_mapping
 from evalstore.formats.fields import Fields
 from evalstore.formats.options import in_letter_order
+from evalstore.formats.predictions.asides import asides_of
 from evalstore.formats.predictions.gold_fields import truth_fields, warn_of_truth_fields
 from evalstore.formats.predictions.samples import NO_LABEL, Label, repeated, sample_label, sample_numbers
 from evalstore.formats.problems import BadValue, Place, Tally, shown
@@ -44,6 +45,7 @@ def read(table: Table, options: ReadOptions) -> ChoicePredictions:
         rows.add(batch)
     found = rows.without_repeats()
     table.finish()
+    found.asides = asides_of(fields)
     if rows.reads_answers:
         warn_of_truth_fields(fields, "answer")
         both = "response" in fields and any(map(all, zip(found.answers, found.responses, strict=True)))

@@ -13,6 +13,7 @@ from evalstore.formats import names
 from evalstore.formats.cells import as_id, as_integer, clean_ids, unpacked
 from evalstore.formats.documents import place_of, unwrap, use_mapping, use_rows
 from evalstore.formats.fields import Entry, Fields
+from evalstore.formats.predictions.asides import asides_of
 from evalstore.formats.predictions.candidates import Candidate, candidate
 from evalstore.formats.predictions.gold_fields import warn_of_truth_fields
 from evalstore.formats.predictions.samples import Label, repeated, sample_label, sample_numbers
@@ -66,7 +67,9 @@ def read(table: Table, options: ReadOptions) -> QaPredictions:
         warn_of_truth_fields(fields, "answer")
     if fields.columns["answer"] == "text" and "answer" not in fields.mapped and (unused := fields.unused()):
         table.warn(f"predictions were read from 'text', not {some(unused)}. To choose, use --map answer=COLUMN.")
-    return found or _flattened(samples, table)
+    found = found or _flattened(samples, table)
+    found.asides = asides_of(fields)
+    return found
 
 
 def wraps_questions(columns: list[str]) -> bool:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from evalstore.errors import InputError
 from evalstore.formats.documents import unwrap
+from evalstore.formats.names import header_name
 from evalstore.formats.predictions import choice, matching, qa, ranking
 from evalstore.formats.rows import read_rows
 from evalstore.formats.sources import Source, within_memory
+from evalstore.formats.table import Table
 from evalstore.records import Predictions, ReadOptions, Task, Warn
 
 
@@ -23,6 +25,7 @@ def read_predictions(
         if table.container in ("trec", "qrels") and task != "ranking":
             raise InputError(f"{source.name} looks like a TREC file, but the task is {task}. A table needs a header.")
         unwrap(table)
+        _warn_of_several_runs(table, options)
         if task == "choice":
             return choice.read(table, options)
         if task == "ranking":
@@ -35,3 +38,11 @@ def read_predictions(
             qa.add_no_answer_scores(found, no_answer_scores, options, warn)
     qa.warn_of_absent_scores(found, (no_answer_scores or source).name, warn)
     return found
+
+
+def _warn_of_several_runs(table: Table, options: ReadOptions) -> None:
+    """Rows of targets or documents from two models would pool without any id being repeated."""
+    mapped = set(map(header_name, options.map.values()))
+    for column in ("model", "run", "system"):
+        if column in table.first.names and column not in mapped and len(set(map(str, table.first.column(column)))) > 1:
+            table.warn(f"{column!r} has several values, but a file is one run. Give each run a file of its own.")
