@@ -29,7 +29,7 @@ _FIELDS = {
     "tags": ("tags",),
 }
 _NO_SCORE = frozenset({"na", "n/a", "#n/a", "nan", "none", "null", "-"})
-_ROW_NUMBERS = re.compile(r"(unnamed: \d+|__index_level_\d+__)?")  # as pandas saves its index
+_NUMBERINGS = re.compile(r"(unnamed: \d+|__index_level_\d+__|level_0|index|idx|row|#|no\.?|.*[ _]id)?")
 
 
 class _Column(Struct):
@@ -56,7 +56,8 @@ def read_plain_scores(source: Source, options: ReadOptions, warn: Warn) -> list[
         for name, column in options.map.items()
         if name not in field_map
     }
-    others = [name for name in fields.unused() if name not in tag_columns and not _ROW_NUMBERS.fullmatch(name)]
+    numberings = {name for name in fields.unused() if _NUMBERINGS.fullmatch(name)} - renamed.keys()
+    others = [name for name in fields.unused() if name not in tag_columns and name not in numberings]
     metrics = _metrics(table, rows, {name: clean(renamed.get(name, name)) for name in others})
     items, samples = _items_and_samples(fields, rows, metrics, tag_columns)
     table.finish()

@@ -59,3 +59,9 @@ def test_a_column_of_mostly_text_is_left_out_with_a_warning(tmp_path):
 def test_refusals(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         run_of(tmp_path, text)
+
+
+def test_row_numbers_and_other_ids_are_no_metrics(tmp_path):
+    text = "index,id,prompt_id,valid\n0,a,17,1\n1,b,18,0\n"
+    assert [metric.name for metric in run_of(tmp_path, text)[0].metrics] == ["valid"]
+    assert "gini" in [metric.name for metric in run_of(tmp_path, text, map={"gini": "index"})[0].metrics]
