@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
+from evalstore.db import postgres_upkeep
 from evalstore.db.session import Columns, Session
 
 if TYPE_CHECKING:
@@ -37,6 +38,10 @@ class PostgresSession(Session):
         ):
             while block := file.read(1 << 20):
                 copy.write(block)
+            is_large = file.tell() > 1 << 23
+        if is_large:
+            # Planned for no rows, scoring would hash and sort the run instead of the truth.
+            postgres_upkeep.analyze(self, [f"{table} (run_id, item_id, sample)"])
 
     def literal_table(self, types: Mapping[str, str], columns: Columns, bind: Any) -> str:
         return "select " + ", ".join(

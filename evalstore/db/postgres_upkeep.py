@@ -24,9 +24,13 @@ def analyze_grown_tables(session: Session) -> None:
         tables=list(metadata.tables),
     )
     if grown:
-        # A tenth of the usual sample is enough for joins on integers.
-        session.execute("set local default_statistics_target = 10")
-        session.execute(f"analyze (skip_locked) {', '.join(grown)}")
+        analyze(session, grown)
+
+
+def analyze(session: Session, tables: list[str]) -> None:
+    # A tenth of the usual sample is enough for joins on integers.
+    session.execute("set local default_statistics_target = 10")
+    session.execute(f"analyze (skip_locked) {', '.join(tables)}")
 
 
 def vacuum(engine: sa.Engine) -> list[str]:

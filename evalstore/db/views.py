@@ -60,6 +60,9 @@ def among(column: str, ids: Iterable[int]) -> str:
     ordered = sorted(set(ids))
     if not ordered:
         return "false"
+    if len(ordered) == 1:
+        # PostgreSQL then expects an average run's rows, where for a range beyond its statistics it expects none.
+        return f"{column} = {ordered[0]}"
     if ordered[-1] - ordered[0] + 1 == len(ordered):
         return f"{column} between {ordered[0]} and {ordered[-1]}"
     return f"{column} in ({', '.join(map(str, ordered))})"

@@ -10,9 +10,9 @@ with lowest_hits as (
         p.sample,
         v.min_grade,
         min(coalesce(p.score, -p.place)) as lowest
-    from es_ranking_predictions as p
-    inner join es_revisions as v on p.item_id = v.item_id
-    inner join es_judgments as j on v.revision_id = j.revision_id and p.doc = j.doc
+    from es_revisions as v
+    inner join es_judgments as j on v.revision_id = j.revision_id
+    inner join es_ranking_predictions as p on v.item_id = p.item_id and j.doc = p.doc
     group by p.run_id, p.item_id, v.revision_id, p.sample, v.min_grade
 ),
 
