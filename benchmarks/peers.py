@@ -11,7 +11,7 @@ TREC_MEASURES = ["ndcg@10", "precision@3", "recall@3", "mrr", "map"]
 
 
 def squad(truth, run):
-    """One run a process, with every pair normalised for each measure, which is how the official script works."""
+    """One run a process, with every pair normalised for each measure."""
 
     def normalised(text):
         bare = "".join(letter for letter in text.lower() if letter not in string.punctuation)
