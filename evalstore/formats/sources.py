@@ -44,9 +44,10 @@ class Source:
         try:
             with self._open_raw() as raw:
                 raw.seek(0)
-                magic = raw.read(12)
+                magic = raw.read(20)
                 raw.seek(0)
-                if magic[8:] == b"DUCK" and not magic[:8].decode("latin-1").isprintable():
+                # A database begins with a checksum, this word, and a version whose high bytes are zero.
+                if magic[8:12] == b"DUCK" and magic.endswith(b"\0\0"):
                     raise self._is_a_database()
                 if not magic.startswith(b"\x1f\x8b"):
                     yield raw

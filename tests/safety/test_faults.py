@@ -91,6 +91,15 @@ def test_the_store_is_no_input_file(filled_file, tmp_path):
         store.ingest("ranking", store.location)
 
 
+def test_a_database_is_known_whatever_its_checksum(filled_file, tmp_path):
+    (tmp_path / "other.db").write_bytes(b"id,answe" + Path(filled_file).read_bytes()[8:])
+    (tmp_path / "birds.csv").write_text("id,kind_DUCK,answer\nq,1,mallard\n")
+    with evalstore.open(":memory:") as store:
+        with pytest.raises(evalstore.InputError, match="not an input file"):
+            store.add_truth("d", tmp_path / "other.db")
+        assert store.add_truth("d", tmp_path / "birds.csv", task="qa")[0].n == 1
+
+
 def test_threads_create_and_share_a_store(db):
     def work(number):
         store = evalstore.open(db)
