@@ -63,10 +63,11 @@ def ingest(
     warnings: list[str] = []
     with ExitStack() as stack:
         reader = _Reader(dataset.task, options, warnings.append, stack)
-        parsed = _Waiting()
+        parsed, rival_columns = _Waiting(), []
         for done, source in enumerate(sources):
             database.progress("Reading", done, len(sources))
-            parsed.put(reader.read(source, scores_source))
+            parsed.put(run := reader.read(source, scores_source))
+            rival_columns.append(run.asides.rivals if isinstance(run, QaPredictions | ChoicePredictions) else [])
         with database.write() as session:
             version = catalog.find_version(session, reference)
             if version.dataset != dataset:
@@ -85,7 +86,7 @@ def ingest(
     rows.warnings += tuple(
         f"{source.name}: every answer is right. If 'answer' holds the gold ones, name the model's column with "
         f"--map answer=COLUMN; the file also has {some(rivals)}."
-        for source, row, rivals in zip(sources, rows, loader.rivals, strict=True)
+        for source, row, rivals in zip(sources, rows, rival_columns, strict=True)
         if rivals and row.value == 1
     )
     return rows
@@ -168,16 +169,13 @@ class _Loader:
         self._session, self.writer, self._warn = session, writer, warn
         self._index_base, self._threshold = options.index_base, threshold
         self._misfits = Misfits(session, writer.version)
-        self.rivals: list[list[str]] = []  # of each run, in order
 
     @cached_property
     def _options(self) -> dict[str, tuple[str, ...] | None]:
         return stored_truth.options_by_id(self._session, self.writer.version)
 
     def load(self, source: str, details: RunDetails, predictions: Predictions | StagedRun) -> Written:
-        self.rivals.append([])
         if isinstance(predictions, QaPredictions | ChoicePredictions):
-            self.rivals[-1] = predictions.asides.rivals
             for warning in self._misfits.warnings_of(source, predictions):
                 self._warn(warning)
         match predictions:
