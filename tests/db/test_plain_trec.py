@@ -16,26 +16,8 @@ from evalstore.records import ReadOptions
 
 ODD_FIELDS = [
     *("", "007", "1e3", "1E-400", "1e400", "+1", "-0", "1_0", "1.", ".5", "0x10", "1,5", "nan", "inf", "-Infinity"),
-    *(
-        "NULL",
-        "None",
-        "NA",
-        "\\N",
-        "\\",
-        "a\\",
-        "q0",
-        "Q1",
-        "#",
-        "#a",
-        "a#b",
-        '"',
-        '"a"',
-        "'a'",
-        "é",
-        "a b",
-        "a\tb",
-        "\0",
-    ),
+    *("NULL", "None", "NA", "\\N", "\\", "a\\", "q0", "Q1", "#", "#a", "a#b"),
+    *('"', '"a"', "'a'", "é", "a b", "a\tb", "\0"),
     *("1e", "e1", "1e+", "--1", "1f", "1d", "0.1234567890123456789", "5%", "$5", "true", "total", "query_id", "sep="),
 ]
 ODD_LINES = ["", " ", "# note", "1 Q0 a 1 2", "1 Q0 a 1 2 m more", " 1 Q0 z 1 2 m", "1 Q0 z 1 2 m ", "1 Q0 y 1 2 m\r"]
@@ -88,7 +70,7 @@ def test_the_fast_reader_agrees_or_hands_over(tmp_path, monkeypatch):
             assert (fast, []) == (general, warnings), text
             handed_over += not fast
             fast_reads[form, "\r\n" in text] += bool(fast)
-    assert handed_over > 200
+    assert min(fast_reads.total(), handed_over) > 200
     assert len(fast_reads) == 6
     assert min(fast_reads.values()) > 20
 
