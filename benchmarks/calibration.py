@@ -9,8 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from evalstore.stats import bootstrap, intervals
-from evalstore.stats.paired import DETECTABLE_ERRORS, Difference, Floats, Integers, holm, paired_test
+from evalstore.scoring.stats import bootstrap, intervals
+from evalstore.scoring.stats.paired import DETECTABLE_ERRORS, Difference, Floats, Integers, holm, paired_test
 
 LEVEL = 0.05
 PASSAGES, QUESTIONS = 100, 10

@@ -1,9 +1,9 @@
 """A SQL-backed evaluation store. Only the names here, and the row types in `evalstore.rows`, are public."""
 
+from evalstore.api.store import Store, open, score
 from evalstore.custom import Item, Prediction, metric
 from evalstore.errors import EvalstoreError, InputError, StoreError
 from evalstore.results import Rows
-from evalstore.store import Store, open, score
 
 __version__ = "0.1.0"
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
-Task: TypeAlias = Literal["qa", "choice", "ranking", "matching", "scores"]
+TaskName: TypeAlias = Literal["qa", "choice", "ranking", "matching", "scores"]
 Warn: TypeAlias = Callable[[str], None]
 
 
@@ -72,7 +72,7 @@ class Truth(Struct):
     then of the truth file. `targets` holds every target that has a text or a tie name.
     """
 
-    task: Task
+    task: TaskName
     items: list[Item]
     targets: list[Target] = []
 

@@ -9,6 +9,8 @@ import pytest
 
 import evalstore
 
+pytest_plugins = ["support.files", "support.scored", "support.stores"]
+
 POSTGRES = os.environ.get("EVALSTORE_TEST_POSTGRES")
 MUST_RUN_ALL = bool(os.environ.get("EVALSTORE_TEST_ALL"))
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

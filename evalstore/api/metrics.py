@@ -10,7 +10,7 @@ from evalstore.rows import MetricRow
 class MetricMethods(StoreBase):
     def metrics(self, name: str | None = None) -> Rows[MetricRow]:
         """Lists the metrics, or explains one with its SQL. Built-in ones need no store."""
-        from evalstore.ops import metric_listing
+        from evalstore.analysis import metric_listing
 
         return metric_listing.metrics(self._database, name)
 
@@ -21,6 +21,6 @@ class MetricMethods(StoreBase):
 
         `sql` is the query's text. A changed definition becomes a new revision.
         """
-        from evalstore.ops import metric_listing
+        from evalstore.analysis import metric_listing
 
         return metric_listing.add(self._database, name, sql, description, lower_is_better)

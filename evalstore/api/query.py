@@ -14,7 +14,7 @@ from evalstore.rows import SqlRow
 class QueryMethods(StoreBase):
     def sql(self, query: str, *, timeout: float = 60) -> Rows[SqlRow]:
         """Runs one read-only query, for at most `timeout` seconds."""
-        from evalstore.ops import query as operation
+        from evalstore.analysis import sql as operation
 
         return operation.whole(self._database, query, timeout)
 
@@ -22,6 +22,6 @@ class QueryMethods(StoreBase):
         self, query: str, *, timeout: float = 60
     ) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:
         """Like `sql` for results too large for memory: `with store.stream_sql(query) as (columns, rows)`."""
-        from evalstore.ops import query as operation
+        from evalstore.analysis import sql as operation
 
         return operation.stream(self._database, query, timeout)

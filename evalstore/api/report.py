@@ -28,8 +28,8 @@ class ReportMethods(StoreBase):
             metric: The leaderboard's metrics, of which the first ranks. A dataset that has none of them uses its own.
             title: The page's heading.
         """
-        from evalstore.ops import arguments
-        from evalstore.ops.report import write
+        from evalstore import arguments
+        from evalstore.report import write
 
         return write.report(self._database, dataset, output, arguments.metrics(metric), items, title)
 
@@ -48,8 +48,8 @@ class ReportMethods(StoreBase):
 
         The chart has a panel for each metric and slice.
         """
-        from evalstore.ops import arguments
-        from evalstore.ops.report import plot
+        from evalstore import arguments
+        from evalstore.report import plot
 
         slicing = arguments.slicing(where, by)
         return plot.history(self._database, dataset, output, model, arguments.metrics(metric), slicing, as_scored)

@@ -38,13 +38,14 @@ class RunMethods(StoreBase):
         With `engine="spark"`, Parquet files or folders are scored where they are, and only their scores are stored.
         `spark_master` is a master's or Spark Connect's URL; `spark` is a SparkSession to use, and implies the engine.
         """
-        from evalstore.ops import arguments, ingest
+        from evalstore import arguments
+        from evalstore.runs import ingest
 
         options = arguments.read_options(map, from_, encoding, index_base)
         details = arguments.run_details(model, run, date, params, tags, replace)
         no_answer = no_answer_scores, no_answer_threshold
         if arguments.uses_spark(engine, spark_master, spark):
-            from evalstore.ops.spark_ingest import ingest_on_spark
+            from evalstore.spark.ingest import ingest_on_spark
 
             return ingest_on_spark(
                 self._database, dataset, predictions, options, details, *no_answer, spark, spark_master
@@ -67,7 +68,8 @@ class RunMethods(StoreBase):
         encoding: str | None = None,
     ) -> Rows[IngestRow]:
         """Stores harness logs (files or folders) or plain per-item scores. Each task becomes a dataset."""
-        from evalstore.ops import arguments, import_logs
+        from evalstore import arguments
+        from evalstore.runs import import_logs
 
         return import_logs.import_logs(
             self._database,
@@ -79,13 +81,13 @@ class RunMethods(StoreBase):
 
     def runs(self, dataset: str, *, retracted: bool = False) -> Rows[RunRow]:
         """Lists a dataset's runs, oldest first; with `retracted`, the hidden ones instead."""
-        from evalstore.ops import listings
+        from evalstore.truth import listings
 
         return listings.runs(self._database, dataset, retracted)
 
     def retract(self, dataset: str, run: str, *, undo: bool = False) -> Rows[RunRow]:
         """Hides a run from every report, or with `undo` restores it."""
-        from evalstore.ops import amendments
+        from evalstore.runs import amendments
 
         return amendments.retract(self._database, dataset, run, undo)
 
@@ -102,14 +104,15 @@ class RunMethods(StoreBase):
         untag: Names = (),
     ) -> Rows[RunRow]:
         """Changes a run's name, model, date, parameters or tags. An empty value removes a parameter."""
-        from evalstore.ops import amendments, arguments
+        from evalstore import arguments
+        from evalstore.runs import amendments
 
         details = arguments.run_details(model, name, date, params, tags)
         return amendments.annotate(self._database, dataset, run, details, arguments.names(untag))
 
     def rename(self, dataset: str, new: str) -> Rows[DatasetRow]:
         """Renames a dataset."""
-        from evalstore.ops import amendments
+        from evalstore.runs import amendments
 
         return amendments.rename(self._database, dataset, new)
 
@@ -128,10 +131,11 @@ class RunMethods(StoreBase):
         A built-in metric named here is from then on stored for new runs and versions too.
         `engine`, `spark_master` and `spark` are as for `ingest`, and also score the runs that were ingested so.
         """
-        from evalstore.ops import arguments, rescore
+        from evalstore import arguments
+        from evalstore.upkeep import rescore
 
         if arguments.uses_spark(engine, spark_master, spark):
-            from evalstore.ops.spark_rescore import rescore_on_spark
+            from evalstore.spark.rescore import rescore_on_spark
 
             return rescore_on_spark(self._database, dataset, arguments.metrics(metric), rebuild, spark, spark_master)
         return rescore.rescore(self._database, dataset, arguments.metrics(metric), rebuild)

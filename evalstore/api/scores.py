@@ -18,7 +18,8 @@ class ScoreMethods(StoreBase):
 
         `where` keeps the items with those tags (a list means any of them), and `by` gives rows for each value of a tag.
         """
-        from evalstore.ops import arguments, show
+        from evalstore import arguments
+        from evalstore.analysis import show
 
         return show.show(self._database, dataset, run, arguments.metrics(metric), arguments.slicing(where, by))
 
@@ -26,7 +27,8 @@ class ScoreMethods(StoreBase):
         self, dataset: str, run: str, *, metric: MetricName | None = None, where: Where = None, wrong: bool = False
     ) -> Rows[ItemRow]:
         """Lists a run's items with prediction and truth; with `wrong`, only those short of a full score."""
-        from evalstore.ops import arguments, items
+        from evalstore import arguments
+        from evalstore.analysis import items
 
         return items.items(self._database, dataset, run, metric, arguments.slicing(where), wrong)
 
@@ -82,7 +84,8 @@ class ScoreMethods(StoreBase):
         A pattern or a comma list of datasets is a suite: each model's latest runs are averaged, by `average` "macro"
         (the default) or "micro", and the rows are `SuiteRow`s.
         """
-        from evalstore.ops import arguments, leaderboard
+        from evalstore import arguments
+        from evalstore.analysis import leaderboard
 
         request = leaderboard.Request(
             arguments.metrics(metric),
@@ -94,7 +97,7 @@ class ScoreMethods(StoreBase):
         )
         if average is None and not any(mark in dataset for mark in "*,"):
             return leaderboard.leaderboard(self._database, dataset, request)
-        from evalstore.ops import suites
+        from evalstore.analysis import suites
 
         micro = arguments.one_of("--average", average, ("macro", "micro")) == "micro"
         return suites.suite(self._database, dataset, request, micro)
@@ -110,7 +113,8 @@ class ScoreMethods(StoreBase):
         as_scored: bool = False,
     ) -> Rows[HistoryRow]:
         """Lists runs by date, all on one truth version. `as_scored` adds each run's value when it was ingested."""
-        from evalstore.ops import arguments, history
+        from evalstore import arguments
+        from evalstore.analysis import history
 
         slicing = arguments.slicing(where, by)
         return history.history(self._database, dataset, model, arguments.metrics(metric), slicing, as_scored)
@@ -151,7 +155,8 @@ class ScoreMethods(StoreBase):
         flips: bool = False,
     ) -> Rows[ComparisonRow] | Rows[FlipRow]:
         """Tests run `b` minus run `a`, paired by item; with `flips`, lists the items whose score differs."""
-        from evalstore.ops import arguments, compare, items
+        from evalstore import arguments
+        from evalstore.analysis import compare, items
 
         operation = items.flips if flips else compare.compare
         return operation(self._database, dataset, a, b, arguments.metrics(metric), arguments.slicing(where, by))
@@ -170,7 +175,8 @@ class ScoreMethods(StoreBase):
 
         `against` is a run or `tag:NAME`, by default the model's previous run.
         """
-        from evalstore.ops import arguments, gate
+        from evalstore import arguments
+        from evalstore.analysis import gate
 
         slicing = arguments.slicing(where)
         return gate.gate(self._database, dataset, run, against, margin, arguments.metrics(metric), slicing)

@@ -13,7 +13,7 @@ from evalstore.rows import DatasetRow, DiffRow, GroupRow, ImpactRow, SuspectRow,
 class TruthMethods(StoreBase):
     def datasets(self) -> Rows[DatasetRow]:
         """Lists the datasets, each with its newest truth version."""
-        from evalstore.ops import listings
+        from evalstore.truth import listings
 
         return listings.datasets(self._database)
 
@@ -43,15 +43,16 @@ class TruthMethods(StoreBase):
         A later version inherits the settings that it does not name. The same content as the newest changes nothing.
         `changed_inputs` is "keep" or "stale": whether old answers still count where an input changed.
         """
-        from evalstore.ops import arguments, truth_changes
+        from evalstore import arguments
+        from evalstore.truth import changes
 
-        return truth_changes.add(
+        return changes.add(
             self._database,
             dataset,
             arguments.sources(truth),
             arguments.read_options(map, from_, encoding, index_base, tag_column),
-            truth_changes.Change(label, note, changed_inputs, queries, targets),
-            truth_changes.NamedSettings(task, primary, cluster, normalizer, min_grade),
+            changes.Change(label, note, changed_inputs, queries, targets),
+            changes.NamedSettings(task, primary, cluster, normalizer, min_grade),
         )
 
     def edit_truth(
@@ -71,48 +72,49 @@ class TruthMethods(StoreBase):
         encoding: str | None = None,
     ) -> Rows[TruthRow]:
         """Makes a new version from the newest, or from `NAME@VERSION`. Each row corrects, adds or drops an item."""
-        from evalstore.ops import arguments, truth_changes
+        from evalstore import arguments
+        from evalstore.truth import changes
 
-        return truth_changes.edit(
+        return changes.edit(
             self._database,
             dataset,
             edits,
             arguments.read_options(map, from_, encoding, index_base, tag_column),
-            truth_changes.Change(label, note, changed_inputs, queries, targets),
+            changes.Change(label, note, changed_inputs, queries, targets),
         )
 
     def list_truth(self, dataset: str) -> Rows[TruthRow]:
         """Lists a dataset's truth versions, oldest first."""
-        from evalstore.ops import listings
+        from evalstore.truth import listings
 
         return listings.versions(self._database, dataset)
 
     def export_truth(self, dataset: str) -> list[dict[str, Any]]:
         """Returns rows from which `add_truth` makes the same items, tags and groups."""
-        from evalstore.ops import truth_reports
+        from evalstore.truth import reports
 
-        return truth_reports.export(self._database, dataset)
+        return reports.export(self._database, dataset)
 
     def truth_groups(self, dataset: str) -> Rows[GroupRow]:
         """Lists a matching dataset's ties, broken segments and duplicate queries."""
-        from evalstore.ops import truth_reports
+        from evalstore.truth import reports
 
-        return truth_reports.groups(self._database, dataset)
+        return reports.groups(self._database, dataset)
 
     def diff_truth(self, dataset: str, old: str, new: str) -> Rows[DiffRow]:
         """Lists the items that differ between two versions."""
-        from evalstore.ops import truth_reports
+        from evalstore.truth import reports
 
-        return truth_reports.diff(self._database, dataset, old, new)
+        return reports.diff(self._database, dataset, old, new)
 
     def truth_impact(self, dataset: str, old: str, new: str, *, metric: MetricName | None = None) -> Rows[ImpactRow]:
         """Gives every run's value and rank on two versions."""
-        from evalstore.ops import impact
+        from evalstore.analysis import impact
 
         return impact.impact(self._database, dataset, old, new, metric)
 
     def truth_suspects(self, dataset: str, *, top: int = 5) -> Rows[SuspectRow]:
         """Finds likely label errors: items where most of the best `top` models agree on a rejected answer."""
-        from evalstore.ops import suspects
+        from evalstore.analysis import suspects
 
         return suspects.suspects(self._database, dataset, top)

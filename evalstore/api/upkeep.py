@@ -15,7 +15,7 @@ class UpkeepMethods(StoreBase):
 
         `rescore(dataset, rebuild=True)` mends each fault that is `mendable`.
         """
-        from evalstore.ops import check
+        from evalstore.upkeep import check
 
         return check.check(self._database)
 
@@ -24,7 +24,7 @@ class UpkeepMethods(StoreBase):
 
         A store in a file is first copied aside. After a failure the store is as it was.
         """
-        from evalstore.ops import upgrade
+        from evalstore.upkeep import upgrade
 
         return upgrade.upgrade(self._database)
 
@@ -33,13 +33,13 @@ class UpkeepMethods(StoreBase):
 
         `evalstore.open(folder).copy(target)` makes a store from them.
         """
-        from evalstore.ops import transfer
+        from evalstore.upkeep import transfer
 
         return transfer.export(self._database, os.fspath(folder))
 
     def copy(self, target: Location) -> Rows[ContentsRow]:
         """Copies this store, or the export that was opened in place of one, into a new file or an empty database."""
-        from evalstore.ops import transfer
+        from evalstore.upkeep import transfer
 
         return transfer.copy(self._database, os.fspath(target))
 
@@ -50,6 +50,6 @@ class UpkeepMethods(StoreBase):
 
         Without `yes` it raises an error that says what would go. The warnings say where the text may remain.
         """
-        from evalstore.ops import purge
+        from evalstore.upkeep import purge
 
         return purge.purge(self._database, dataset, run, None if item is None else str(item), yes)

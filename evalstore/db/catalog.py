@@ -10,13 +10,13 @@ from msgspec import Struct
 
 from evalstore.db.session import Session
 from evalstore.errors import InputError, unknown_name
-from evalstore.records import Settings, Task
+from evalstore.records import Settings, TaskName
 
 
 class Dataset(Struct, frozen=True):
     dataset_id: int
     name: str
-    task: Task
+    task: TaskName
 
 
 class Version(Struct, frozen=True):

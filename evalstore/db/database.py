@@ -81,17 +81,17 @@ class Database:
         return str(found[0])
 
     def _require_current(self, session: Session) -> None:
-        if (found := self.revision(session)) != schema.REVISION:
+        if (found := self.revision(session)) != schema.FORMAT:
             raise StoreError(
-                f"The store {self.name} is too old: it has schema {found}, and this program needs {schema.REVISION}. "
+                f"The store {self.name} is too old: it has schema {found}, and this program needs {schema.FORMAT}. "
                 "Run `evalstore upgrade`."
             )
 
 
 def require_known(revision: str, name: str) -> None:
-    if revision > schema.REVISION:
+    if revision > schema.FORMAT:
         raise StoreError(
-            f"This program is too old for {name}: it knows schema {schema.REVISION}, and the store has {revision}. "
+            f"This program is too old for {name}: it knows schema {schema.FORMAT}, and the store has {revision}. "
             "Install a newer evalstore."
         )
 

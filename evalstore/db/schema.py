@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+FORMAT = "0002"
 
 metadata = sa.MetaData()
 
@@ -37,7 +37,7 @@ REFERENCES = {
     "newest_version_id": ("es_versions", "version_id"),
     "item_id": ("es_items", "item_id"),
     "context_id": ("es_contexts", "context_id"),
-    "revision_id": ("es_revisions", "revision_id"),
+    "item_truth_id": ("es_item_truths", "item_truth_id"),
     "run_id": ("es_runs", "run_id"),
     "metric_id": ("es_metrics", "metric_id"),
     "item_metric_id": ("es_metrics", "metric_id"),
@@ -92,19 +92,19 @@ contexts = _bulk(
 
 # One state of an item's truth, shared by the versions that hold it. `content`, `question` and the context are the
 # facts; the other columns repeat what views need of them.
-revisions = _bulk(
-    "es_revisions",
-    *_required(revision_id=INT, dataset_id=INT, item_id=INT, digest=TEXT, content=TEXT, scored=FLAG, has_answer=FLAG),
+item_truths = _bulk(
+    "es_item_truths",
+    *_required(item_truth_id=INT, dataset_id=INT, item_id=INT, digest=TEXT, content=TEXT, scored=FLAG, has_answer=FLAG),
     *_optional(question=TEXT, context_id=INT, label_key=TEXT),
     *_optional(normalizer=TEXT, gold_choice=INT, option_count=INT, min_grade=REAL),
-    key="revision_id",
+    key="item_truth_id",
     index="dataset_id",
 )
 
 version_items = _bulk(
     "es_version_items",
-    *_required(version_id=INT, revision_id=INT, place=INT, cluster_number=INT),
-    key="version_id revision_id",
+    *_required(version_id=INT, item_truth_id=INT, place=INT, cluster_number=INT),
+    key="version_id item_truth_id",
     index="version_id",
 )
 
@@ -118,28 +118,28 @@ targets = _bulk(
 )
 
 
-def _of_revisions(name: str, *columns: sa.Column[Any], key: str) -> sa.Table:
-    owners = _required(dataset_id=INT, revision_id=INT)
-    return _bulk(name, *owners, *columns, key=f"revision_id {key}", index="dataset_id", derived=True)
+def _of_item_truths(name: str, *columns: sa.Column[Any], key: str) -> sa.Table:
+    owners = _required(dataset_id=INT, item_truth_id=INT)
+    return _bulk(name, *owners, *columns, key=f"item_truth_id {key}", index="dataset_id", derived=True)
 
 
-item_tags = _of_revisions("es_item_tags", *_required(name=TEXT, value=TEXT), key="name")
+item_tags = _of_item_truths("es_item_tags", *_required(name=TEXT, value=TEXT), key="name")
 
 # `normalized` is null for a gold that is dropped or repeats another. No answer is one row with a null `answer`.
-qa_golds = _of_revisions(
+qa_golds = _of_item_truths(
     "es_qa_golds",
     *_required(place=INT),
     *_optional(answer=TEXT, start_offset=INT, end_offset=INT, normalized=TEXT),
     key="place",
 )
-choice_options = _of_revisions("es_choice_options", *_required(choice=INT, option_text=TEXT), key="choice")
-judgments = _of_revisions("es_judgments", *_required(doc=TEXT, grade=REAL), key="doc")
+choice_options = _of_item_truths("es_choice_options", *_required(choice=INT, option_text=TEXT), key="choice")
+judgments = _of_item_truths("es_judgments", *_required(doc=TEXT, grade=REAL), key="doc")
 
-# Duplicate queries: every copy whose predictions count for the revision, its own item included.
-match_copies = _of_revisions("es_match_copies", *_required(item_id=INT), key="item_id")
+# Duplicate queries: every copy whose predictions count for the item truth, its own item included.
+match_copies = _of_item_truths("es_match_copies", *_required(item_id=INT), key="item_id")
 
-# Gold targets and their twins. A revision with several ties is a broken segment.
-match_targets = _of_revisions(
+# Gold targets and their twins. An item truth with several ties is a broken segment.
+match_targets = _of_item_truths(
     "es_match_targets", *_required(target=TEXT, is_gold=FLAG, tie_number=INT, tie_size=INT), key="target"
 )
 
@@ -229,9 +229,9 @@ logged_metrics = _small(
 # A metric that is no mean keeps parts here instead: a value and a weight in each bucket.
 item_scores = _bulk(
     "es_item_scores",
-    *_required(run_id=INT, metric_id=INT, revision_id=INT, value=REAL, answered=FLAG),
+    *_required(run_id=INT, metric_id=INT, item_truth_id=INT, value=REAL, answered=FLAG),
     *_optional(bucket=REAL, weight=REAL),
-    key="run_id metric_id revision_id bucket",
+    key="run_id metric_id item_truth_id bucket",
     index="run_id metric_id",
     derived=True,
 )

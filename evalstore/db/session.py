@@ -17,6 +17,21 @@ if TYPE_CHECKING:
 
 # Each column is a list, or one value for every row.
 Columns: TypeAlias = Mapping[str, Any]
+Statement: TypeAlias = sa.Executable | str
+
+
+def among(column: sa.ColumnElement[int], ids: Iterable[int]) -> sa.ColumnElement[bool]:
+    """A filter on constants, which every engine can push down to its scans."""
+    ids = set(ids)
+    ordered: list[sa.ColumnElement[int]] = [sa.literal_column(f"{int(key)}") for key in sorted(ids)]
+    if not ordered:
+        return sa.false()
+    if len(ordered) == 1:
+        # PostgreSQL then expects an average run's rows, where for a range beyond its statistics it expects none.
+        return column == ordered[0]
+    if max(ids) - min(ids) + 1 == len(ordered):
+        return column.between(ordered[0], ordered[-1])
+    return column.in_(ordered)
 
 
 def out_of_time(timeout: float) -> InputError:
@@ -30,14 +45,17 @@ class Session(ABC):
         self.connection = connection
         self.discarded = False
 
-    def rows(self, statement: str, /, **params: Any) -> Sequence[Any]:
-        return self.connection.execute(sa.text(statement), params).all()
+    def rows(self, statement: Statement, /, **params: Any) -> Sequence[Any]:
+        return self._result(statement, params).all()
 
-    def column(self, statement: str, /, **params: Any) -> list[Any]:
+    def column(self, statement: Statement, /, **params: Any) -> list[Any]:
         return [row[0] for row in self.rows(statement, **params)]
 
-    def execute(self, statement: str, /, **params: Any) -> None:
-        self.connection.execute(sa.text(statement), params).close()
+    def execute(self, statement: Statement, /, **params: Any) -> None:
+        self._result(statement, params).close()
+
+    def _result(self, statement: Statement, params: Mapping[str, Any]) -> sa.CursorResult[Any]:
+        return self.connection.execute(sa.text(statement) if isinstance(statement, str) else statement, params)
 
     def next_id(self, table: str, column: str) -> int:
         """Safe without a sequence, because writers take turns."""

@@ -14,7 +14,7 @@ _decode_item = msgspec.json.Decoder(Item).decode
 
 
 class StoredItem(Struct):
-    revision_id: int
+    item_truth_id: int
     item_id: int
     digest: str
     scored: bool
@@ -22,14 +22,14 @@ class StoredItem(Struct):
     item: Item
 
 
-def all_revisions(session: Session, dataset: Dataset) -> list[StoredItem]:
+def all_item_truths(session: Session, dataset: Dataset) -> list[StoredItem]:
     """Every state of every item, oldest first."""
-    return _load(session, dataset, "", "r.revision_id")
+    return _load(session, dataset, "", "r.item_truth_id")
 
 
 def items_of(session: Session, version: Version) -> list[StoredItem]:
     """A version's items, labelled or not, in their file's order."""
-    members = f"join es_version_items m on r.revision_id = m.revision_id and m.version_id = {version.version_id}"
+    members = f"join es_version_items m on r.item_truth_id = m.item_truth_id and m.version_id = {version.version_id}"
     return _load(session, version.dataset, members, "m.place")
 
 
@@ -39,14 +39,14 @@ def _load(session: Session, dataset: Dataset, join: str, order: str) -> list[Sto
         for row in session.rows(f"select context_id, context from es_contexts where dataset_id = {dataset.dataset_id}")
     }
     stored = []
-    for revision_id, item_id, digest, scored, has_answer, content, question, context_id in session.rows(
-        "select r.revision_id, r.item_id, r.digest, r.scored, r.has_answer, r.content, r.question, r.context_id"
-        f" from es_revisions r {join} where r.dataset_id = {dataset.dataset_id} order by {order}"
+    for item_truth_id, item_id, digest, scored, has_answer, content, question, context_id in session.rows(
+        "select r.item_truth_id, r.item_id, r.digest, r.scored, r.has_answer, r.content, r.question, r.context_id"
+        f" from es_item_truths r {join} where r.dataset_id = {dataset.dataset_id} order by {order}"
     ):
         item = _decode_item(content)
         force_setattr(item, "question", question)
         force_setattr(item, "context", contexts.get(context_id))
-        stored.append(StoredItem(revision_id, item_id, digest, scored, has_answer, item))
+        stored.append(StoredItem(item_truth_id, item_id, digest, scored, has_answer, item))
     return stored
 
 
@@ -72,8 +72,8 @@ def newest_item_ids(session: Session, dataset: Dataset) -> dict[str, int]:
     if len(item_ids) < len(rows):
         # An input can go back to an earlier one, so the item that was made last need not be the one in use.
         rows = session.rows(
-            "select i.name, i.item_id from es_items i join es_revisions r on i.item_id = r.item_id"
-            f" join es_version_items m on r.revision_id = m.revision_id where i.dataset_id = {dataset.dataset_id}"
+            "select i.name, i.item_id from es_items i join es_item_truths r on i.item_id = r.item_id"
+            f" join es_version_items m on r.item_truth_id = m.item_truth_id where i.dataset_id = {dataset.dataset_id}"
             f" and r.dataset_id = {dataset.dataset_id} group by i.name, i.item_id order by max(m.version_id)"
         )
         item_ids |= {row[0]: row[1] for row in rows}
@@ -97,8 +97,8 @@ class _Options(Struct):
 def options_by_id(session: Session, version: Version) -> dict[str, tuple[str, ...] | None]:
     """The options of the version's items, and for any other id the last that the dataset gave it."""
     contents = session.column(
-        "select r.content from es_revisions r left join es_version_items m"
-        f" on r.revision_id = m.revision_id and m.version_id = {version.version_id}"
-        f" where r.dataset_id = {version.dataset.dataset_id} order by m.version_id nulls first, r.revision_id"
+        "select r.content from es_item_truths r left join es_version_items m"
+        f" on r.item_truth_id = m.item_truth_id and m.version_id = {version.version_id}"
+        f" where r.dataset_id = {version.dataset.dataset_id} order by m.version_id nulls first, r.item_truth_id"
     )
     return {item.id: item.options for item in msgspec.json.decode(f"[{','.join(contents)}]", type=list[_Options])}

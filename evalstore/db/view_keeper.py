@@ -12,7 +12,11 @@ from evalstore.db.session import Session
 from evalstore.errors import StoreError
 
 # Views that an earlier schema had. An upgrade drops them, and never takes them for a user's.
-RETIRED_VIEWS: tuple[str, ...] = ()
+RETIRED_VIEWS = (
+    *(name.removeprefix("es_") for name in views.view_names() if name.startswith("es_")),
+    "standing_scores",
+    "standing_item_scores",
+)
 
 
 class ViewKeeper(ABC):

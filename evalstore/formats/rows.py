@@ -7,16 +7,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalstore.errors import InputError, unknown_name
-from evalstore.formats.containers import delimited, json_rows, memory, parquet, trec, xlsx
-from evalstore.formats.containers.grid import noting_totals
-from evalstore.formats.containers.text import Text
 from evalstore.formats.names import expected_names, squashed
 from evalstore.formats.problems import Problems
 from evalstore.formats.sources import Source
 from evalstore.formats.table import Batch, Table, record_batches
-from evalstore.records import ReadOptions, Task, Warn
+from evalstore.formats.tables import delimited, json_rows, memory, parquet, trec, xlsx
+from evalstore.formats.tables.grid import noting_totals
+from evalstore.formats.tables.text import Text
+from evalstore.records import ReadOptions, TaskName, Warn
 
-TASK_OF_FORMAT: dict[str, Task | None] = {
+TASK_OF_FORMAT: dict[str, TaskName | None] = {
     **dict.fromkeys(("jsonl", "json", "csv", "tsv", "parquet", "xlsx", "hf")),
     **dict.fromkeys(("squad", "mrqa", "farm", "haystack"), "qa"),
     **dict.fromkeys(("medqa", "medmcqa", "mmlu"), "choice"),

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from evalstore.errors import InputError
-from evalstore.formats.containers.memory import is_frame
 from evalstore.formats.limits import MAX_RATIO, expands_too_far
+from evalstore.formats.tables.memory import is_frame
 
 _CHUNK = 1 << 20
 

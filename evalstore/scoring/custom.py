@@ -11,12 +11,12 @@ from evalstore.db import views
 from evalstore.db.catalog import Run, Version
 from evalstore.db.session import Session
 from evalstore.errors import InputError
-from evalstore.metrics.metric import Metric
 from evalstore.scoring import live
 from evalstore.scoring.answers import Answers, Sample, status_of
 from evalstore.scoring.summaries import batches
+from evalstore.tasks.metric import Metric
 
-# Revision id, value, answered.
+# Item truth id, value, answered.
 ItemScore: TypeAlias = tuple[int, float, bool]
 
 _SQL_TIME_LIMIT = 600
@@ -31,11 +31,11 @@ def item_scores(
     compute = _python_scores if metric.function else _sql_scores
     for run, samples, values in compute(session, version, runs, metric, answers):
         scores = []
-        for revision_id in answers.revisions:
-            answered = status_of(samples.get(revision_id, [])) == "answered"
-            value = values.get(revision_id, _unusable(metric))
+        for item_truth_id in answers.item_truths:
+            answered = status_of(samples.get(item_truth_id, [])) == "answered"
+            value = values.get(item_truth_id, _unusable(metric))
             if value is not None:
-                scores.append((revision_id, value, answered))
+                scores.append((item_truth_id, value, answered))
         yield run, scores
 
 
@@ -62,11 +62,11 @@ def _number(value: Any) -> float:
 def _python_scores(
     session: Session, version: Version, runs: Sequence[Run], metric: Metric, answers: Answers
 ) -> Computed:
-    def value_of(run: Run, revision_id: int, sample: Sample) -> float | None:
+    def value_of(run: Run, item_truth_id: int, sample: Sample) -> float | None:
         if sample.status != "answered" or metric.function is None:
             return _unusable(metric)
         # Made anew for each call, so that a function which changes its arguments affects no other score.
-        item = _public_item(answers, revision_id)
+        item = _public_item(answers, item_truth_id)
         prediction = Prediction(next(iter(sample.answers), ""), list(sample.answers), sample.scores, sample.raw)
         try:
             return _number(metric.function(item, prediction))
@@ -80,13 +80,13 @@ def _python_scores(
         samples = answers.of(run)
         # In matching, no rows are the empty answer.
         absent = [Sample("answered", [], [], None, None)] if version.dataset.task == "matching" else []
-        given = ((revision_id, samples.get(revision_id, absent)) for revision_id in answers.revisions)
+        given = ((item_truth_id, samples.get(item_truth_id, absent)) for item_truth_id in answers.item_truths)
         yield run, samples, {key: _mean([value_of(run, key, one) for one in some]) for key, some in given if some}
 
 
-def _public_item(answers: Answers, revision_id: int) -> Item:
-    revision, gold = answers.revisions[revision_id], answers.truth_answer(revision_id)
-    item = revision.item
+def _public_item(answers: Answers, item_truth_id: int) -> Item:
+    item_truth, gold = answers.item_truths[item_truth_id], answers.truth_answer(item_truth_id)
+    item = item_truth.item
     golds = [gold] if isinstance(gold, str) else gold or []
     return Item(
         item.id,
@@ -95,22 +95,22 @@ def _public_item(answers: Answers, revision_id: int) -> Item:
         list(item.options or ()),
         golds,
         dict(item.grades or {}),
-        {**revision.tags},
+        {**item_truth.tags},
     )
 
 
 def _sql_scores(session: Session, version: Version, runs: Sequence[Run], metric: Metric, answers: Answers) -> Computed:
-    revision_of = {
-        copy: revision_id
-        for revision_id, revision in answers.revisions.items()
-        for copy in revision.copies or [revision.item.id]
+    item_truth_of = {
+        copy: item_truth_id
+        for item_truth_id, item_truth in answers.item_truths.items()
+        for copy in item_truth.copies or [item_truth.item.id]
     }
     for batch in batches(runs, version.n):
         values: dict[str, dict[int, dict[object, float | None]]] = {run.name: {} for run in batch}
         for run_name, item, sample, value in sql_rows(session, metric, _scoped_views(version, batch)):
-            if run_name not in values or (revision_id := revision_of.get(item)) is None:
+            if run_name not in values or (item_truth_id := item_truth_of.get(item)) is None:
                 continue
-            of_item = values[run_name].setdefault(revision_id, {})
+            of_item = values[run_name].setdefault(item_truth_id, {})
             try:
                 if (item, sample) in of_item:
                     raise ValueError("it gave several values; group by run and item, or select `sample` too")
@@ -129,15 +129,15 @@ def _of_usable(
 ) -> dict[int, float | None]:
     """Whatever the query says, an unusable prediction scores 0, and so does a sample that it passes over."""
     result = {}
-    for revision_id, by_sample in values.items():
-        given = samples.get(revision_id, [])
+    for item_truth_id, by_sample in values.items():
+        given = samples.get(item_truth_id, [])
         if status_of(given) != "answered" and version.dataset.task != "matching":
             continue
         if all(sample is None for _, sample in by_sample) or not given:
-            result[revision_id] = _mean(list(by_sample.values()))
+            result[item_truth_id] = _mean(list(by_sample.values()))
         else:
             numbered = {sample: value for (_, sample), value in by_sample.items()}
-            result[revision_id] = _mean(
+            result[item_truth_id] = _mean(
                 [
                     numbered.get(number, _unusable(metric)) if sample.status == "answered" else _unusable(metric)
                     for number, sample in enumerate(given, 1)
@@ -168,7 +168,7 @@ def _scoped_views(version: Version, runs: Sequence[Run]) -> str:
     query.narrow("es_version_items", f"version_id = {version.version_id}")
     # Answers to an input that has since changed are missing.
     query.narrow(
-        "es_items", f"dataset_id = {version.dataset.dataset_id} and item_id in (select item_id from es_revisions)"
+        "es_items", f"dataset_id = {version.dataset.dataset_id} and item_id in (select item_id from es_item_truths)"
     )
     marker = "select 1 " + " ".join(f"from {name}" for name in views.public_view_names())
     return query.sql(marker).removesuffix(marker)

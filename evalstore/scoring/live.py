@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from evalstore.db.catalog import Run, Version
 from evalstore.db.schema import metadata
 from evalstore.db.views import Query, among
-from evalstore.metrics.metric import Metric
+from evalstore.tasks.metric import Metric
 
-SCORE_COLUMNS = "run_id, metric_id, revision_id, value, answered, bucket, weight"
+SCORE_COLUMNS = "run_id, metric_id, item_truth_id, value, answered, bucket, weight"
 NO_PARTS = "cast(null as double precision) as bucket, cast(null as double precision) as weight"
 
 
 def scoped_query(version: Version, runs: Sequence[Run], except_those_of: int | None = None) -> Query:
-    """A query that sees only these runs and this version's revisions, less those that another version has."""
+    """A query that sees only these runs and this version's item truths, less those that another version has."""
     query = Query()
     of_dataset = f"dataset_id = {version.dataset.dataset_id}"
     of_runs = among("run_id", (run.run_id for run in runs))
@@ -24,24 +24,26 @@ def scoped_query(version: Version, runs: Sequence[Run], except_those_of: int | N
             query.narrow(name, of_runs)
         elif "dataset_id" in table.columns:
             query.narrow(name, of_dataset)
-    members = f"select revision_id from es_version_items where version_id = {version.version_id}"
+    members = f"select item_truth_id from es_version_items where version_id = {version.version_id}"
     if except_those_of is not None:
-        members += f" except select revision_id from es_version_items where version_id = {except_those_of}"
-    query.narrow("es_revisions", f"{of_dataset} and revision_id in ({members})")
+        members += f" except select item_truth_id from es_version_items where version_id = {except_those_of}"
+    query.narrow("es_item_truths", f"{of_dataset} and item_truth_id in ({members})")
     return query
 
 
 def item_scores(query: Query, metrics: Sequence[Metric], runs: Sequence[Run]) -> str:
     """A select of SCORE_COLUMNS for the query's scope. The metrics are item metrics that views define."""
     if cutoffs := sorted({metric.cutoff for metric in metrics if metric.cutoff and not metric.passes}):
-        query.define("cutoffs", " union all ".join(f"select cast({cutoff} as bigint) as cutoff" for cutoff in cutoffs))
+        query.define(
+            "es_cutoffs", " union all ".join(f"select cast({cutoff} as bigint) as cutoff" for cutoff in cutoffs)
+        )
     samples = defaultdict(list)
     for metric in metrics:
         step = "pass" if metric.passes else "part" if metric.is_pooled else "mean"
         samples[step].append(_sample_scores(metric))
     for step, selects in samples.items():
         query.define(f"{step}_samples", "\nunion all\n".join(selects))
-    means = "select run_id, metric_id, revision_id, value, answered, " + NO_PARTS
+    means = "select run_id, metric_id, item_truth_id, value, answered, " + NO_PARTS
     repeated = any(run.most_samples > 1 for run in runs)
     reduced = {
         # The mean of one sample is that sample.
@@ -54,7 +56,7 @@ def item_scores(query: Query, metrics: Sequence[Metric], runs: Sequence[Run]) ->
 
 def _sample_scores(metric: Metric) -> str:
     source = metric.passes or metric
-    columns = f"run_id, {metric.metric_id} as metric_id, revision_id, sample, answered"
+    columns = f"run_id, {metric.metric_id} as metric_id, item_truth_id, sample, answered"
     columns += f", cast({source.column} as double precision) as value"
     if metric.passes:
         columns += f", {metric.cutoff} as cutoff"

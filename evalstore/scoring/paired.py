@@ -7,21 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from evalstore.db.catalog import Run
-from evalstore.metrics.metric import Metric
 from evalstore.scoring import live
 from evalstore.scoring.slicing import Slicing, define_chosen_items, slice_name
 from evalstore.scoring.sources import ScoreSource
+from evalstore.scoring.stats import bootstrap
+from evalstore.scoring.stats.paired import Difference, Floats, Integers, paired_test
 from evalstore.scoring.summaries import Score, batches
-from evalstore.stats import bootstrap
-from evalstore.stats.paired import Difference, Floats, Integers, paired_test
+from evalstore.tasks.metric import Metric
 
 
 class Panel:
     """The item scores of some runs on one metric and slice. Only ask about runs whose value is defined."""
 
-    def __init__(self, metric: Metric, revision_ids: Integers, clusters: Integers) -> None:
+    def __init__(self, metric: Metric, item_truth_ids: Integers, clusters: Integers) -> None:
         self.metric = metric
-        self.revision_ids = revision_ids  # in the truth file's order
+        self.item_truth_ids = item_truth_ids  # in the truth file's order
         # Numbered by first appearance, so that a bootstrap's draws do not depend on the store's history.
         self.clusters: Integers = np.unique(clusters, return_inverse=True)[1]
         self.values: dict[int, Floats] = {}
@@ -30,8 +30,8 @@ class Panel:
         self._resampled: dict[int, Floats] = {}
 
     def add(self, run_id: int, rows: dict[str, np.typing.NDArray[np.float64]]) -> None:
-        order = np.argsort(self.revision_ids)
-        places = order[np.searchsorted(self.revision_ids, rows["revision_id"], sorter=order)]
+        order = np.argsort(self.item_truth_ids)
+        places = order[np.searchsorted(self.item_truth_ids, rows["item_truth_id"], sorter=order)]
         self.values[run_id] = np.full(len(order), np.nan)
         self.values[run_id][places] = rows["value"]
         self.answered[run_id] = np.zeros(len(order), dtype=bool)
@@ -69,20 +69,20 @@ def panels(source: ScoreSource, runs: Sequence[Run], metric: Metric, slicing: Sl
     query = live.scoped_query(source.version, [])
     define_chosen_items(query, source.version, slicing)
     members: dict[str | None, list[tuple[int, int]]] = {}
-    for revision_id, cluster, has_answer, name in source.session.rows(
-        query.sql("select revision_id, cluster_number, has_answer, slice from chosen_items order by place"),
+    for item_truth_id, cluster, has_answer, name in source.session.rows(
+        query.sql("select item_truth_id, cluster_number, has_answer, slice from chosen_items order by place"),
         **query.params,
     ):
         if metric.has_answer in (None, has_answer):
-            members.setdefault(slice_name(name), []).append((revision_id, cluster))
+            members.setdefault(slice_name(name), []).append((item_truth_id, cluster))
     result = {name: Panel(metric, *np.array(rows, dtype=np.intp).T) for name, rows in members.items()}
     parts = ", coalesce(bucket, cast('-inf' as double precision)) as bucket, weight" if metric.is_pooled else ""
     for batch in batches(list({run.run_id: run for run in runs}.values()), source.version.n):
         query = source.query(batch, [metric], slicing)
-        statement = query.sql(f"select run_id, revision_id, value, answered{parts} from counted_scores")
+        statement = query.sql(f"select run_id, item_truth_id, value, answered{parts} from counted_scores")
         columns = source.session.arrays(statement, **query.params)
         for panel in result.values():
-            in_slice = np.flatnonzero(np.isin(columns["revision_id"], panel.revision_ids))
+            in_slice = np.flatnonzero(np.isin(columns["item_truth_id"], panel.item_truth_ids))
             by_run = in_slice[np.argsort(columns["run_id"][in_slice], kind="stable")]
             run_ids, starts = np.unique(columns["run_id"][by_run], return_index=True)
             for run_id, rows in zip(run_ids, np.split(by_run, starts[1:]), strict=False):

@@ -30,7 +30,7 @@ def require_tags(session: Session, version: Version, slicing: Slicing) -> None:
         return
     known: dict[str, list[str]] = {}
     for name, value in session.rows(
-        "select distinct t.name, t.value from es_item_tags t join es_version_items m on t.revision_id = m.revision_id"
+        "select distinct t.name, t.value from es_item_tags t join es_version_items m on t.item_truth_id = m.item_truth_id"
         f" where t.dataset_id = {version.dataset.dataset_id} and m.version_id = {version.version_id} order by 1, 2"
     ):
         known.setdefault(name, []).append(value)
@@ -47,16 +47,16 @@ def define_chosen_items(query: Query, version: Version, slicing: Slicing) -> Non
     slice_column, join = "cast('' as varchar)", ""
     if slicing.by:
         slice_column = "coalesce('=' || t.value, '')"
-        join = f"left join es_item_tags t on m.revision_id = t.revision_id and t.name = {query.bind(slicing.by)}"
+        join = f"left join es_item_tags t on m.item_truth_id = t.item_truth_id and t.name = {query.bind(slicing.by)}"
     conditions = "".join(
-        f" and m.revision_id in (select revision_id from es_item_tags where name = {query.bind(tag)}"
+        f" and m.item_truth_id in (select item_truth_id from es_item_tags where name = {query.bind(tag)}"
         f" and value in ({', '.join(map(query.bind, values))}))"
         for tag, values in slicing.where.items()
     )
     query.define(
         "chosen_items",
-        f"select m.revision_id, m.place, m.cluster_number, r.has_answer, {slice_column} as slice"
-        f" from es_version_items m join es_revisions r on m.revision_id = r.revision_id {join}"
+        f"select m.item_truth_id, m.place, m.cluster_number, r.has_answer, {slice_column} as slice"
+        f" from es_version_items m join es_item_truths r on m.item_truth_id = r.item_truth_id {join}"
         f" where m.version_id = {version.version_id} and r.scored{conditions}",
     )
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from evalstore.db.catalog import Run, Version
 from evalstore.db.session import Session
 from evalstore.db.views import Query, among
-from evalstore.metrics.metric import Metric
 from evalstore.scoring import live
 from evalstore.scoring.slicing import Slicing, define_chosen_items
+from evalstore.tasks.metric import Metric
 
-_CUSTOM_COLUMNS = {"run_id": "integer", "revision_id": "integer", "value": "double precision", "answered": "boolean"}
+_CUSTOM_COLUMNS = {"run_id": "integer", "item_truth_id": "integer", "value": "double precision", "answered": "boolean"}
 
 
 def item_metrics(metrics: Iterable[Metric]) -> list[Metric]:
@@ -75,7 +75,7 @@ class ScoreSource:
         return query
 
     def custom_scores(self, metric: Metric, runs: Sequence[Run]) -> list[tuple[int, int, float, bool]]:
-        """Run id, revision id, value and answered. A user's code runs once for each run, however often it is asked."""
+        """Run id, item truth id, value and answered. A user's code runs once for each run, however often it is asked."""
         from evalstore.scoring import custom
 
         fresh = [run for run in runs if (run.run_id, metric.metric_id) not in self._custom]
@@ -87,7 +87,7 @@ class ScoreSource:
         rows = self.custom_scores(metric, runs)
         columns = {name: [row[index] for row in rows] for index, name in enumerate(_CUSTOM_COLUMNS)}
         given = self.session.literal_table(_CUSTOM_COLUMNS, columns, query.bind)
-        selected = f"run_id, {metric.metric_id} as metric_id, revision_id, value, answered, {live.NO_PARTS}"
+        selected = f"run_id, {metric.metric_id} as metric_id, item_truth_id, value, answered, {live.NO_PARTS}"
         return f"select {selected} from ({given}) g"
 
 

@@ -1,4 +1,4 @@
-"""Stores scores. Versions share the item scores of the revisions that they share, so only the rest are computed."""
+"""Stores scores. Versions share the item scores of the item truths that they share, so only the rest are computed."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from evalstore.db.catalog import Run, Version
 from evalstore.db.session import Session
 from evalstore.db.views import among
-from evalstore.metrics.metric import Metric
 from evalstore.scoring import live
-from evalstore.scoring.book import MetricBook
+from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
 from evalstore.scoring.sources import ScoreSource, item_metrics
 from evalstore.scoring.summaries import STORED_FIELDS, batches, computed_scores
+from evalstore.tasks.metric import Metric
 
 Progress = Callable[[str, int, int], None]
 
@@ -26,12 +26,12 @@ def store_defaults(session: Session, version: Version, runs: Sequence[Run], prog
 
 def defaults_of(session: Session, version: Version, runs: Sequence[Run]) -> list[tuple[list[Metric], list[Run]]]:
     """The runs, in groups that have the same default metrics, which this registers."""
-    book = MetricBook(session, version.dataset)
+    metric_catalog = MetricCatalog(session, version.dataset)
     groups = defaultdict(list)
     for run in runs:
-        groups[book.default_names(run, version)].append(run)
+        groups[metric_catalog.default_names(run, version)].append(run)
     return [
-        ([book.register(metric) for metric in map(book.find, names) if not metric.is_custom], alike)
+        ([metric_catalog.register(metric) for metric in map(metric_catalog.find, names) if not metric.is_custom], alike)
         for names, alike in groups.items()
     ]
 
@@ -43,16 +43,16 @@ def store(
     if not runs or not metrics:
         return
     for base, some_metrics, some_runs in _unscored(session, version, runs, item_metrics(metrics)):
-        revisions = (
+        item_truths = (
             version.n if base is None else _forget_shared_scores(session, version, base, some_metrics, some_runs)
         )
         done = 0
-        for batch in batches(some_runs, revisions, revisions / version.n) if revisions else ():
+        for batch in batches(some_runs, item_truths, item_truths / version.n) if item_truths else ():
             progress("Scoring", done, len(some_runs))
             query = live.scoped_query(version, batch, base)
             query.define("live_scores", live.item_scores(query, some_metrics, batch))
             # In this order they compress to a few bits each, and a read of one run skips the others' blocks.
-            select = query.sql("select * from live_scores order by run_id, metric_id, revision_id")
+            select = query.sql("select * from live_scores order by run_id, metric_id, item_truth_id")
             session.execute(f"insert into es_item_scores ({live.SCORE_COLUMNS}) {select}")
             done += len(batch)
         progress("Scoring", len(some_runs), len(some_runs))
@@ -100,8 +100,8 @@ def forget(session: Session, runs: Sequence[Run], metrics: Sequence[Metric]) -> 
 
 
 def stored_item_keys(session: Session, runs: Sequence[Run], metric: Metric) -> set[tuple[int, int]]:
-    """Run ids and revision ids."""
-    rows = session.rows(f"select run_id, revision_id from es_item_scores where {_of(runs, [metric])}")
+    """Run ids and item truth ids."""
+    rows = session.rows(f"select run_id, item_truth_id from es_item_scores where {_of(runs, [metric])}")
     return {(row[0], row[1]) for row in rows}
 
 
@@ -136,8 +136,8 @@ def _unscored(
 def _forget_shared_scores(
     session: Session, version: Version, base: int, metrics: Sequence[Metric], runs: Sequence[Run]
 ) -> int:
-    """Counts the revisions that `base` lacks. Any that a third version has may be scored already, and are cleared."""
-    members = "select revision_id from es_version_items where"
+    """Counts the item truths that `base` lacks. Any that a third version has may be scored already, and are cleared."""
+    members = "select item_truth_id from es_version_items where"
     fresh = f"{members} version_id = {version.version_id} except {members} version_id = {base}"
     others = (
         f"{members} version_id in (select version_id from es_versions where dataset_id = {version.dataset.dataset_id}"
@@ -145,5 +145,5 @@ def _forget_shared_scores(
     )
     count = int(session.column(f"select count(*) from ({fresh}) f")[0])
     if count and session.column(f"select count(*) from (({fresh}) intersect {others}) f")[0]:
-        session.execute(f"delete from es_item_scores where {_of(runs, metrics)} and revision_id in ({fresh})")
+        session.execute(f"delete from es_item_scores where {_of(runs, metrics)} and item_truth_id in ({fresh})")
     return min(count, version.n)

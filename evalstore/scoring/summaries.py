@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from evalstore.db.catalog import Run
 from evalstore.db.views import among
-from evalstore.metrics.metric import Metric
 from evalstore.scoring import live
 from evalstore.scoring.slicing import WHOLE, Slicing, define_chosen_items, slice_name, slice_order
 from evalstore.scoring.sources import ScoreSource, can_compute
-from evalstore.stats import intervals
+from evalstore.scoring.stats import intervals
+from evalstore.tasks.metric import Metric
 
 # Keeps the memory of one statement bounded, however many runs there are.
 ROWS_AT_ONCE = 4_000_000

@@ -8,11 +8,11 @@ import sys
 from msgspec import Struct, field
 
 from evalstore.errors import InputError
-from evalstore.formats.choices import Numbers
 from evalstore.formats.limits import MAX_PROBLEMS
-from evalstore.formats.predictions.matching import Passes
 from evalstore.formats.problems import BadRows, Tally, bad_rows
 from evalstore.tasks.base import RunRows
+from evalstore.tasks.choice.answers import Numbers
+from evalstore.tasks.matching.predictions import Passes
 
 
 class Findings(Struct):

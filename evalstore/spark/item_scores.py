@@ -11,12 +11,12 @@ from pyspark.sql import functions as F
 
 from evalstore.db.catalog import Run
 from evalstore.db.views import Query
-from evalstore.metrics.metric import Metric
 from evalstore.scoring import live
 from evalstore.spark import columns, tables
 from evalstore.spark.reading import Reading
 from evalstore.spark.statements import run_statement
 from evalstore.spark.workspace import ROWS_A_PARTITION, Workspace
+from evalstore.tasks.metric import Metric
 
 
 def item_scores(
@@ -27,7 +27,7 @@ def item_scores(
     truth: Mapping[str, Sequence[Sequence[Any]]],
     item_ids: Mapping[int, Mapping[str, int]],
 ) -> Iterator[bytes]:
-    """`truth` holds the rows of the revisions to score, and `item_ids` the items that each run's ids stand for."""
+    """`truth` holds the rows of the item truths to score, and `item_ids` the items that each run's ids stand for."""
     # Most runs share one mapping, which is then sent once.
     mappings = {id(item_ids[run.run_id]): item_ids[run.run_id] for run in runs}
 
@@ -51,9 +51,9 @@ def item_scores(
     query.define("live_scores", live.item_scores(query, metrics, runs))
     statement = query.sql(f"select {live.SCORE_COLUMNS} from live_scores", inline_hint=False)
     scores = run_statement(workspace, statement, table)
-    expected = len(runs) * len(metrics) * len(truth["es_revisions"])
-    stretch = F.floor(F.col("revision_id") / (ROWS_A_PARTITION // 5))
-    return workspace.fetch(scores, expected, ["run_id", "metric_id", stretch], ["run_id", "metric_id", "revision_id"])
+    expected = len(runs) * len(metrics) * len(truth["es_item_truths"])
+    stretch = F.floor(F.col("item_truth_id") / (ROWS_A_PARTITION // 5))
+    return workspace.fetch(scores, expected, ["run_id", "metric_id", stretch], ["run_id", "metric_id", "item_truth_id"])
 
 
 class Spool:

@@ -11,12 +11,9 @@ from msgspec import Struct
 
 from evalstore import formats
 from evalstore.errors import InputError
-from evalstore.formats.choices import resolve
-from evalstore.formats.containers.parquet import plain_column
-from evalstore.formats.predictions.matching import Passes
-from evalstore.formats.predictions.qa import absent_scores
 from evalstore.formats.problems import Place, Problems, Tally
 from evalstore.formats.table import Batch, Table
+from evalstore.formats.tables.parquet import plain_column
 from evalstore.records import (
     ChoicePredictions,
     MatchingPredictions,
@@ -24,11 +21,15 @@ from evalstore.records import (
     QaPredictions,
     RankingPredictions,
     ReadOptions,
-    Task,
+    TaskName,
 )
+from evalstore.runs.files import read_predictions
 from evalstore.spark import columns
 from evalstore.spark.findings import Findings
 from evalstore.tasks import choice, matching, qa
+from evalstore.tasks.choice.answers import resolve
+from evalstore.tasks.matching.predictions import Passes
+from evalstore.tasks.qa.predictions import absent_scores
 
 # As Python objects, a part's rows take some tens of times this.
 PART_BYTES = 2_000_000
@@ -38,7 +39,7 @@ FINDINGS = "findings"
 class Rules(Struct):
     """All that bears on how a run's rows are read, besides the rows."""
 
-    task: Task
+    task: TaskName
     options: ReadOptions
     strict: bool = True  # off for a run that was accepted under an earlier truth
     threshold: float | None = None
@@ -122,7 +123,7 @@ class PartReader:
 def read_batch(rules: Rules, rows: Batch, problems: Problems, findings: Findings) -> Predictions:
     source = formats.Source(problems.source_name, data=_Part(rows, problems, rules, findings))
     # The reader's one warning of its own is of absent no-answer scores, which takes the whole run to judge.
-    return formats.read_predictions(rules.task, source, rules.options, lambda message: None)
+    return read_predictions(rules.task, source, rules.options, lambda message: None)
 
 
 class _Part(Table):

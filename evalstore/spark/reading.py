@@ -14,14 +14,14 @@ from pyspark.sql.types import FractionalType
 
 from evalstore.errors import InputError
 from evalstore.formats.names import header_name
-from evalstore.formats.predictions.matching import Passes
-from evalstore.formats.predictions.ranking import MIXED_KINDS
 from evalstore.spark import columns, ranked_rows, tables
 from evalstore.spark.findings import Findings
 from evalstore.spark.parts import FINDINGS, PartReader, Rules
 from evalstore.spark.scans import RunInput, Scan, open_scans
 from evalstore.spark.survey import Survey, survey
 from evalstore.spark.workspace import Workspace
+from evalstore.tasks.matching.predictions import Passes
+from evalstore.tasks.ranking.predictions import MIXED_KINDS
 
 
 class Reading:

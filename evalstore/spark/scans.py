@@ -15,7 +15,6 @@ from pyspark.sql.types import StringType, StructType
 from evalstore.errors import InputError
 from evalstore.formats.fields import Fields
 from evalstore.formats.names import header_name
-from evalstore.formats.predictions import choice, matching, qa, ranking
 from evalstore.formats.problems import Problems
 from evalstore.formats.table import Batch, Table
 from evalstore.spark import locations
@@ -23,6 +22,10 @@ from evalstore.spark.files import RunFiles
 from evalstore.spark.findings import Findings
 from evalstore.spark.parts import Rules, read_batch
 from evalstore.spark.workspace import Workspace
+from evalstore.tasks.choice import predictions as choice
+from evalstore.tasks.matching import predictions as matching
+from evalstore.tasks.qa import predictions as qa
+from evalstore.tasks.ranking import predictions as ranking
 
 _WANTED = {"qa": qa.WANTED, "choice": choice.WANTED, "ranking": ranking.WANTED, "matching": matching.WANTED}
 # Partitions are read from the paths, as text. No setting of the session may skip a file silently.

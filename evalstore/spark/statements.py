@@ -32,7 +32,7 @@ def run_statement(workspace: Workspace, statement: str, table: Callable[[str], D
 
     for name, query in steps.items():
         # A step that reads only small tables costs less to repeat than to keep.
-        is_shared = uses[name] > 1 and name not in ("cutoffs", "scored_items")
+        is_shared = uses[name] > 1 and name not in ("es_cutoffs", "es_scored_items")
         views[name] = workspace.view(name, workspace.settled(frame(query)) if is_shared else frame(query))
     return frame(select)
 

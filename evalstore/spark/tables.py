@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlalchemy as sa
 
 from evalstore.db.schema import metadata
-from evalstore.records import Task
+from evalstore.records import TaskName
 from evalstore.tasks import TASKS
 
 _TYPES = ((sa.BigInteger, "bigint"), (sa.Integer, "int"), (sa.Double, "double"), (sa.Boolean, "boolean"))
@@ -21,12 +21,12 @@ def types_of(table: str) -> dict[str, str]:
     }
 
 
-def prediction_tables(task: Task) -> list[str]:
+def prediction_tables(task: TaskName) -> list[str]:
     own = [table for table in TASKS[task].prediction_tables if not table.startswith("es_logged")]
     return [*own, "es_qa_normalized"] if task == "qa" else own
 
 
-def prediction_types(task: Task) -> dict[str, str]:
+def prediction_types(task: TaskName) -> dict[str, str]:
     """The columns of all the task's tables, with `id` in place of the item."""
     types = {name: kind for table in prediction_tables(task) for name, kind in types_of(table).items()}
     return {"id": "string", **{name: kind for name, kind in types.items() if name != "item_id"}}
@@ -36,5 +36,5 @@ def truth_tables() -> list[str]:
     return [
         name
         for name, table in metadata.tables.items()
-        if "revision_id" in table.columns and "dataset_id" in table.columns and name != "es_item_tags"
+        if "item_truth_id" in table.columns and "dataset_id" in table.columns and name != "es_item_tags"
     ]

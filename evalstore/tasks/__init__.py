@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from evalstore.records import Task
-from evalstore.tasks.base import TaskRules
+from evalstore.records import TaskName
+from evalstore.tasks.base import Task
 from evalstore.tasks.choice import Choice
 from evalstore.tasks.matching import Matching
 from evalstore.tasks.qa import Qa
 from evalstore.tasks.ranking import Ranking
 from evalstore.tasks.scores import Scores
 
-TASKS: dict[Task, TaskRules] = {
+TASKS: dict[TaskName, Task] = {
     "qa": Qa(),
     "choice": Choice(),
     "ranking": Ranking(),

@@ -20,7 +20,7 @@ class AcceptedTarget(Struct, frozen=True, array_like=True):
     tie_size: int
 
 
-class Revision(Struct):
+class ItemTruth(Struct):
     """An item, with all else in its version that bears on its score."""
 
     item: Item
@@ -46,24 +46,24 @@ class RunRows(Struct):
     tied: int = 0
 
 
-class TaskRules:
+class Task:
     primary: str
     prediction_tables: tuple[str, ...]  # the facts of a run
 
-    def revisions(self, truth: Truth, warn: Warn) -> list[Revision]:
+    def item_truths(self, truth: Truth, warn: Warn) -> list[ItemTruth]:
         """One for each item, in order."""
-        return [self.revision(item) for item in truth.items]
+        return [self.item_truth(item) for item in truth.items]
 
-    def revision(self, item: Item) -> Revision:
+    def item_truth(self, item: Item) -> ItemTruth:
         raise NotImplementedError
 
-    def unlabelled(self, revisions: list[Revision]) -> int:
-        return sum(not revision.scored for revision in revisions)
+    def unlabelled(self, item_truths: list[ItemTruth]) -> int:
+        return sum(not item_truth.scored for item_truth in item_truths)
 
-    def truth_rows(self, revision: Revision, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
-        """The revision's rows in the task's own tables."""
+    def truth_rows(self, item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
+        """The item truth's rows in the task's own tables."""
         return iter(())
 
-    def truth_answer(self, revision: Revision, settings: Settings) -> Answer:
+    def truth_answer(self, item_truth: ItemTruth, settings: Settings) -> Answer:
         """The label as reports show it."""
         raise NotImplementedError

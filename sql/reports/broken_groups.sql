@@ -1,9 +1,9 @@
 -- One row for each piece of a broken segment, on every version: gold targets that are not all one tie.
 with pieces as (
     select
-        revision_id,
+        item_truth_id,
         target,
-        max(tie_number) over (partition by revision_id) as ties
+        max(tie_number) over (partition by item_truth_id) as ties
     from es_match_targets
     where is_gold
 )
@@ -14,5 +14,5 @@ select
     i.item as query,
     p.target
 from pieces as p
-inner join named_items as i on p.revision_id = i.revision_id
+inner join es_named_items as i on p.item_truth_id = i.item_truth_id
 where p.ties > 1

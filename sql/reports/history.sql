@@ -19,7 +19,7 @@ select
     case when s.merit = b.merit then 0 else s.value - b.value end as change,
     s.ci_low,
     s.ci_high
-from standing_scores as s
+from es_visible_scores as s
 inner join previous_runs as p on s.run_id = p.run_id
 left join es_run_scores as b
     on s.version_id = b.version_id and s.metric_id = b.metric_id and p.previous_run_id = b.run_id

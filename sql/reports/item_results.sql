@@ -7,5 +7,5 @@ select
     model,
     item,
     value
-from standing_item_scores
+from es_visible_item_scores
 where is_newest

@@ -7,4 +7,4 @@ select
     model,
     item,
     value
-from standing_item_scores
+from es_visible_item_scores

@@ -6,4 +6,4 @@ select
     t.name,
     t.value
 from es_item_tags as t
-inner join named_items as i on t.revision_id = i.revision_id
+inner join es_named_items as i on t.item_truth_id = i.item_truth_id

@@ -14,5 +14,5 @@ select
     l.n,
     l.answered
 from leaderboard_all as l
-inner join named_versions as t on l.dataset = t.dataset and l.truth = t.truth
+inner join es_named_versions as t on l.dataset = t.dataset and l.truth = t.truth
 where t.is_newest

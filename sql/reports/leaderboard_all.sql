@@ -15,4 +15,4 @@ select
     ci_high,
     n,
     answered
-from standing_scores
+from es_visible_scores

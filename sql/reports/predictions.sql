@@ -1,14 +1,14 @@
 -- One row for each predicted answer, candidate, document or target. Rank 1 is the answer.
 with all_tasks as (
-    select * from qa_prediction_rows
+    select * from es_qa_prediction_rows
     union all
-    select * from choice_prediction_rows
+    select * from es_choice_prediction_rows
     union all
-    select * from ranking_prediction_rows
+    select * from es_ranking_prediction_rows
     union all
-    select * from matching_prediction_rows
+    select * from es_matching_prediction_rows
     union all
-    select * from scores_prediction_rows
+    select * from es_scores_prediction_rows
 )
 
 select
@@ -23,5 +23,5 @@ select
     p.start_offset,
     p.end_offset
 from all_tasks as p
-inner join named_runs as r on p.run_id = r.run_id
+inner join es_named_runs as r on p.run_id = r.run_id
 inner join es_items as i on p.item_id = i.item_id

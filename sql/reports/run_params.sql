@@ -5,4 +5,4 @@ select
     p.name,
     p.value
 from es_run_params as p
-inner join named_runs as r on p.run_id = r.run_id
+inner join es_named_runs as r on p.run_id = r.run_id

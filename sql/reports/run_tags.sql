@@ -4,4 +4,4 @@ select
     r.run,
     t.tag
 from es_run_tags as t
-inner join named_runs as r on t.run_id = r.run_id
+inner join es_named_runs as r on t.run_id = r.run_id

@@ -5,4 +5,4 @@ select
     model,
     run_date,
     location
-from named_runs
+from es_named_runs

@@ -5,5 +5,5 @@ select
     t.tie_group as group_id,
     t.target
 from es_targets as t
-inner join named_versions as v on t.target_set_id = v.target_set_id
+inner join es_named_versions as v on t.target_set_id = v.target_set_id
 where t.tie_group is not null

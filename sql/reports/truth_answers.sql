@@ -2,18 +2,18 @@
 -- letter, with grade 1 for the gold one and 0 for the others.
 with options as (
     select
-        v.revision_id,
+        v.item_truth_id,
         o.option_text,
         v.gold_choice,
         coalesce(o.choice, v.gold_choice) as choice
-    from es_revisions as v
-    left join es_choice_options as o on v.revision_id = o.revision_id
+    from es_item_truths as v
+    left join es_choice_options as o on v.item_truth_id = o.item_truth_id
     where v.option_count is not null or v.gold_choice is not null
 ),
 
 answers as (
     select
-        revision_id,
+        item_truth_id,
         answer,
         answer as answer_text,
         cast(1 as double precision) as grade,
@@ -23,7 +23,7 @@ answers as (
     where answer is not null
     union all
     select
-        revision_id,
+        item_truth_id,
         case when choice < 26 then chr(65 + choice) else '#' || cast(choice + 1 as varchar) end as answer,
         option_text as answer_text,
         case when choice = gold_choice then 1 when choice <> gold_choice then 0 end as grade,
@@ -32,7 +32,7 @@ answers as (
     from options
     union all
     select
-        revision_id,
+        item_truth_id,
         doc as answer,
         null as answer_text,
         grade,
@@ -41,7 +41,7 @@ answers as (
     from es_judgments
     union all
     select
-        revision_id,
+        item_truth_id,
         target as answer,
         null as answer_text,
         1 as grade,
@@ -51,13 +51,13 @@ answers as (
     where is_gold
     union all
     select
-        revision_id,
+        item_truth_id,
         label_key as answer,
         label_key as answer_text,
         1 as grade,
         null as start_offset,
         null as end_offset
-    from es_revisions
+    from es_item_truths
     where label_key is not null and gold_choice is null
 )
 
@@ -72,4 +72,4 @@ select
     a.start_offset,
     a.end_offset
 from answers as a
-inner join named_items as i on a.revision_id = i.revision_id
+inner join es_named_items as i on a.item_truth_id = i.item_truth_id

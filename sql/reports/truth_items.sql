@@ -7,5 +7,5 @@ select
     c.context,
     i.scored,
     i.has_answer
-from named_items as i
+from es_named_items as i
 left join es_contexts as c on i.context_id = c.context_id

@@ -6,12 +6,12 @@ select
     m.metric_id,
     i.slice,
     i.cluster_number,
-    s.revision_id,
+    s.item_truth_id,
     s.value,
     s.answered,
     s.bucket,
     s.weight
 from item_scores as s
-inner join chosen_items as i on s.revision_id = i.revision_id
+inner join chosen_items as i on s.item_truth_id = i.item_truth_id
 inner join wanted_metrics as m on s.metric_id = m.item_metric_id
 where m.has_answer is null or m.has_answer = i.has_answer

@@ -47,8 +47,8 @@ counts as (
         run_id,
         metric_id,
         slice,
-        count(distinct revision_id) as n,
-        count(distinct case when answered then revision_id end) as answered
+        count(distinct item_truth_id) as n,
+        count(distinct case when answered then item_truth_id end) as answered
     from counted_scores
     group by run_id, metric_id, slice
 )

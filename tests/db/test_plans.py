@@ -6,11 +6,11 @@ import evalstore
 from evalstore.db import catalog
 from evalstore.db.database import Database
 from evalstore.db.schema import metadata
-from evalstore.metrics.builtin import BUILTIN
 from evalstore.scoring import live
-from evalstore.scoring.book import MetricBook
+from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
 from evalstore.scoring.sources import ScoreSource, item_metrics
+from evalstore.tasks.builtin import BUILTIN
 
 TASKS = {
     "qa": ({"answers": ["x y"]}, lambda n: {"answer": f"x {n}", "no_answer_score": 0.5}),
@@ -43,12 +43,14 @@ def test_scoring_one_run_reads_only_its_rows(new_postgres, task):
 
     with Database(url).read() as session:
         version = catalog.find_version(session, "d")
-        run, book = catalog.runs_of(session, version.dataset)[2], MetricBook(session, version.dataset)
+        run, metric_catalog = catalog.runs_of(session, version.dataset)[2], MetricCatalog(session, version.dataset)
         own = {name: session.column(f"select count(*) from {name} where run_id = {run.run_id}")[0] for name in OF_RUNS}
-        metrics = item_metrics(book.find(m.name.replace("@K", "@2").replace("@N", "@2")) for m in BUILTIN[task])
+        metrics = item_metrics(
+            metric_catalog.find(m.name.replace("@K", "@2").replace("@N", "@2")) for m in BUILTIN[task]
+        )
         scoring = live.scoped_query(version, [run])
         scoring.define("scores", live.item_scores(scoring, metrics, [run]))
-        summing = ScoreSource(session, version).query([run], book.chosen([], version), WHOLE)
+        summing = ScoreSource(session, version).query([run], metric_catalog.chosen([], version), WHOLE)
         for query, select in ((scoring, "select * from scores"), (summing, "select * from mean_scores")):
             read = rows_read(session, query, select)
             assert any(read.values())

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from evalstore.ops.report.gather import contents
+from evalstore.report.gather import contents
 
 
 def percent(value):

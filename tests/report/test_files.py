@@ -11,7 +11,7 @@ import matplotlib
 import pytest
 
 from evalstore import InputError, StoreError
-from evalstore.ops.report import page
+from evalstore.report import page
 from evalstore_cli.main import run
 
 

@@ -2,7 +2,7 @@
 
 import random
 
-from evalstore.ops.report import limits
+from evalstore.report import limits
 
 
 def test_over_a_thousand_runs(duck, add_exam, write, tmp_path):

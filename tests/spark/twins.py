@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import evalstore
-from evalstore.metrics.builtin import BUILTIN
+from evalstore.tasks.builtin import BUILTIN
 
 ONE_CLUSTER = pytest.mark.xdist_group("spark")
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalstore.errors import InputError
-from evalstore.formats.containers import json_rows
-from evalstore.formats.containers.text import Text
 from evalstore.formats.problems import Problems
 from evalstore.formats.sources import Source
+from evalstore.formats.tables import json_rows
+from evalstore.formats.tables.text import Text
 
 
 def file_name(source: Source) -> str:

@@ -1,0 +1,1 @@
+"""The questions that a store answers: leaderboards, comparisons, gates and items."""

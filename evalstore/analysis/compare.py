@@ -1,0 +1,168 @@
+"""`compare`: a paired test of two runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import permutations
+
+from msgspec.structs import replace
+
+from evalstore.db.catalog import Run
+from evalstore.db.database import Database
+from evalstore.errors import InputError, counted
+from evalstore.results import Rows
+from evalstore.rows import ComparisonRow, MetricRow, fields_of
+from evalstore.scoring.paired import Panel, panels
+from evalstore.scoring.selection import Selection, open_selection
+from evalstore.scoring.slicing import Slicing
+from evalstore.scoring.stats.paired import DETECTABLE_ERRORS, Difference, benjamini_hochberg
+from evalstore.scoring.summaries import Score
+from evalstore.tasks.metric import Metric
+
+LEVEL = 0.05
+
+
+def compare(
+    database: Database, dataset: str, a: str, b: str, wanted: Sequence[object], slicing: Slicing
+) -> Rows[ComparisonRow]:
+    with open_selection(database, dataset, slicing) as selection:
+        first, second = selection.run(a), selection.run(b)
+        rows = comparisons(selection, first, second, selection.metrics(wanted))
+    by = slicing.by
+    return Rows(
+        rows,
+        fields_of(ComparisonRow, slice=bool(by), p_adjusted=bool(by)),
+        title=f"a = {first.name}, b = {second.name} on {selection.title}",
+        notes=_slice_sentences(rows, selection)
+        if by
+        else [sentence(row, selection.described[row.metric]) for row in rows],
+        warnings=selection.warnings,
+        metrics=selection.described,
+    )
+
+
+def require_testable(metric: Metric) -> None:
+    if metric.is_count:
+        raise InputError(f"{metric.name} is a count, and differences in it are not tested. Choose another --metric.")
+
+
+def comparisons(selection: Selection, a: Run | None, b: Run, metrics: Sequence[Metric]) -> list[ComparisonRow]:
+    """A row for each metric and slice. Without `a`, or where a value is undefined, the test's fields are null."""
+    runs = list({run.run_id: run for run in (a, b) if run}.values())
+    for metric in metrics:
+        require_testable(metric)
+    scores, rows = selection.scores(runs, metrics), []
+    for metric in metrics:
+        by_slice = panels(selection.source, runs, metric, selection.slicing) if a else {}
+        of_metric = []
+        for name, of_slice in scores.items():
+            before, after = (of_slice[run.run_id, metric.metric_id] if run else Score(0) for run in (a, b))
+            panel = by_slice.get(name)
+            test = panel.test(a, b, before, after) if a and panel else None
+            row = _row(metric, name, before.value, after.value, test, len(panel.item_truth_ids) if panel else after.n)
+            of_metric.append(replace(row, truth=selection.version.label, run_a=a and a.name, run_b=b.name))
+        rows += _with_adjusted_p(of_metric) if selection.slicing.by else of_metric
+        if a and not any(score.pending for of_slice in scores.values() for score in of_slice.values()):
+            _warn_of_coverage(selection, a, b, list(by_slice.values()))
+    return rows
+
+
+def all_pairs(selection: Selection, runs: Sequence[Run], panel: Panel) -> list[ComparisonRow]:
+    """What `comparisons` gives for each ordered pair, from item scores that were read once. The view has no slices."""
+    metric, rows = panel.metric, []
+    scores = selection.scores(runs, [metric], explain=False)[None]
+    for a, b in permutations(runs, 2):
+        before, after = scores[a.run_id, metric.metric_id], scores[b.run_id, metric.metric_id]
+        row = _row(metric, None, before.value, after.value, panel.test(a, b, before, after), len(panel.item_truth_ids))
+        rows.append(replace(row, truth=selection.version.label, run_a=a.name, run_b=b.name))
+    return rows
+
+
+def _row(
+    metric: Metric, name: str | None, a: float | None, b: float | None, test: Difference | None, n: int
+) -> ComparisonRow:
+    blank = ComparisonRow(
+        name, metric.name, a, b, None, None, None, None, None, None, None, n, None, None, None, "", None, ""
+    )
+    if test is None:
+        return blank
+    low, high = test.interval or (None, None)
+    improved, worsened = (test.lower, test.higher) if metric.lower_is_better else (test.higher, test.lower)
+    return replace(
+        blank,
+        difference=test.difference,
+        stderr=test.stderr,
+        ci_low=low,
+        ci_high=high,
+        p_value=test.p_value,
+        test=test.test,
+        improved=improved,
+        worsened=worsened,
+        detectable=None if test.stderr is None else DETECTABLE_ERRORS * test.stderr,
+    )
+
+
+def _with_adjusted_p(rows: list[ComparisonRow]) -> list[ComparisonRow]:
+    adjusted = iter(benjamini_hochberg([row.p_value for row in rows if row.p_value is not None]))
+    return [row if row.p_value is None else replace(row, p_adjusted=next(adjusted)) for row in rows]
+
+
+def _warn_of_coverage(selection: Selection, a: Run, b: Run, slices: Sequence[Panel]) -> None:
+    both = [panel.answered for panel in slices if a.run_id in panel.answered and b.run_id in panel.answered]
+    only_a = sum(int((answered[a.run_id] & ~answered[b.run_id]).sum()) for answered in both)
+    only_b = sum(int((answered[b.run_id] & ~answered[a.run_id]).sum()) for answered in both)
+    if only_a or only_b:
+        selection.warnings.append(
+            f"The runs cover different items: {only_a:,} answered only by {a.name} and {only_b:,} only by {b.name}. "
+            "Missing and invalid predictions count against a run."
+        )
+
+
+def items_needed(test: Difference | ComparisonRow, n: int) -> int | None:
+    """About how many items would show a true difference of this size four times in five."""
+    if not test.difference or not test.stderr:
+        return None
+    needed = n * (DETECTABLE_ERRORS * test.stderr / test.difference) ** 2
+    step = 10 ** max(0, math.floor(math.log10(needed)) - 1)
+    return math.ceil(needed / step) * step if needed > n else None
+
+
+def amount(difference: float, metric: MetricRow) -> str:
+    size = round(abs(difference), 13)  # as tables do, so that a half rounds the same way in both
+    if metric.unit != "fraction":
+        return f"{size:.3g}"
+    points = f"{100 * size:.2f}".rstrip("0").rstrip(".") if size >= 0.0001 else f"{100 * size:.1g}"
+    return f"{points} {'point' if points == '1' else 'points'}"
+
+
+def sentence(row: ComparisonRow, metric: MetricRow) -> str:
+    if row.difference is None:
+        return f"The runs cannot be compared on {row.metric}: a value is undefined."
+    if row.improved == row.worsened == 0:
+        return f"The runs score the same on every item, so the data cannot tell them apart on {row.metric}."
+    if row.p_value is not None and row.p_value < LEVEL:
+        better, worse = (
+            (row.run_b, row.run_a) if (row.difference > 0) != metric.lower_is_better else (row.run_a, row.run_b)
+        )
+        chance = "p < 0.001" if row.p_value < 0.001 else f"p = {row.p_value:.2g}"
+        return f"{better} is better than {worse} on {row.metric}, by {amount(row.difference, metric)} ({chance})."
+    outlook = ""
+    if needed := items_needed(row, row.n):
+        outlook = f" About {needed:,} items could show a true difference of {amount(row.difference, metric)}."
+    elif row.detectable:
+        outlook = f" They would show a true difference of about {amount(row.detectable, metric)}."
+    return f"These {counted(row.n, 'item')} cannot tell which run is better on {row.metric}.{outlook}"
+
+
+def _slice_sentences(rows: Sequence[ComparisonRow], selection: Selection) -> list[str]:
+    real = [row for row in rows if row.p_adjusted is not None and row.p_adjusted < LEVEL]
+    notes = [
+        f"{selection.slicing.by} = {row.slice}: "
+        + sentence(replace(row, p_value=row.p_adjusted), selection.described[row.metric])
+        for row in real
+    ]
+    if len(real) < len(rows):
+        where = "the other slices" if real else "any slice"
+        notes.append(f"The data cannot tell which run is better in {where}, allowing for the number of slices.")
+    return notes

@@ -1,0 +1,83 @@
+"""`history`: runs by date, all on one truth version."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from evalstore.db import catalog
+from evalstore.db.catalog import Run
+from evalstore.db.database import Database
+from evalstore.errors import unknown_name
+from evalstore.results import Rows
+from evalstore.rows import HistoryRow, fields_of
+from evalstore.scoring import summaries
+from evalstore.scoring.selection import Selection, open_selection
+from evalstore.scoring.slicing import Slicing
+from evalstore.scoring.sources import ScoreSource
+from evalstore.scoring.summaries import Score, Scores
+from evalstore.tasks.metric import Metric
+
+
+def history(
+    database: Database, dataset: str, model: str | None, wanted: Sequence[object], slicing: Slicing, as_scored: bool
+) -> Rows[HistoryRow]:
+    with open_selection(database, dataset, slicing) as selection:
+        return of_selection(selection, model, wanted, as_scored)
+
+
+def of_selection(
+    selection: Selection, model: str | None, wanted: Sequence[object], as_scored: bool
+) -> Rows[HistoryRow]:
+    metrics = selection.metrics(wanted)
+    runs = [run for run in selection.runs if model in (None, run.model)]
+    if model is not None and not runs:
+        raise unknown_name("model", model, {run.model: None for run in selection.runs})
+    then = _as_scored(selection, runs, metrics) if as_scored else {}
+    rows = []
+    for name, of_slice in selection.scores(runs, metrics).items():
+        previous: dict[tuple[str, int], Score] = {}
+        for run in runs:
+            for metric in metrics:
+                key = (run.run_id, metric.metric_id)
+                score = of_slice[key]
+                label_then, scores_then = then.get(run.newest_version_id, (None, {}))
+                rows.append(
+                    HistoryRow(
+                        slice=name,
+                        run=run.name,
+                        model=run.model,
+                        date=run.date,
+                        truth=selection.version.label,
+                        metric=metric.name,
+                        value=score.value,
+                        change=_change(previous.get((run.model, metric.metric_id)), score),
+                        ci_low=score.ci_low,
+                        ci_high=score.ci_high,
+                        truth_then=label_then,
+                        value_then=scores_then[name][key].value if name in scores_then else None,
+                        pending=score.pending,
+                    )
+                )
+                previous[run.model, metric.metric_id] = score
+        if not metrics[0].is_count:
+            selection.warn_of_coverage((run, of_slice[run.run_id, metrics[0].metric_id]) for run in runs)
+    fields = fields_of(HistoryRow, slice=bool(selection.slicing.by), truth_then=as_scored, value_then=as_scored)
+    return Rows(rows, fields, title=selection.title, warnings=selection.warnings, metrics=selection.described)
+
+
+def _change(before: Score | None, after: Score) -> float | None:
+    if before is None or before.value is None or after.value is None:
+        return None
+    return 0.0 if before.merit == after.merit else after.value - before.value
+
+
+def _as_scored(
+    selection: Selection, runs: Sequence[Run], metrics: Sequence[Metric]
+) -> dict[int, tuple[str | None, Scores]]:
+    """By version id: its label, and the scores on it of the runs that were ingested while it was the newest."""
+    result: dict[int, tuple[str | None, Scores]] = {}
+    for version in catalog.versions_of(selection.session, selection.version.dataset):
+        if some := [run for run in runs if run.newest_version_id == version.version_id]:
+            source = selection.source if version == selection.version else ScoreSource(selection.session, version)
+            result[version.version_id] = version.label, summaries.scores(source, some, metrics, selection.slicing)
+    return result

@@ -1,0 +1,140 @@
+"""`items` and `compare --flips`: scores item by item, beside the answers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from evalstore.db.catalog import Run
+from evalstore.db.database import Database
+from evalstore.errors import InputError, counted
+from evalstore.results import Rows
+from evalstore.rows import FlipRow, ItemRow, Status, fields_of
+from evalstore.scoring.answers import Answers, Sample, status_of
+from evalstore.scoring.selection import Selection, open_selection
+from evalstore.scoring.slicing import Slicing
+from evalstore.tasks.metric import Metric
+
+_RANKED_SHOWN = 10
+_ROUNDING = 1e-12
+
+# By item truth id, in the truth's order: the value and whether the prediction was usable. None where there is no score.
+ItemValues = dict[int, tuple[float, bool] | None]
+
+
+def items(database: Database, dataset: str, name: str, wanted: object, slicing: Slicing, wrong: bool) -> Rows[ItemRow]:
+    with open_selection(database, dataset, slicing) as selection:
+        run, metric = selection.run(name), item_metric(selection, [] if wanted is None else [wanted])
+        values = item_values(selection, run, metric)
+        answers = Answers(selection.session, selection.version)
+        samples = answers.of(run, depth_for(selection, metric))
+        rows = []
+        for item_truth_id, score in values.items():
+            item, given = answers.item_truths[item_truth_id].item, samples.get(item_truth_id, [])
+            value = None if score is None else score[0]
+            status = _status(run, metric, given, score)
+            if not wrong or _is_wrong(metric, value, status):
+                prediction, truth = answers.shown(given), answers.truth_answer(item_truth_id)
+                rows.append(
+                    ItemRow(
+                        item.id,
+                        value,
+                        status,
+                        prediction,
+                        truth,
+                        answers.input_of(item_truth_id),
+                        selection.version.label,
+                    )
+                )
+    title = f"{run.name} on {selection.title}, {metric.name}"
+    notes = [f"{len(rows):,} of {counted(len(values), 'item')} fall short of a full score."] if wrong else []
+    return Rows(
+        rows, fields_of(ItemRow), title=title, notes=notes, warnings=selection.warnings, metrics=selection.described
+    )
+
+
+def flips(
+    database: Database, dataset: str, a: str, b: str, wanted: Sequence[object], slicing: Slicing
+) -> Rows[FlipRow]:
+    if slicing.by or len(wanted) > 1:
+        raise InputError("--flips lists items on one metric, and takes no --by. Use --where for one slice.")
+    with open_selection(database, dataset, slicing) as selection:
+        runs, metric = (selection.run(a), selection.run(b)), item_metric(selection, wanted)
+        first, second = (item_values(selection, run, metric) for run in runs)
+        answers = Answers(selection.session, selection.version)
+        samples = [answers.of(run, depth_for(selection, metric)) for run in runs]
+        rows = []
+        for item_truth_id, before in first.items():
+            after = second[item_truth_id]
+            if before and after and abs(after[0] - before[0]) > _ROUNDING:
+                item = answers.item_truths[item_truth_id].item
+                shown = (answers.shown(of_run.get(item_truth_id, [])) for of_run in samples)
+                truth = answers.truth_answer(item_truth_id)
+                rows.append(
+                    FlipRow(
+                        item.id,
+                        before[0],
+                        after[0],
+                        answers.input_of(item_truth_id),
+                        next(shown),
+                        next(shown),
+                        truth,
+                        selection.version.label,
+                    )
+                )
+    better = sum((row.b > row.a) != metric.lower_is_better for row in rows)
+    return Rows(
+        rows,
+        fields_of(FlipRow),
+        title=f"a = {runs[0].name}, b = {runs[1].name} on {selection.title}, {metric.name}",
+        notes=[f"{runs[1].name} is better on {counted(better, 'item')} and worse on {len(rows) - better:,}."],
+        warnings=selection.warnings,
+        metrics=selection.described,
+    )
+
+
+def item_metric(selection: Selection, wanted: Sequence[object]) -> Metric:
+    """The metric named, else the primary one, else where that is no mean the task's plain one."""
+    (metric,) = selection.metrics(wanted)
+    if not metric.has_item_values and not wanted:
+        (metric,) = selection.metrics(["f1" if selection.version.dataset.task == "qa" else "accuracy"])
+    if not metric.has_item_values:
+        raise InputError(f"{metric.name} is no mean over items, so items have no value on it. Choose another --metric.")
+    return metric
+
+
+def item_values(selection: Selection, run: Run, metric: Metric) -> ItemValues:
+    selection.scores([run], [metric])
+    if run.location is not None:
+        selection.warnings.append(f"The predictions of {run.name} lie outside the store, at {run.location}.")
+    query = selection.source.query([run], [metric], selection.slicing)
+    subset = "" if metric.has_answer is None else f"where i.has_answer = {metric.has_answer}"
+    rows = selection.session.rows(
+        query.sql(
+            "select i.item_truth_id, s.value, s.answered from chosen_items i"
+            f" left join counted_scores s on i.item_truth_id = s.item_truth_id {subset} order by i.place"
+        ),
+        **query.params,
+    )
+    return {item_truth_id: None if value is None else (value, answered) for item_truth_id, value, answered in rows}
+
+
+def depth_for(selection: Selection, metric: Metric) -> int:
+    """How many candidates to show: those that the metric looks at, within reason."""
+    if selection.version.dataset.task == "ranking":
+        return min(metric.cutoff or _RANKED_SHOWN, _RANKED_SHOWN)
+    return 1 if metric.passes else metric.cutoff or 1
+
+
+def _status(run: Run, metric: Metric, samples: Sequence[Sample], score: tuple[float, bool] | None) -> Status:
+    if run.location is not None:
+        return "answered" if score is None or score[1] else "missing"
+    status = status_of(samples)
+    if metric.origin == "logged" and score and samples and status != "error":
+        return "answered" if score[1] else "invalid"
+    return status
+
+
+def _is_wrong(metric: Metric, value: float | None, status: Status) -> bool:
+    if value is None:
+        return status != "answered"
+    return value > _ROUNDING if metric.lower_is_better else value < 1 - _ROUNDING

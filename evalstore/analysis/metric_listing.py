@@ -1,0 +1,98 @@
+"""`metrics` and `metrics add`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from evalstore import arguments
+from evalstore.db import catalog, views
+from evalstore.db.database import Database
+from evalstore.db.session import Session
+from evalstore.errors import InputError, unknown_name
+from evalstore.results import Rows
+from evalstore.rows import MetricRow, fields_of
+from evalstore.scoring.metric_catalog import MetricCatalog, custom_name, sql_metrics
+from evalstore.scoring.selection import describe
+from evalstore.tasks import builtin
+from evalstore.tasks.metric import Metric
+
+_ANY_TASK = "any"
+
+
+def metrics(database: Database, name: str | None) -> Rows[MetricRow]:
+    known: list[tuple[str, Metric]] = [(task, metric) for task, some in builtin.BUILTIN.items() for metric in some]
+    if not database.backend.is_vacant():
+        with database.read() as session:
+            known += _in_store(session)
+    if name is None:
+        return Rows((describe(task, metric) for task, metric in known), fields_of(MetricRow, sql=False))
+    found = [(task, metric) for task, metric in known if metric.name.lower() == name.lower()]
+    for task, some in builtin.BUILTIN.items():
+        with suppress(InputError):
+            if (metric := builtin.named(some, name)) and (task, metric) not in found:
+                found.append((task, metric))
+    if not found:
+        raise unknown_name("metric", name, (metric.name for _, metric in known))
+    return Rows((describe(task, metric, sql=_sql_of(metric)) for task, metric in found), fields_of(MetricRow))
+
+
+def _in_store(session: Session) -> list[tuple[str, Metric]]:
+    found = {
+        (dataset.task, metric.name): metric
+        for dataset in catalog.all_datasets(session)
+        for metric in MetricCatalog(session, dataset).in_store()
+    }
+    return [*((task, m) for (task, _), m in found.items()), *((_ANY_TASK, m) for m in sql_metrics(session).values())]
+
+
+def _sql_of(metric: Metric) -> str | None:
+    """The metric's own view, then the other metric views and the step that it builds on."""
+    if metric.is_custom:
+        return metric.definition if metric.origin == "sql" else None
+    names = [name for name in views.in_order([metric.view])[::-1] if views.defines_metric(name)] or [metric.view]
+    return "\n".join(f"-- {name}\n{views.source(name)}" for name in names + ["pooled_scores"] * metric.is_pooled)
+
+
+def add(database: Database, name: str, sql: str, description: str | None, lower_is_better: bool) -> Rows[MetricRow]:
+    from evalstore.scoring.custom import sql_rows
+
+    name = custom_name(name)
+    definition = arguments.text("The metric's SQL", sql).strip().removesuffix(";").rstrip()
+    comment = definition.partition("\n")[0]
+    description = arguments.text("The description", description or "") or (
+        comment.removeprefix("--").strip() if comment.startswith("--") else "A SQL query"
+    )
+    metric = Metric(
+        name=name,
+        label=name,
+        description=description,
+        origin="sql",
+        range=None,
+        lower_is_better=lower_is_better,
+        definition=definition,
+    )
+    with database.read() as session:
+        sql_rows(session, metric)
+    with database.write() as session:
+        others = [*(m for some in builtin.BUILTIN.values() for m in some), *(m for _, m in _in_store(session))]
+        if any(other.name.lower() == name and other.origin != "sql" for other in others):
+            raise InputError(
+                f"There is already a metric named {name!r} that is not yours to redefine. Choose another name."
+            )
+        earlier = sql_metrics(session).get(name)
+        if earlier and (earlier.definition, earlier.lower_is_better) == (definition, lower_is_better):
+            metric, note = replace(metric, revision=earlier.revision), f"No change to the definition of {name}."
+            session.execute(
+                f"update es_sql_metrics set description = :text where name = :name and revision = {earlier.revision}",
+                name=name,
+                text=description,
+            )
+        else:
+            metric = replace(metric, revision=earlier.revision + 1 if earlier else 1)
+            note = f"Added revision {metric.revision} of {name}. Use it with --metric {name}."
+            columns = ("name", "revision", "definition", "description", "lower_is_better")
+            session.insert("es_sql_metrics", [{column: getattr(metric, column) for column in columns}])
+            session.execute("update es_metrics set is_current = false where name = :name and origin = 'sql'", name=name)
+    return Rows([describe(_ANY_TASK, metric, sql=definition)], fields_of(MetricRow), notes=[note])

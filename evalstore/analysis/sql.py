@@ -1,0 +1,138 @@
+"""`sql`: one read-only query of the user's."""
+
+from __future__ import annotations
+
+import math
+import pickle
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+from evalstore import arguments
+from evalstore.db.database import Database
+from evalstore.db.session import Session
+from evalstore.errors import InputError, StoreError
+from evalstore.results import Rows
+from evalstore.rows import SqlRow
+
+
+def whole(database: Database, query: str, timeout: float) -> Rows[SqlRow]:
+    _check(query, timeout)
+    with database.read() as session, session.untrusted(query, timeout) as (columns, rows):
+        names = _distinct(columns)
+        return Rows((SqlRow(zip(names, row, strict=True)) for row in rows), names)
+
+
+@contextmanager
+def stream(database: Database, query: str, timeout: float) -> Iterator[tuple[list[str], Iterator[Sequence[Any]]]]:
+    """The query runs in a thread, so neither its time limit nor its lock depends on how fast the rows are read."""
+    _check(query, timeout)
+    spool, abandoned = Spool(), threading.Event()
+    sessions: list[Session] = []
+
+    def run() -> None:
+        try:
+            with database.read() as session:
+                sessions.append(session)
+                if not abandoned.is_set():
+                    with session.untrusted(query, timeout) as (columns, rows):
+                        spool.add([_distinct(columns)])
+                        spool.add(rows)
+        except BaseException as error:
+            spool.end(error)
+        else:
+            spool.end()
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        rows = iter(spool)
+        yield list(next(rows)), rows
+    finally:
+        abandoned.set()
+        with suppress(OSError):
+            spool.close()
+        # A thread that still waits for the store ends by itself.
+        while sessions and thread.is_alive():
+            # Its connection may close at any moment.
+            with suppress(Exception):
+                sessions[0].interrupt()
+            thread.join(0.05)
+
+
+def _check(query: str, timeout: float) -> None:
+    if not (math.isfinite(timeout) and timeout > 0):
+        raise InputError(f"--timeout must be a positive number of seconds, not {timeout}.")
+    if not arguments.text("The query", query).strip():
+        raise InputError("The query is empty.")
+
+
+def _distinct(columns: Sequence[str]) -> list[str]:
+    """Rows become JSON objects, in which a repeated name would hide a column."""
+    names: list[str] = []
+    for column in columns:
+        name, number = column, 0
+        while name in names or (number and name in columns):
+            number += 1
+            name = f"{column}_{number}"
+        names.append(name)
+    return names
+
+
+_ROWS_AT_ONCE = 2048
+_BYTES_IN_MEMORY = 16 << 20
+
+
+class Spool:
+    """Rows that one thread adds and another reads. Those in between wait in a temporary file without a name."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115 - see `close`
+        self._changed = threading.Condition()
+        self._read = self._written = 0
+        self._ended = False
+        self._error: BaseException | None = None
+
+    def add(self, rows: Iterable[Sequence[Any]]) -> None:
+        """Returns early once the reader has left."""
+        remaining = iter(rows)
+        while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+            packed = pickle.dumps(batch, pickle.HIGHEST_PROTOCOL)
+            with self._changed:
+                if self._file.closed:
+                    return
+                if self._read == self._written:
+                    self._read = self._written = 0
+                try:
+                    self._file.seek(self._written)
+                    self._written += self._file.write(packed)
+                    self._file.flush()
+                except OSError as error:
+                    raise StoreError(f"Cannot hold the result in a temporary file: {error.strerror}.") from None
+                self._changed.notify()
+
+    def end(self, error: BaseException | None = None) -> None:
+        """The reader gets the error after the rows that came before it."""
+        with self._changed:
+            self._ended, self._error = True, error
+            self._changed.notify()
+
+    def __iter__(self) -> Iterator[Sequence[Any]]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._read < self._written or self._ended)
+                if self._read == self._written:
+                    break
+                self._file.seek(self._read)
+                batch = pickle.load(self._file)
+                self._read = self._file.tell()
+            yield from batch
+        if self._error:
+            raise self._error
+
+    def close(self) -> None:
+        with self._changed:
+            self._file.close()

@@ -1,0 +1,130 @@
+"""The store, and the functions that open one or do without."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Self
+
+from evalstore.api.base import Data, Location, Metrics, Names, When, Where
+from evalstore.api.metrics import MetricMethods
+from evalstore.api.query import QueryMethods
+from evalstore.api.report import ReportMethods
+from evalstore.api.runs import RunMethods
+from evalstore.api.scores import ScoreMethods
+from evalstore.api.truth import TruthMethods
+from evalstore.api.upkeep import UpkeepMethods
+from evalstore.results import Rows
+from evalstore.rows import LeaderboardRow
+
+
+class Store(TruthMethods, RunMethods, ScoreMethods, MetricMethods, QueryMethods, ReportMethods, UpkeepMethods):
+    """An evaluation store; see `evalstore.open`.
+
+    Each method is one transaction on a connection of its own, so an idle store holds no lock.
+    """
+
+    def __init__(
+        self,
+        db: Location | None = None,
+        *,
+        wait: float = 60,
+        on_wait: Callable[[str], None] | None = None,
+        on_progress: Callable[[str, int, int], None] | None = None,
+    ) -> None:
+        from evalstore.db.database import Database
+
+        location = (os.environ.get("EVALSTORE_DB") or "evalstore.duckdb") if db is None else os.fspath(db)
+        self._database = Database(location, wait, on_wait, on_progress)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Store({self.location!r})"
+
+    @property
+    def location(self) -> str:
+        """The store's path, or its URL without the password."""
+        return self._database.name
+
+    def close(self) -> None:
+        """Frees what the store holds, which matters only for one in memory."""
+        self._database.close()
+
+
+def open(
+    db: Location | None = None,
+    *,
+    wait: float = 60,
+    on_wait: Callable[[str], None] | None = None,
+    on_progress: Callable[[str, int, int], None] | None = None,
+) -> Store:
+    """Opens a store. The first write creates it, and a read never does.
+
+    Args:
+        db: A DuckDB file, ":memory:" or a postgresql:// URL; by default EVALSTORE_DB, else ./evalstore.duckdb.
+        wait: How many seconds to wait for another process's lock.
+        on_wait: Called with a sentence when such a wait begins.
+        on_progress: Called with what is being done, how much of it is done, and the total.
+    """
+    return Store(db, wait=wait, on_wait=on_wait, on_progress=on_progress)
+
+
+def score(
+    truth: Data,
+    predictions: Data,
+    *,
+    task: str | None = None,
+    primary: str | None = None,
+    cluster: str | None = None,
+    tag_column: Names = (),
+    normalizer: str | None = None,
+    index_base: int | None = None,
+    min_grade: float | None = None,
+    queries: Data = None,
+    targets: Data = None,
+    model: str | None = None,
+    run: str | None = None,
+    date: When | None = None,
+    no_answer_scores: Data = None,
+    no_answer_threshold: float | None = None,
+    map: Mapping[str, str] | None = None,
+    from_: str | None = None,
+    encoding: str | None = None,
+    metric: Metrics = None,
+    where: Where = None,
+    by: str | None = None,
+    per_model: str | None = None,
+    limit: int | None = None,
+    significance: bool = False,
+    on_progress: Callable[[str, int, int], None] | None = None,
+) -> Rows[LeaderboardRow]:
+    """Scores predictions and keeps no store: `add_truth`, `ingest` and `leaderboard` in memory, with their options.
+
+    `map`, `from_`, `encoding` and `index_base` apply to each file that they fit.
+    """
+    from evalstore import arguments
+    from evalstore.api import score as one_off
+    from evalstore.truth import changes
+
+    with Store(":memory:", on_progress=on_progress) as store:
+        name, warnings = one_off.load(
+            store._database,
+            arguments.sources(truth),
+            arguments.sources(predictions),
+            arguments.read_options(map, from_, encoding, index_base, tag_column),
+            changes.Change(queries=queries, targets=targets),
+            changes.NamedSettings(task, primary, cluster, normalizer, min_grade),
+            arguments.run_details(model, run, date),
+            no_answer_scores,
+            no_answer_threshold,
+        )
+        rows = store.leaderboard(
+            name, metric=metric, where=where, by=by, per_model=per_model, limit=limit, significance=significance
+        )
+    rows.warnings = (*warnings, *rows.warnings)
+    return rows

@@ -1,1 +1,0 @@
-"""Reads a model's predictions for each task."""

@@ -1,1 +1,0 @@
-"""Reads, edits and exports ground truth."""

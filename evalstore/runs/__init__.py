@@ -1,0 +1,1 @@
+"""Runs: ingesting, importing and amending them."""

@@ -1,0 +1,217 @@
+"""The metrics that a dataset can be scored with, and their rows in the store."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from evalstore.custom import PythonMetric
+from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db.session import Session
+from evalstore.errors import InputError, unknown_name
+from evalstore.tasks import builtin
+from evalstore.tasks.metric import Metric
+
+_FUNCTION_REFERENCE = re.compile(r"[\w.]+:\w+")
+
+
+class MetricCatalog:
+    def __init__(self, session: Session, dataset: Dataset) -> None:
+        self._session, self._dataset = session, dataset
+        self._temporary_ids: dict[tuple[str, str, int], int] = {}
+        self._rows = self._read_rows()
+
+    def find(self, wanted: object) -> Metric:
+        """A metric by name, as `module:function`, or as the function itself."""
+        metric = self._named(wanted) if isinstance(wanted, str) else self._of_function(wanted)
+        if metric is None:
+            raise unknown_name(
+                f"metric for the {self._dataset.task} dataset {self._dataset.name}", str(wanted), self._names()
+            )
+        return self._with_ids(metric)
+
+    def chosen(self, wanted: Sequence[object], version: Version) -> list[Metric]:
+        """The metrics named, without repeats, or else the version's primary one."""
+        metrics: dict[str, Metric] = {}
+        for metric in map(self.find, wanted or [version.settings.primary]):
+            if metrics.setdefault(metric.name, metric).metric_id != metric.metric_id:
+                raise InputError(f"Two different metrics are named {metric.name!r}. Ask for one at a time.")
+        return list(metrics.values())
+
+    def default_names(self, run: Run, version: Version) -> tuple[str, ...]:
+        """What is stored for the run, and shown for it unless metrics are named."""
+        names = builtin.default_names(
+            self._dataset.task,
+            has_logits=run.has_logits,
+            has_no_answer_scores=run.no_answer_threshold is not None,
+            has_candidates=run.most_candidates > 1,
+        )
+        names += [row.name for row in self._rows if row.is_kept and row.is_current]
+        names += [row.name for row in self._rows if (run.run_id, row.metric_id) in self.reported]
+        return tuple(dict.fromkeys(names if version.settings.primary in names else [version.settings.primary, *names]))
+
+    @cached_property
+    def reported(self) -> dict[tuple[int, int], float | None]:
+        """The harness's own figure, by run id and metric id, for every metric that a run logged."""
+        if not any(row.origin == "logged" for row in self._rows):
+            return {}
+        rows = self._session.rows(
+            "select l.run_id, l.metric_id, l.reported from es_logged_metrics l"
+            f" join es_metrics m on l.metric_id = m.metric_id where m.dataset_id = {self._dataset.dataset_id}"
+        )
+        return {(run_id, metric_id): value for run_id, metric_id, value in rows}
+
+    def in_store(self) -> list[Metric]:
+        """The logged metrics, and the Python ones whose scores are stored."""
+        return [_of_row(row) for row in self._rows if row.is_current and row.origin in ("logged", "python")]
+
+    def current(self) -> list[Metric]:
+        """Every metric that has a row and has not been redefined since."""
+        return [self.find(row.name) for row in self._rows if row.is_current]
+
+    def stored_sql_metrics(self) -> list[Metric]:
+        """The newest revision of each SQL metric of which this dataset has stored any."""
+        return [self.find(name) for name in {row.name: None for row in self._rows if row.origin == "sql"}]
+
+    def refreshed(self, metric: Metric) -> Metric:
+        """A user's metric that was found in an earlier transaction, as this one numbers it."""
+        if metric.origin == "python":
+            return replace(metric, revision=self._python_revision(metric.name, metric.definition))
+        if self.find(metric.name).revision != metric.revision:
+            raise InputError(f"{metric.name} was redefined meanwhile. Run the command again.")
+        return metric
+
+    def register(self, metric: Metric, *, keep: bool = False) -> Metric:
+        """Gives the metric a row, so that its scores can be stored, and makes it the current one of its name."""
+        base = metric.base and self.register(metric.base)
+        row = self._row_of(metric)
+        metric_id = row.metric_id if row else self._session.next_id("es_metrics", "metric_id")
+        if row is None:
+            shared = ("name", "revision", "origin", "lower_is_better", "has_item_values", "has_answer", "cutoff")
+            values = {name: getattr(metric, name) for name in (*shared, "description", "definition")}
+            values |= {"metric_id": metric_id, "item_metric_id": base.metric_id if base else metric_id}
+            values |= {"dataset_id": self._dataset.dataset_id, "is_current": True, "is_kept": keep}
+            self._session.insert("es_metrics", [values])
+        namesakes = [other for other in self._rows if other.name == metric.name and other is not row]
+        if (row and (not row.is_current or keep > row.is_kept)) or any(other.is_current for other in namesakes):
+            self._session.execute(
+                f"update es_metrics set is_current = (metric_id = {metric_id}), is_kept = :keep"
+                f" where dataset_id = {self._dataset.dataset_id} and name = :name",
+                name=metric.name,
+                keep=keep or any(other.is_kept for other in self._rows if other.name == metric.name),
+            )
+        elif row:
+            return self._with_ids(metric)
+        self._rows = self._read_rows()
+        return self._with_ids(metric)
+
+    def register_logged(self, name: str, lower_is_better: bool) -> Metric:
+        known = self._current(name, "logged")
+        if known is None and (any(row.name == name for row in self._rows) or name in sql_metrics(self._session)):
+            raise InputError(f"The logged metric {name!r} has the name of another metric. Rename it in the file.")
+        return self.register(known or _logged(name, lower_is_better))
+
+    def _read_rows(self) -> Sequence[Any]:
+        return self._session.rows(
+            "select metric_id, name, revision, origin, lower_is_better, is_current, is_kept, description, definition"
+            f" from es_metrics where dataset_id = {self._dataset.dataset_id} order by metric_id"
+        )
+
+    def _row_of(self, metric: Metric) -> Any:
+        key = (metric.name, metric.origin, metric.revision)
+        return next((row for row in self._rows if (row.name, row.origin, row.revision) == key), None)
+
+    def _with_ids(self, metric: Metric) -> Metric:
+        row = self._row_of(metric)
+        key = (metric.name, metric.definition or "", metric.revision)
+        metric_id = row.metric_id if row else self._temporary_ids.setdefault(key, -1 - len(self._temporary_ids))
+        return replace(metric, metric_id=metric_id, base=metric.base and self._with_ids(metric.base))
+
+    def _builtins(self) -> list[Metric]:
+        logged = [metric for metric in self.in_store() if metric.origin == "logged"]
+        if self._dataset.task == "scores" and logged and not logged[0].lower_is_better:
+            return [builtin.pass_at_k(logged[0])]
+        return builtin.BUILTIN[self._dataset.task]
+
+    def _current(self, name: str, origin: str) -> Metric | None:
+        return next((m for m in self.in_store() if m.origin == origin and m.name.lower() == name.lower()), None)
+
+    def _named(self, name: str) -> Metric | None:
+        found = (
+            self._current(name, "logged")
+            or builtin.named(self._builtins(), name)
+            or self._current(name, "python")
+            or sql_metrics(self._session).get(name.lower())
+        )
+        if found is None and _FUNCTION_REFERENCE.fullmatch(name):
+            from evalstore.scoring import functions
+
+            return self._of_function(functions.load(name))
+        return found
+
+    def _of_function(self, marked: object) -> Metric:
+        from evalstore.scoring import functions
+
+        if not isinstance(marked, PythonMetric):
+            name = getattr(marked, "__name__", marked)
+            raise InputError(f"{name!r} is no metric. Give a metric's name, or mark a function with @evalstore.metric.")
+        name, digest = custom_name(marked.name), functions.digest(marked)
+        if (other := self._named(name)) and other.origin != "python":
+            raise InputError(
+                f"There is another metric named {name!r}. Use @evalstore.metric(name=...) to rename yours."
+            )
+        return Metric(
+            name=name,
+            label=name,
+            description=(marked.__doc__ or "A Python function").strip().partition("\n")[0],
+            origin="python",
+            range=None,
+            lower_is_better=marked.lower_is_better,
+            revision=self._python_revision(name, digest),
+            definition=digest,
+            function=marked.function,
+        )
+
+    def _python_revision(self, name: str, digest: str | None) -> int:
+        earlier = {row.definition: row.revision for row in self._rows if (row.name, row.origin) == (name, "python")}
+        return int(earlier.get(digest, len(earlier) + 1))
+
+    def _names(self) -> Iterable[str]:
+        return [*(metric.name for metric in (*self._builtins(), *self.in_store())), *sql_metrics(self._session)]
+
+
+def custom_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w./-]*", name):
+        raise InputError(f"{name!r} cannot name a metric. Use letters, digits and _ . / - only.")
+    return name.lower()
+
+
+def sql_metrics(session: Session) -> dict[str, Metric]:
+    """The newest revision of each."""
+    rows = session.rows("select * from es_sql_metrics order by name, revision")
+    return {row.name: Metric(label=row.name, origin="sql", range=None, **row._asdict()) for row in rows}
+
+
+def _logged(name: str, lower_is_better: bool) -> Metric:
+    return Metric(
+        name=name,
+        label=name,
+        description="Scores given by an imported log",
+        view="es_logged_values",
+        column="logged",
+        origin="logged",
+        range=None,
+        lower_is_better=lower_is_better,
+    )
+
+
+def _of_row(row: Any) -> Metric:
+    metric = replace(_logged(row.name, row.lower_is_better), metric_id=row.metric_id)
+    if row.origin == "logged":
+        return metric
+    stored = {name: getattr(row, name) for name in ("origin", "revision", "description", "definition")}
+    return replace(metric, view="", column="", **stored)

@@ -1,0 +1,117 @@
+"""`rescore --engine spark`: as any rescore, and it also scores the runs whose predictions lie outside the store."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from evalstore.db import catalog
+from evalstore.db.catalog import Run
+from evalstore.db.database import Database
+from evalstore.db.session import Session
+from evalstore.errors import InputError
+from evalstore.formats.limits import MAX_PROBLEMS
+from evalstore.records import ReadOptions, TaskName
+from evalstore.results import Rows
+from evalstore.rows import DatasetRow
+from evalstore.runs.external import AnsweredItems, Recipe
+from evalstore.scoring import stored
+from evalstore.scoring.metric_catalog import MetricCatalog
+from evalstore.scoring.selection import open_selection, own_metric_outside
+from evalstore.spark import files
+from evalstore.spark.item_scores import Spool
+from evalstore.spark.jobs import Plan, TruthSeen
+from evalstore.spark.parts import Rules
+from evalstore.spark.reading import Reading
+from evalstore.spark.scans import RunInput
+from evalstore.spark.session import open_workspace
+from evalstore.spark.workspace import Workspace
+from evalstore.upkeep import rescore
+
+
+def rescore_on_spark(
+    database: Database, reference: str, wanted: Sequence[object], rebuild: bool, spark: object, master: str | None
+) -> Rows[DatasetRow]:
+    with open_selection(database, reference) as selection:
+        version, dataset = selection.version, selection.version.dataset
+        # A retracted run is left pending, since its files may well have been replaced.
+        runs = [run for run in selection.runs if run.location is not None]
+        metrics = selection.metrics(wanted) if wanted else []
+        if runs and (own := next((metric for metric in metrics if metric.is_custom), None)):
+            advice = "Without --engine spark it is stored for the other runs."
+            raise InputError(f"{own_metric_outside(own, [run.name for run in runs])} {advice}")
+        seen = TruthSeen(selection.session, version)
+        versions = seen.versions if rebuild else [version, seen.versions[-1]]
+        plan = Plan(selection.session, versions, runs, wanted, afresh=rebuild)
+        answered = AnsweredItems(selection.session, version)
+        item_ids = {run.run_id: answered.of(run) for run in plan.runs_to_read}
+        rules = _rules(dataset.task, plan, answered)
+    warnings: list[str] = []
+
+    with Spool() as spool:
+        if plan.runs_to_read:
+            database.progress("Reading on Spark", 0, 1)
+            with open_workspace(spark, master) as workspace:
+                sources, reading = _read(workspace, plan.runs_to_read, rules, version.n)
+                plan.score(workspace, reading, item_ids, spool, database.progress)
+                files.require_unmoved(workspace.spark, sources)
+
+        def store(session: Session) -> None:
+            seen.require_unchanged(session)
+            # A run that was purged meanwhile is left out, even if another has taken its id.
+            now = {(run.run_id, run.ingested): run for run in catalog.runs_of(session, dataset, with_retracted=True)}
+            left = {run.run_id: now[run.run_id, run.ingested] for run in runs if (run.run_id, run.ingested) in now}
+            if rebuild:
+                stored.forget(session, list(left.values()), MetricCatalog(session, dataset).current())
+            plan.store(session, spool, left, database.progress)
+            warnings.extend(seen.warnings(session) if left else ())
+
+        rows = rescore.rescore(database, version.title, wanted, rebuild, store)
+    rows.warnings = (*rows.warnings, *warnings)
+    return rows
+
+
+def _rules(task: TaskName, plan: Plan, answered: AnsweredItems) -> dict[int, Rules]:
+    """By run id. Runs that are read alike get the same object, and so one scan."""
+    shared: dict[object, Rules] = {}
+    rules = {}
+    for run in plan.runs_to_read:
+        recipe = Recipe.of(run)
+        seen_options = (run.version_id, run.newest_version_id, recipe.last_other_item) if task == "choice" else None
+        key = replace(recipe, last_other_item=0).text(), run.index_base, seen_options
+        if key not in shared:
+            score_file = recipe.no_answer_scores
+            shared[key] = Rules(
+                task,
+                ReadOptions(recipe.map, index_base=run.index_base),
+                strict=False,
+                no_answer_scores=score_file.scores(recipe.map, lambda message: None) if score_file else None,
+                normalizers=plan.normalizers,
+                item_options=answered.options_of(run) if task == "choice" else {},
+                numbers_as_texts=recipe.numbers_as_texts,
+            )
+        rules[run.run_id] = shared[key]
+    return rules
+
+
+def _read(
+    workspace: Workspace, runs: Sequence[Run], rules: dict[int, Rules], items: int
+) -> tuple[list[files.RunFiles], Reading]:
+    places = {run.run_id: run.location or "" for run in runs}
+    listed = files.list_files(workspace.spark, sorted(set(places.values())))
+    _refuse([run for run in runs if not listed[places[run.run_id]]], "is gone")
+    sources = {run_id: files.RunFiles(place, place, listed[place]) for run_id, place in places.items()}
+    reading = Reading(workspace, [RunInput(run_id, source, rules[run_id]) for run_id, source in sources.items()], items)
+    changed = [run for run in runs if reading.surveys[run.run_id].fingerprint != run.fingerprint]
+    _refuse(changed, "has changed since it was ingested")
+    reading.read({run.run_id: run.prediction_count for run in runs})
+    return list(sources.values()), reading
+
+
+def _refuse(runs: Sequence[Run], cause: str) -> None:
+    if runs:
+        lines = [f"{run.location}, which held the run {run.name}, {cause}." for run in runs[:MAX_PROBLEMS]]
+        more = [f"So with {len(runs) - len(lines):,} more."] if len(runs) > len(lines) else []
+        advice = "Nothing was scored. Restore the files, or `evalstore retract` the run and ingest what is there now."
+        raise InputError("\n".join([*lines, *more, advice]))

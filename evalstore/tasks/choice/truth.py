@@ -1,0 +1,181 @@
+"""Multiple-choice items."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from evalstore.errors import InputError, counted
+from evalstore.formats import names
+from evalstore.formats.cells import is_blank, whole_number
+from evalstore.formats.fields import Entry
+from evalstore.formats.problems import BadValue, Place, shown
+from evalstore.records import Item
+from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells
+from evalstore.tasks.truth_files import TruthFile
+from evalstore.text.options import could_be_index, letter_index, letter_of, named_by, numbers_are_texts, with_text
+
+WANTED = {
+    "id": names.ID,
+    "question": names.QUESTION,
+    "context": names.CONTEXT,
+    "options": names.OPTIONS,
+    "answer": ("answer_idx", "cop", "answer", "answer_key", "answer_index", "label", "answers", "correct_answer"),
+}
+OWN_TAGS = ("meta_info", "subject_name")
+NO_LABEL = -1  # as a choice, until `settle`: the row says that the item is unlabelled
+
+
+class _Number(NamedTuple):
+    row: int
+    value: int
+    spelling: str
+
+
+class ChoiceRows:
+    """Gathers a file's items. Numbers wait for `settle`, as only the whole file shows what they mean."""
+
+    def __init__(self, file: TruthFile, base: Mapping[str, Item] | None = None) -> None:
+        self.file, self._base = file, base
+        self._columns_seen = -1
+        self.option_columns: dict[int, str] = {}
+        self._find_option_columns()
+        self._rows: list[tuple[Place, Item]] = []
+        self._numbers: list[_Number] = []
+        self._has_texts = False
+        self._letters: dict[str, int | None] = {}
+
+    def _find_option_columns(self) -> None:
+        fields = self.file.fields
+        if self._columns_seen != len(fields.names):
+            self._columns_seen = len(fields.names)
+            self.option_columns = option_columns(fields, self.file.options.map, partial=self._base is not None)
+
+    def add(self, entry: Entry) -> None:
+        file = self.file
+        item_id = file.id(entry)
+        old = self._base.get(item_id) if self._base else None
+        options, labels = self._options(entry, old.options if old else None)
+        question, context, tags = file.text(entry, "question"), file.text(entry, "context"), file.tags(entry)
+        choice = self._choice(entry, options, labels)
+        self._rows.append((entry.place, Item(item_id, question, context, options, choice=choice, tags=tags)))
+
+    def _options(self, entry: Entry, old: tuple[str, ...] | None) -> tuple[tuple[str, ...] | None, list[str]]:
+        if not is_blank(listed := entry.fields.get("options")):
+            options, labels = listed_options(self.file.cells, listed)
+            return options or old, labels
+        self._find_option_columns()
+        if self._base is None:
+            return options_in_cells(self.file.cells, list(map(entry.values.get, self.option_columns.values()))), []
+        merged = dict(enumerate(old or ()))
+        for index, column in self.option_columns.items():
+            if (text := self.file.cells.filled_text(entry.values.get(column), "option")) is not None:
+                merged[index] = text
+        if gaps := set(range(len(merged))) - merged.keys():
+            raise BadValue(f"option {letter_of(min(gaps))} is missing")
+        return tuple(merged[index] for index in range(len(merged))) or None, []
+
+    def _choice(self, entry: Entry, options: tuple[str, ...] | None, labels: list[str]) -> int | None:
+        value = entry.fields.get("answer")
+        if is_blank(value) and "answer" not in self.file.fields.mapped:
+            value = entry.values.get("answer")
+        if isinstance(value, list) and len(value) <= 1:
+            value = value[0] if value else "[]"
+        if (answer := self.file.cells.filled_text(value, "answer")) is None:
+            return None
+        if answer not in self._letters:
+            self._letters[answer] = letter_index(answer)
+        if (letter := self._letters[answer]) is not None and (options is None or letter < len(options)):
+            return letter
+        if (number := whole_number(answer)) is not None:
+            if labels and str(number) in labels and not self._in_index_field():
+                return labels.index(str(number))
+            if (own_base := whole_number(entry.values.get("index_base"))) in (0, 1):
+                return _index(number, own_base or 0, options)
+            self._numbers.append(_Number(len(self._rows), number, answer))
+            return None
+        if answer.strip() == "[]" and "[]" not in (options or ()):
+            return NO_LABEL
+        choice = _only(named_by(answer, options), answer, options)
+        self._has_texts = True
+        return choice
+
+    def _in_index_field(self) -> bool:
+        column = self.file.fields.columns.get("answer", "")
+        return names.squashed(column) in map(names.squashed, names.INDEX_FIELDS)
+
+    def settle(self) -> list[tuple[Place, Item]]:
+        """The items, with NO_LABEL where a row says so."""
+        rows, base = self._rows, self.file.options.index_base
+        numbers = [(number.value, number.spelling, rows[number.row][1].options) for number in self._numbers]
+        as_texts = not self._in_index_field() and numbers_are_texts(
+            numbers, among_texts=self._has_texts and base is None
+        )
+        if base is None and not as_texts:
+            base = self._proven_base()
+        if not as_texts and self._has_texts and (doubtful := [n for n in numbers if with_text(n[1], n[2] or ())]):
+            self.file.table.warn(
+                f"{counted(len(doubtful), 'answer')} such as {doubtful[0][1]!r} counted as an index, "
+                "though an option has that text and other answers are texts."
+            )
+        for number in self._numbers:
+            place, item = rows[number.row]
+            try:
+                found = with_text(number.spelling, item.options or ()) if as_texts else []
+                if found or (as_texts and number.value != NO_LABEL):
+                    choice = _only(found, number.spelling, item.options)
+                else:
+                    choice = _index(number.value, base or 0, item.options)
+                rows[number.row] = place, replace(item, choice=choice)
+            except BadValue as cause:
+                self.file.table.problems.add(place, cause)
+        self.file.table.finish()
+        return rows
+
+    def _proven_base(self) -> int:
+        table = self.file.table
+        ask = "Say whether the first option is 0 or 1 with --index-base, or give letters."
+        proofs: dict[int, str] = {}
+        first_index, may_be_texts = None, not self._in_index_field()
+        for number in self._numbers:
+            place, item = self._rows[number.row]
+            where = f"{shown(number.value)} at {table.problems.describe(place)}"
+            if may_be_texts and with_text(number.spelling, item.options or ()):
+                raise InputError(f"{table.name}: the answer {where} may be an index or an option's text. {ask}")
+            if could_be_index(number.value, item.options):
+                first_index = first_index or where
+                if number.value == 0 or (item.options and number.value == len(item.options)):
+                    proofs.setdefault(min(number.value, 1), where)
+        if len(proofs) == 2:
+            raise InputError(
+                f"{table.name}: the answers count both from 0 ({proofs[0]}) and from 1 ({proofs[1]}). "
+                "Correct one, or see every row that is out of range with --index-base."
+            )
+        if first_index and not proofs:
+            raise InputError(
+                f"{table.name}: the answers are indexes, such as {first_index}, and none proves a base. {ask}"
+            )
+        return next(iter(proofs), 0)
+
+
+def _index(number: int, base: int, options: tuple[str, ...] | None) -> int:
+    if number == NO_LABEL:
+        return NO_LABEL
+    if number < base or not could_be_index(number - base + 1, options):
+        count = f"the {len(options)} options" if options else "the options"
+        raise BadValue(f"the answer {shown(number)} is not one of {count}, counting from {base} (see --index-base)")
+    return number - base
+
+
+def _only(found: list[int], answer: str, options: tuple[str, ...] | None) -> int:
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise BadValue(f"the answer {shown(answer)} is the text of several options; give its letter")
+    if options is None:
+        raise BadValue(
+            f"the answer {shown(answer)} is not a letter, and there are no options (see --map options=COLUMN)"
+        )
+    raise BadValue(f"the answer {shown(answer)} is not the letter or the text of one of the {len(options)} options")

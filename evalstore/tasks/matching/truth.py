@@ -1,0 +1,125 @@
+"""The gold of segment matching, with the texts of its queries and targets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from evalstore.errors import counted, some
+from evalstore.formats import names
+from evalstore.formats.cells import as_id, as_id_list, id_or_list, is_blank
+from evalstore.formats.fields import Entry
+from evalstore.formats.problems import BadValue, shown
+from evalstore.records import Item, Target, Truth, Warn
+from evalstore.tasks.segments import Segment, tie_name
+from evalstore.tasks.truth_files import TruthFile
+
+WANTED = {
+    "id": names.QUERY_ID,
+    "text": names.QUERY_TEXT,
+    "matches": ("matches",),
+    "target_id": names.TARGET_ID,
+    "target_text": ("target_text",),
+    "tie": ("tie",),
+}
+
+
+def targets_in(file: TruthFile, entry: Entry) -> tuple[list[str] | None, bool]:
+    """The row's targets, None if its cells are blank; and whether they are the query's whole gold."""
+    if not is_blank(listed := entry.fields.get("matches")):
+        return as_id_list(listed, "matches"), True
+    if is_blank(target := entry.fields.get("target_id")):
+        return None, False
+    if not file.exported and isinstance(listed := id_or_list(target, "target id"), list):
+        return as_id_list(listed, "target id"), True
+    if column := file.verdicts.denial(entry):
+        raise BadValue(
+            f"{column!r} says that this pair is no match, but every row is read as one; remove such rows, "
+            f"or give --tag-column {column} if it means something else"
+        )
+    return [as_id(target, "target id")], False
+
+
+def target_text(file: TruthFile, entry: Entry, *, has_query: bool) -> str | None:
+    """In a row without a query, `text` is the target's."""
+    value = entry.fields.get("target_text")
+    if is_blank(value) and not has_query and file.fields.columns.get("text") == "text":
+        value = entry.fields.get("text")
+    return file.cells.filled_text(value, "target's text")
+
+
+class Alignment:
+    """Gathers the queries, gold and targets of all files."""
+
+    def __init__(self) -> None:
+        self.queries: dict[str, Segment] = {}
+        self.targets: dict[str, Segment] = {}
+        self.gold: dict[str, dict[str, None]] = {}
+        self._whole: set[str] = set()
+        self._bare_targets: list[str] = []
+
+    def read(self, file: TruthFile) -> None:
+        if "matches" not in file.fields:
+            file.fields.require("query_id" if "id" not in file.fields else "id")
+        self._bare_targets = []
+        file.fields.visit(lambda entry: self._add(file, entry))
+        file.check_label("target_id", "matches", inputs="text" in file.fields)
+        if bare := self._bare_targets:
+            file.table.warn(
+                f"{counted(len(bare), 'row has', 'rows have')} a target but no query, so no gold: {some(bare)}."
+            )
+
+    def _add(self, file: TruthFile, entry: Entry) -> None:
+        targets, is_whole = targets_in(file, entry)
+        has_query = is_whole or targets is None or not is_blank(entry.fields.get("id"))
+        text, tie = target_text(file, entry, has_query=has_query), tie_name(file, entry)
+        if text is not None and len(targets or ()) > 1:
+            raise BadValue("there is one target text for several targets")
+        if text is not None or tie is not None:
+            for target in targets or ():
+                self.targets.setdefault(target, Segment()).describe(text=text, tie=None if tie == "[]" else tie)
+        if not has_query:
+            self._bare_targets += (targets or []) if text is None and tie is None else []
+            return
+        query = file.id(entry)
+        own_text = file.cells.filled_text(entry.fields.get("text"), "query's text")
+        self.queries.setdefault(query, Segment()).describe(text=own_text, tags=file.tags(entry))
+        if targets is None and "target_id" in entry.fields and "matches" not in entry.fields:
+            targets, is_whole = [], True
+        if targets is not None:
+            self._add_gold(query, dict.fromkeys(targets), is_whole=is_whole)
+
+    def _add_gold(self, query: str, targets: dict[str, None], *, is_whole: bool) -> None:
+        known = self.gold.setdefault(query, targets)
+        if known.keys() != targets.keys() and (is_whole or query in self._whole):
+            cause = "with other matches" if known and targets else "both with a target and with none"
+            raise BadValue(f"the query {shown(query)} is repeated {cause}")
+        known.update(targets)
+        if is_whole:
+            self._whole.add(query)
+
+    def truth(self) -> Truth:
+        items = [
+            Item(
+                query, segment.text, matches=tuple(self.gold[query]) if query in self.gold else None, tags=segment.tags
+            )
+            for query, segment in self.queries.items()
+        ]
+        return Truth("matching", items, as_targets(self.targets))
+
+
+def as_targets(segments: Mapping[str, Segment]) -> list[Target]:
+    return [Target(target, own.text, own.tie) for target, own in segments.items() if own.text or own.tie]
+
+
+def merged(listed: Mapping[str, Segment], in_truth: Mapping[str, Segment], name: str, warn: Warn) -> dict[str, Segment]:
+    """A file of texts, then what only the truth has. Where they differ, its text and the truth's tie count."""
+    segments = dict(listed)
+    differing = []
+    for key, own in in_truth.items():
+        other = listed.get(key, Segment())
+        if own.text and other.text and own.text != other.text:
+            differing.append(key)
+        segments[key] = Segment(other.text or own.text, own.tie or other.tie, other.tags | own.tags)
+    if differing:
+        warn(f"{name}: its text replaced the truth's for {counted(len(differing), 'id')}: {some(differing)}.")
+    return segments

@@ -1,0 +1,228 @@
+"""Ranked lists and scored runs, streamed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise, repeat
+from typing import Any, TypeAlias
+
+from evalstore.errors import InputError, some
+from evalstore.formats import names
+from evalstore.formats.cells import Cells, as_id, as_id_list, as_integer, clean_ids, is_blank, unpacked, whole_number
+from evalstore.formats.documents import first_of, lower_keys, use_mapping
+from evalstore.formats.fields import Entry, Fields
+from evalstore.formats.problems import BadValue, Tally
+from evalstore.formats.table import Batch, Table
+from evalstore.formats.tables.memory import is_unordered
+from evalstore.records import RankedBatch, RankingPredictions, ReadOptions
+from evalstore.tasks.prediction_files import NO_LABEL, Label, repeated, sample_label, sample_numbers
+
+WANTED = {
+    "id": names.QUERY_ID,
+    "ranked": ("ranked", "ranking", "predictions", *names.PREDICTION),
+    "doc_id": names.DOC_ID,
+    "score": ("score",),
+    "rank": ("rank",),
+    "sample": ("sample",),
+}
+MIXED_KINDS = "the run has both ranked lists and scored documents"
+_BATCH_ENTRIES = 100_000
+_Answer: TypeAlias = tuple[list[str], list[float] | None]  # documents, and their scores unless they are in order
+
+
+def read(table: Table, options: ReadOptions) -> RankingPredictions:
+    if table.container == "qrels":
+        raise InputError(f"{table.name} looks like qrels. A TREC run has the fields `query Q0 doc rank score tag`.")
+    if table.document is not None:
+        first = next(iter(table.document.values()), None)
+        use_mapping(table, "ranked", objects_are_rows=isinstance(first, dict) and isinstance(first.get("ranked"), list))
+    fields = Fields(table, options.map, WANTED)
+    fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
+    if "id" not in fields:
+        fields.require("query_id", "id")
+    fields.require("ranked", "doc_id")
+    if "ranked" in fields.mapped or ("ranked" in fields and "doc_id" not in fields):
+        batches = _batched(_lists(fields), "sample" in fields, table)
+    elif "score" in fields and "sample" not in fields:
+        batches = _scored_rows(fields)
+    else:
+        batches = _batched(_grouped_rows(fields), "sample" in fields, table)
+    # Reading ahead reports a small file's faults before the store is touched.
+    return RankingPredictions(chain([*islice(batches, 2)], batches))
+
+
+def _scored_rows(fields: Fields) -> Iterator[RankedBatch]:
+    table = fields.table
+    answered: set[str] = set()
+    empty: dict[str, None] = {}
+    for batch in fields.batches():
+        if "sample" in fields:
+            raise InputError(f"{table.name}: later rows have a 'sample', but the first rows have none.")
+        ids = clean_ids(fields.column(batch, "id"))
+        docs = clean_ids(fields.column(batch, "doc_id"), intern=False)
+        scores = table.cells.clean_numbers(fields.column(batch, "score"))
+        if ids is None or docs is None or scores is None:
+            ids, docs, scores = _scored_one_by_one(fields, batch, empty)
+        elif not answered and "rank" in fields and _rise_with_rank(ids, fields.column(batch, "rank"), scores):
+            table.warn(
+                "scores rise as the rank gets worse, as distances do, but the highest score is put first. "
+                "To order by rank, leave out the scores."
+            )
+        answered.update(ids)
+        if ids:
+            yield RankedBatch(ids, [1] * len(ids), [*docs], [*scores], [None] * len(ids))
+    table.finish()
+    if ids := [query for query in empty if query not in answered]:
+        yield RankedBatch(ids, [1] * len(ids), [None] * len(ids), [None] * len(ids), [None] * len(ids))
+
+
+def _rise_with_rank(ids: list[str], ranks: Sequence[Any], scores: list[float]) -> bool:
+    rows = sorted(
+        (query, number, score)
+        for query, rank, score in islice(zip(ids, ranks, scores, strict=True), 1000)
+        if (number := whole_number(rank)) is not None
+    )
+    steps = [b[2] - a[2] for a, b in pairwise(rows) if a[0] == b[0] and a[1] < b[1]]
+    return any(steps) and min(steps) >= 0
+
+
+def _scored_one_by_one(
+    fields: Fields, batch: Batch, empty: dict[str, None]
+) -> tuple[list[str], list[str], list[float]]:
+    ids: list[str] = []
+    docs: list[str] = []
+    scores: list[float] = []
+
+    def add(entry: Entry) -> None:
+        query = as_id(entry.fields.get("id"), "query id")
+        if (scored := _scored_doc(fields.table.cells, entry)) is None:
+            empty[query] = None
+        else:
+            ids.append(query)
+            docs.append(scored[0])
+            scores.append(scored[1])
+
+    fields.visit_batch(batch, add)
+    return ids, docs, scores
+
+
+def _scored_doc(cells: Cells, entry: Entry) -> tuple[str, float] | None:
+    """None for a row that says that the query found nothing."""
+    doc, score = entry.fields.get("doc_id"), cells.finite(entry.fields.get("score"), "score")
+    if score is None and is_blank(doc):
+        return None
+    if score is None:
+        raise BadValue("the score is missing")
+    return as_id(doc, "document id"), score
+
+
+def _grouped_rows(fields: Fields) -> Iterator[tuple[str, Label, _Answer]]:
+    """Rows that must all be seen first: those with samples, and those ordered by a rank or by the file."""
+    cells, is_scored, is_ranked = fields.table.cells, "score" in fields, "rank" in fields
+    groups: dict[tuple[str, Label], dict[Any, str]] = {}  # documents by (doc, score), by rank, or by position
+
+    def add(entry: Entry) -> None:
+        row = entry.fields
+        docs = groups.setdefault((as_id(row.get("id"), "query id"), sample_label(cells, row.get("sample"))), {})
+        if is_scored:
+            if scored := _scored_doc(cells, entry):
+                docs[scored] = scored[0]
+        elif not is_blank(row.get("doc_id")):
+            doc, rank = (
+                as_id(row["doc_id"], "document id"),
+                as_integer(row.get("rank"), "rank") if is_ranked else len(docs),
+            )
+            if rank is None:
+                raise BadValue("the rank is missing")
+            if docs.setdefault(rank, doc) != doc:
+                raise BadValue(f"this query has rank {rank} twice; give a 'score' for documents that tie")
+
+    fields.visit(add)
+    if not is_scored and not is_ranked:
+        if unused := fields.unused():
+            raise InputError(
+                f"{fields.table.name} has no column 'score' or 'rank' to order documents by. "
+                f"It also has {some(unused, 12)}. Name the right one with --map score=COLUMN or --map rank=COLUMN."
+            )
+        fields.table.warn("there is no column 'score' or 'rank', so documents are ranked in the order of the rows.")
+    for (query, label), docs in groups.items():
+        if is_scored:
+            yield query, label, (list(docs.values()), [score for _, score in docs])
+        else:
+            yield query, label, ([docs[rank] for rank in sorted(docs)], None)
+
+
+def _lists(fields: Fields) -> Iterator[tuple[str, Label, _Answer]]:
+    table = fields.table
+    digests: dict[tuple[str, Label], int] = {}
+    ready: list[tuple[str, Label, _Answer]] = []
+    null: list[str] = []
+
+    def add(entry: Entry) -> None:
+        key = as_id(entry.fields.get("id"), "query id"), sample_label(table.cells, entry.fields.get("sample"))
+        if (value := entry.fields.get("ranked")) is None:
+            return null.append(key[0])
+        docs, scores = answer = _answer(table.cells, value)
+        digest = hash((*docs, *(scores or ())))
+        if key not in digests:
+            ready.append((*key, answer))
+        if digests.setdefault(key, digest) != digest:
+            raise BadValue(f"{repeated(key[0])}. For one document a row, use --map doc_id=COLUMN")
+        return None
+
+    for batch in fields.batches():
+        fields.visit_batch(batch, add)
+        yield from ready
+        ready.clear()
+    table.finish()
+    if null:
+        missing = "the list is null for {count}, counted as missing: {ids}."
+        table.warn(Tally(missing, len(null), ("query", "queries"), null))
+
+
+def _answer(cells: Cells, value: object) -> _Answer:
+    if is_blank(value):
+        return [], None
+    value = unpacked(value, "ranked list")
+    if is_unordered(value):
+        raise BadValue("the ranked list is a set, which has no order")
+    if isinstance(value, dict):
+        scores = cells.numbers_by_key(value, "score")
+        return as_id_list(list(scores), "ranked list"), list(scores.values())
+    if isinstance(value, list) and value and isinstance(value[0], dict | list):
+        value = [_doc_of(entry) for entry in value]
+    return as_id_list(value, "ranked list"), None
+
+
+def _doc_of(entry: object) -> object:
+    """A list is best first, whatever scores its entries carry."""
+    if isinstance(entry, dict):
+        return first_of(lower_keys(entry), *names.DOC_ID, "docid", "id")
+    return entry[0] if isinstance(entry, list) and len(entry) == 2 and isinstance(entry[1], float) else entry
+
+
+def _batched(answers: Iterable[tuple[str, Label, _Answer]], has_samples: bool, table: Table) -> Iterator[RankedBatch]:
+    numbers: Iterable[int] = repeat(1)
+    if has_samples:
+        answers = list(answers)
+        numbers = sample_numbers([query for query, _, _ in answers], [label for _, label, _ in answers])
+    batch = RankedBatch([], [], [], [], [])
+    kinds: set[bool] = set()
+    for (query, label, (docs, scores)), number in zip(answers, numbers, strict=False):
+        if docs:
+            kinds.add(scores is None)
+        if len(kinds) > 1:
+            table.problems.stop(query, MIXED_KINDS)
+        if label != NO_LABEL and not has_samples:
+            table.problems.stop(query, "this row has a 'sample', but the first rows have none")
+        count = len(docs) or 1
+        batch.ids += [query] * count
+        batch.samples += [number] * count
+        batch.docs += docs or [None]
+        batch.scores += scores or [None] * count
+        batch.places += range(1, count + 1) if docs and scores is None else [None] * count
+        if len(batch.ids) >= _BATCH_ENTRIES:
+            yield batch
+            batch = RankedBatch([], [], [], [], [])
+    if batch.ids:
+        yield batch

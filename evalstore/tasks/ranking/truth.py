@@ -1,0 +1,185 @@
+"""Relevance judgments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from evalstore.errors import counted, some, unknown_name
+from evalstore.formats import names
+from evalstore.formats.cells import Cells, as_id, as_id_list, id_or_list, is_blank, unpacked
+from evalstore.formats.documents import first_of, lower_keys
+from evalstore.formats.fields import Entry
+from evalstore.formats.problems import BadValue, shown
+from evalstore.records import Item
+from evalstore.tasks.segments import Segment
+from evalstore.tasks.truth_files import Draft, TruthFile, is_drop
+
+WANTED = {
+    "id": names.QUERY_ID,
+    "question": names.QUERY_TEXT,
+    "relevant": ("relevant", "relevant_docs", "relevant_ids"),
+    "doc_id": names.DOC_ID,
+    "grade": names.GRADE,
+}
+
+
+def judge(grades: dict[str, float], doc: str, grade: float) -> None:
+    if grades.setdefault(doc, grade) != grade:
+        raise BadValue(f"the document {shown(doc)} has two grades for this query, {grades[doc]:g} and {grade:g}")
+
+
+def listed_grades(cells: Cells, value: object, default: float) -> dict[str, float]:
+    """Judgments from a list of documents or `{doc: grade}`."""
+    grades: dict[str, float] = {}
+    if isinstance(value := unpacked(value, "relevant documents"), dict):
+        pairs: Iterable[tuple[Any, Any]] = cells.numbers_by_key(value, "grade").items()
+    else:
+        pairs = _pairs(value, default)
+    for doc, given in pairs:
+        if (grade := cells.finite(given, "grade")) is None:
+            raise BadValue(f"the grade of {shown(doc)} is missing")
+        judge(grades, as_id(doc, "document id"), grade)
+    return grades
+
+
+def _pairs(value: Any, default: float) -> Iterator[tuple[Any, Any]]:
+    if isinstance(value, list) and any(isinstance(entry, dict | list) for entry in value):
+        for entry in value:
+            if isinstance(entry, dict):
+                record = lower_keys(entry)
+                grade = first_of(record, *names.GRADE)
+                yield first_of(record, *names.DOC_ID, "docid", "id"), default if grade is None else grade
+            else:
+                is_pair = isinstance(entry, list) and len(entry) == 2 and isinstance(entry[1], int | float)
+                yield tuple(entry) if is_pair else (entry, default)
+    else:
+        yield from ((doc, default) for doc in as_id_list(value, "relevant documents"))
+
+
+def grade_field(file: TruthFile) -> str | None:
+    """Beside a document id, a column `relevant` holds the grade."""
+    if "doc_id" not in file.fields:
+        return None
+    return next((field for field in ("grade", "relevant") if field in file.fields), None)
+
+
+def row_grade(file: TruthFile, entry: Entry) -> float | None:
+    value = entry.fields.get(grade_field(file) or "grade")
+    if isinstance(value, bool) or (isinstance(value, str) and value.strip().lower() in ("true", "false")):
+        return float(str(value).strip().lower() == "true")
+    return file.cells.finite(value, "grade")
+
+
+class Judgments:
+    """Gathers the queries of all files."""
+
+    def __init__(self) -> None:
+        self.queries: dict[str, Segment] = {}
+        self._grades: dict[str, dict[str, float]] = {}
+
+    def read(self, file: TruthFile) -> None:
+        if "doc_id" in file.fields or "relevant" not in file.fields:
+            file.fields.require("id")
+        file.fields.visit(lambda entry: self._add(file, entry))
+        file.check_label("relevant", "doc_id", inputs="question" in file.fields)
+        if "doc_id" in file.fields and not grade_field(file) and (unused := file.fields.unused()):
+            file.table.warn(
+                f"there is no column 'grade', so every listed document is relevant. If {unused[-1]!r} or another "
+                "column holds grades, name it with --map grade=COLUMN."
+            )
+
+    def _add(self, file: TruthFile, entry: Entry) -> None:
+        query = file.id(entry)
+        if query not in self.queries:
+            self.queries[query] = Segment()
+        self.queries[query].describe(text=file.text(entry, "question"), tags=file.tags(entry))
+        if not is_blank(doc := entry.fields.get("doc_id")):
+            grade = row_grade(file, entry) if grade_field(file) else 1.0
+            if grade is None:
+                raise BadValue("the grade is missing")
+            judge(self._grades.setdefault(query, {}), as_id(doc, "document id"), grade)
+        elif "doc_id" in entry.fields and row_grade(file, entry) is not None:
+            raise BadValue("the document id is missing")
+        elif not is_blank(listed := entry.fields.get("relevant")):
+            grades = listed_grades(file.cells, listed, 1.0)
+            if self._grades.setdefault(query, grades) != grades:
+                raise BadValue(
+                    f"the id {shown(query)} is repeated with other documents; "
+                    "for one document a row, use --map doc_id=COLUMN"
+                )
+
+    def items(self) -> list[Item]:
+        return [
+            Item(query, segment.text, grades=self._grades.get(query), tags=segment.tags)
+            for query, segment in self.queries.items()
+        ]
+
+
+class RankingEdit:
+    def __init__(self, file: TruthFile, draft: Draft, relevant_grade: float) -> None:
+        self._file, self._draft, self._relevant_grade = file, draft, relevant_grade
+        self._queries: dict[str, Segment] = {}
+        self._replaced: dict[str, dict[str, float]] = {}
+        self._merged: dict[str, dict[str, float]] = {}
+        self._removed: dict[str, set[str]] = {}
+
+    def apply(self) -> None:
+        self._file.require_a_change("relevant")
+        self._file.fields.visit(self._read)
+        emptied = []
+        for query, segment in self._queries.items():
+            self._draft.change(query, question=segment.text, tags=segment.tags, grades=self._replaced.get(query))
+            if query in self._merged or query in self._removed:
+                grades = (self._draft.items[query].grades or {}) | self._merged.get(query, {})
+                kept = {doc: grade for doc, grade in grades.items() if doc not in self._removed.get(query, ())}
+                self._draft.change(query, grades=kept)
+                if not kept:
+                    self._draft.unlabel(query)
+                    emptied.append(query)
+        if emptied:
+            self._file.table.warn(
+                f"{counted(len(emptied), 'query', 'queries')} lost every judgment and became unlabelled: "
+                f"{some(emptied)}. To say that nothing is relevant, give []."
+            )
+
+    def _read(self, entry: Entry) -> None:
+        file, query = self._file, as_id(entry.fields.get("id"))
+        if "doc_id" in entry.fields:
+            given = id_or_list(entry.fields["doc_id"], "document id")
+        else:
+            given = unpacked(entry.fields.get("relevant"), "relevant documents")
+        docs = None if is_blank(given) else given
+        if is_drop(entry) and docs is None:
+            return self._draft.drop(query, entry.place)
+        self._queries.setdefault(query, Segment()).describe(text=file.text(entry, "question"), tags=file.tags(entry))
+        if is_drop(entry):
+            return self._remove(query, docs)
+        if docs is None and "doc_id" in entry.fields and row_grade(file, entry) is not None:
+            raise BadValue("the document id is missing")
+        if isinstance(docs, list | dict):
+            grades = listed_grades(file.cells, docs, self._relevant_grade)
+            if self._replaced.setdefault(query, grades) != grades:
+                raise BadValue(f"the id {shown(query)} is repeated with other documents")
+        elif docs is not None:
+            self._merge(query, as_id(docs, "document id"), row_grade(file, entry))
+        return None
+
+    def _merge(self, query: str, doc: str, grade: float | None) -> None:
+        if grade is None:  # a blank cell keeps a grade that is relevant already
+            old = self._draft.base.get(query)
+            grade = max(self._relevant_grade, ((old and old.grades) or {}).get(doc, self._relevant_grade))
+        judge(self._merged.setdefault(query, {}), doc, grade)
+        self._check_not_both(query, doc)
+
+    def _remove(self, query: str, docs: Any) -> None:
+        judged = self._draft.known(query).grades or {}
+        for entry in docs if isinstance(docs, list | dict) else [docs]:
+            if (doc := as_id(entry, "document id")) not in judged:
+                raise BadValue(f"cannot drop it from the query {shown(query)}. {unknown_name('document', doc, judged)}")
+            self._removed.setdefault(query, set()).add(doc)
+            self._check_not_both(query, doc)
+
+    def _check_not_both(self, query: str, doc: str) -> None:
+        if doc in self._merged.get(query, ()) and doc in self._removed.get(query, ()):
+            raise BadValue(f"the document {shown(doc)} is both judged and dropped")

@@ -1,0 +1,165 @@
+"""What the rows of every task's truth have in common: ids, tags and texts."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from evalstore.errors import InputError, counted, some, unknown_name
+from evalstore.formats.cells import as_flag, as_id, is_blank, unpacked
+from evalstore.formats.fields import Entry, Fields, Wanted
+from evalstore.formats.problems import BadValue, Place, shown
+from evalstore.formats.table import Table
+from evalstore.records import Item, ReadOptions, Truth
+from evalstore.tasks.verdicts import Verdicts
+
+_LIKE_AN_ID = re.compile(r"(?!answer).*(idx|index|[ _-]id)|no\.?|number|#|key|uuid|ind")
+
+
+class TruthFile:
+    def __init__(
+        self,
+        table: Table,
+        options: ReadOptions,
+        wanted: Wanted,
+        *,
+        own_tags: tuple[str, ...] = (),
+        stem: str | None = None,
+        exported: bool = False,
+        lenient: bool = False,
+    ) -> None:
+        """`stem` is given where the command has several files. An `exported` file's blank texts are meant."""
+        self.table, self.cells, self.options = table, table.cells, options
+        self.fields = Fields(table, options.map, {**wanted, "tags": ("tags",), "drop": ("drop",)}, lenient=lenient)
+        self.exported = exported
+        self._stem = stem
+        self._tag_names = (*own_tags, *(name.strip() for name in options.tag_columns))
+        self.verdicts = Verdicts(self.fields, self._tag_names)
+        self._tag_columns: list[tuple[str, str]] = []
+        self._columns_seen = 0
+        self._is_numbered = "id" not in self.fields
+        self._rows = 0
+        self._warned_of_tags = False
+
+    def id(self, entry: Entry) -> str:
+        """The row's id, or its number in a file without ids."""
+        if not self._is_numbered:
+            return as_id(entry.fields.get("id"))
+        if "id" in entry.fields:
+            raise BadValue("this row has an id, but the first rows have none")
+        if not self._rows:
+            self.fields.check_map()
+            if likely := [name for name in self.fields.unused() if _LIKE_AN_ID.fullmatch(name)]:
+                self.table.warn(
+                    f"the rows have no id and are numbered from 0. To use {likely[0]!r}: --map id={likely[0]}."
+                )
+        self._rows += 1
+        return str(self._rows - 1) if self._stem is None else f"{self._stem}:{self._rows - 1}"
+
+    def text(self, entry: Entry, field: str) -> str | None:
+        value = entry.fields.get(field)
+        if value is None or (is_blank(value) and not self.exported):
+            return None
+        return self.cells.text(value, field)
+
+    def tags(self, entry: Entry) -> dict[str, str]:
+        if self._columns_seen != len(self.fields.names):
+            self._columns_seen = len(self.fields.names)
+            self._tag_columns = [(name, column) for name in self._tag_names if (column := self.fields.find(name))]
+        given = {name: entry.values.get(column) for name, column in self._tag_columns}
+        if (own := entry.fields.get("tags")) and not is_blank(own):
+            if isinstance(own := unpacked(own, "tags"), dict):
+                given = own | {name: value for name, value in given.items() if not is_blank(value)}
+            elif not self._warned_of_tags and not any(column == "tags" for _, column in self._tag_columns):
+                self._warned_of_tags = True
+                self.table.warn('ignored tags that are not an object such as {"topic": "law"}.')
+        tags = {} if self._stem is None else {"file": self.cells.text(self._stem, "file's name") or ""}
+        for name, value in given.items():
+            if isinstance(value, list | dict):
+                value = json.dumps(value, ensure_ascii=False, default=str)
+            if (text := self.cells.text(value, f"tag {name!r}")) is not None and (self.exported or text.strip()):
+                tags[as_id(name, "tag's name")] = text if self.exported else text.strip()
+        return tags
+
+    def check_label(self, label: str, *others: str, inputs: bool) -> None:
+        """A hidden test set has inputs and no labels. A file with neither has other column names than ours."""
+        if any(field in self.fields for field in (label, *others)) or self.exported:
+            return
+        unused = [name for name in self.fields.unused() if name not in self._tag_names]
+        if not inputs and (unused or not self.fields.names):
+            self.fields.require(label, *others)
+        if unused and not self.fields.names.keys() >= {"a", "b"}:
+            self.table.warn(
+                f"there is no column {label!r}, so every item is unlabelled. If the labels are in {some(unused, 8)}, "
+                f"name the column with --map {label}=COLUMN."
+            )
+
+    def require_a_change(self, label: str, *, found: bool = False) -> None:
+        """An edit file must have an id and something to do."""
+        self.fields.require(*(field for field in ("id", "target_id") if field == "id" or field in self.fields))
+        if not found and self.fields.columns.keys() == {"id"} and not any(map(self.fields.find, self._tag_names)):
+            raise InputError(
+                f"{self.table.name} has no column that changes an item, such as {label!r} or 'drop'. "
+                f"It has {some(self.fields.names, 12)}. Name the right one with --map {label}=COLUMN."
+            )
+
+
+def is_drop(entry: Entry) -> bool:
+    return as_flag(entry.fields.get("drop"), "drop")
+
+
+class Draft:
+    def __init__(self, base: Truth, table: Table) -> None:
+        self.base = {item.id: item for item in base.items}
+        self.items = dict(self.base)
+        self.table = table
+        self._dropped: dict[str, Place] = {}
+        self._changed: set[str] = set()
+
+    def known(self, item_id: str) -> Item:
+        """The item from which a row drops something."""
+        if item_id not in self.base:
+            raise BadValue(f"cannot drop it. {unknown_name('id', item_id, self.base)}")
+        return self.items[item_id]
+
+    def drop(self, item_id: str, place: Place) -> None:
+        self.known(item_id)
+        self._dropped[item_id] = place
+
+    def change(self, item_id: str, *, tags: dict[str, str] | None = None, **fields: Any) -> None:
+        """Sets the fields that are not None, merges the tags, and adds the item if it is new."""
+        old = self.items.get(item_id) or Item(item_id)
+        given = {name: value for name, value in fields.items() if value is not None}
+        self.items[item_id] = new = replace(old, tags=old.tags | (tags or {}), **given)
+        if new != old:
+            self._changed.add(item_id)
+
+    def unlabel(self, item_id: str) -> None:
+        self.items[item_id] = replace(self.items[item_id], choice=None, grades=None)
+
+    def set_matches(self, item_id: str, matches: tuple[str, ...] | None) -> None:
+        """A change that follows from another query's row, and so does not conflict with dropping this one."""
+        self.items[item_id] = replace(self.items[item_id], matches=matches)
+
+    def remaining(self) -> list[Item]:
+        return [item for item_id, item in self.items.items() if item_id not in self._dropped]
+
+    def finish(self) -> list[Item]:
+        for item_id, place in self._dropped.items():
+            if item_id in self._changed:
+                self.table.problems.add(place, f"the id {shown(item_id)} is dropped here and changed in another row")
+        self.table.finish()
+        new = [item for item_id, item in self.items.items() if item_id not in self.base]
+        if (bare := [item.id for item in new if not _has_input(item)]) and any(map(_has_input, self.base.values())):
+            self.table.warn(
+                f"added {counted(len(bare), 'new id')} without the input that other items have: {some(bare)}. "
+                "Check for typos."
+            )
+        return self.remaining()
+
+
+def _has_input(item: Item) -> bool:
+    return bool(item.question or item.context or item.options)

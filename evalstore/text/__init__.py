@@ -1,0 +1,1 @@
+"""Normalisers and answer extraction: pure functions of text."""

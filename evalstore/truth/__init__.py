@@ -1,0 +1,1 @@
+"""Ground truth: reading it, editing it, and keeping its versions."""

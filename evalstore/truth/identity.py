@@ -1,0 +1,105 @@
+"""Decides which stored item each id of a new version is, and so whether old answers to it still count."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from evalstore.db import stored_truth
+from evalstore.db.catalog import Dataset
+from evalstore.db.session import Session
+from evalstore.db.stored_truth import StoredItem
+from evalstore.db.views import among
+from evalstore.errors import InputError, counted, some
+from evalstore.records import Item, Warn
+from evalstore.tasks import TASKS
+
+_WAY_OUT = (
+    "Give --changed-inputs keep if old answers still count (a typo was fixed), or --changed-inputs stale if they "
+    "should count as missing. If these are other questions, use another dataset."
+)
+
+
+def same_input(old: Item, new: Item) -> bool:
+    """Filling in a part that was absent is no change."""
+    return (
+        old.question in (None, new.question)
+        and old.context in (None, new.context)
+        and old.options in (None, new.options)
+    )
+
+
+def require_most_ids_kept(dataset: Dataset, previous: Mapping[str, StoredItem], items: Sequence[Item]) -> None:
+    kept = sum(item.id in previous for item in items)
+    if 2 * kept < len(previous):
+        raise InputError(
+            f"The new version keeps only {kept:,} of the {len(previous):,} ids of {dataset.name}, which has runs. "
+            "To correct a few items use `truth edit`, and for another split another dataset. "
+            "To go ahead, give --changed-inputs keep or --changed-inputs stale."
+        )
+
+
+def assign_item_ids(
+    session: Session,
+    dataset: Dataset,
+    items: Sequence[Item],
+    history: Sequence[StoredItem],
+    previous: Mapping[str, StoredItem],
+    changed_inputs: str | None,
+    has_runs: bool,
+    warn: Warn,
+) -> dict[str, int]:
+    """`history` is every item truth of the dataset, and `previous` the newest version's by id."""
+    item_ids = stored_truth.newest_item_ids(session, dataset) | {name: s.item_id for name, s in previous.items()}
+    states: dict[int, list[Item]] = {}
+    for stored in (*history, *previous.values()):
+        states.setdefault(stored.item_id, []).append(stored.item)
+    changed = {item.id: item for item in items if _changes_input(states.get(item_ids.get(item.id, -1), []), item)}
+    if changed and has_runs:
+        what = f"the input of {counted(len(changed), 'item')} ({some(changed)})"
+        if changed_inputs is None:
+            raise InputError(f"The new version of {dataset.name} changes {what}, which runs have answered. {_WAY_OUT}")
+        effect = "still count" if changed_inputs == "keep" else "count as missing"
+        warn(f"Changed {what}; earlier answers {effect}.")
+    restored = {
+        new.id: stored.item_id
+        for stored in history
+        if (new := changed.get(stored.item.id)) and same_input(stored.item, new) and same_input(new, stored.item)
+    }
+    if changed_inputs == "keep":
+        others = {name: item_id for name, item_id in restored.items() if item_id != item_ids[name]}
+        answered = _answered(session, dataset, [*others.values(), *(item_ids[name] for name in others)])
+        restored = {name: item_id for name, item_id in others.items() if item_id in answered}
+        if lost := [name for name in restored if item_ids[name] in answered]:
+            warn(
+                f"{counted(len(lost), 'item goes', 'items go')} back to an input that was left as stale "
+                f"({some(lost)}). Answers to that input count again, and those given in between count as missing."
+            )
+    else:
+        # Also without runs: a later run answers the new input, and must not be scored on the old one.
+        for name in changed:
+            del item_ids[name]
+    item_ids |= restored
+    return item_ids | stored_truth.add_items(session, dataset, [item.id for item in items if item.id not in item_ids])
+
+
+def _changes_input(states: Sequence[Item], new: Item) -> bool:
+    """`states` ends with the latest. A part that was left out since is held to what it last was."""
+    if states and not same_input(states[-1], new):
+        return True
+    for part in ("question", "context", "options"):
+        if states and getattr(states[-1], part) is None and (value := getattr(new, part)) is not None:
+            known = [getattr(state, part) for state in states if getattr(state, part) is not None]
+            if known and known[-1] != value:
+                return True
+    return False
+
+
+def _answered(session: Session, dataset: Dataset, item_ids: Sequence[int]) -> set[int]:
+    table = TASKS[dataset.task].prediction_tables[0]
+    # A run whose predictions lie outside the store is taken to answer all of its version.
+    outside = (
+        "select v.item_id from es_runs r join es_version_items m on r.version_id = m.version_id"
+        " join es_item_truths v on m.item_truth_id = v.item_truth_id where r.location is not null"
+    )
+    chosen = among("item_id", item_ids)
+    return set(session.column(f"select item_id from {table} where {chosen} union {outside} and {chosen}"))

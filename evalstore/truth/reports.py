@@ -1,0 +1,106 @@
+"""`truth export`, `truth groups` and `truth diff`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from evalstore.db import catalog, stored_truth
+from evalstore.db.catalog import Version
+from evalstore.db.database import Database
+from evalstore.db.session import Session
+from evalstore.errors import InputError, counted
+from evalstore.results import Rows
+from evalstore.rows import Answer, DiffRow, GroupRow, fields_of
+from evalstore.tasks import TASKS, matching
+from evalstore.tasks.base import ItemTruth
+
+
+def export(database: Database, dataset: str) -> list[dict[str, Any]]:
+    from evalstore.truth.export import truth_rows
+
+    with database.read() as session:
+        truth = stored_truth.truth_of(session, catalog.find_version(session, dataset))
+    return list(truth_rows(truth))
+
+
+def groups(database: Database, dataset: str) -> Rows[GroupRow]:
+    with database.read() as session:
+        version = catalog.find_version(session, dataset)
+        if version.dataset.task != "matching":
+            raise InputError(
+                f"Only matching datasets have groups, and {version.dataset.name} is a {version.dataset.task} one."
+            )
+        truth = stored_truth.truth_of(session, version)
+    rows = [GroupRow("tie", list(tie), None) for tie in matching.ties(truth.targets)]
+    rows += [
+        GroupRow(
+            "broken", sorted(target.target for target in item_truth.accepted if target.is_gold), item_truth.item.id
+        )
+        for item_truth in TASKS["matching"].item_truths(truth, lambda message: None)
+        if item_truth.scored and item_truth.tags["group"] == "broken"
+    ]
+    rows += [
+        GroupRow("duplicate", sorted(copy.id for copy in copies), None)
+        for copies in matching.same_queries(truth.items)
+        if len(copies) > 1
+    ]
+    kinds = Counter(row.kind for row in rows)
+    note = (
+        f"{counted(kinds['tie'], 'tie')}, {counted(kinds['broken'], 'broken segment')} and "
+        f"{counted(kinds['duplicate'], 'group')} of duplicate queries."
+    )
+    return Rows(rows, fields_of(GroupRow), title=version.title, notes=[note])
+
+
+def diff(database: Database, dataset: str, old: str, new: str) -> Rows[DiffRow]:
+    with database.read() as session:
+        return between(session, *catalog.find_two_versions(session, dataset, old, new))
+
+
+def between(session: Session, old: Version, new: Version) -> Rows[DiffRow]:
+    before, after = _aspects_by_id(session, old), _aspects_by_id(session, new)
+    rows = []
+    for name in before | after:
+        if name not in after:
+            rows.append(DiffRow(name, "removed", before[name]["answer"], None, []))
+        elif name not in before:
+            rows.append(DiffRow(name, "added", None, after[name]["answer"], []))
+        elif fields := [field for field, value in after[name].items() if value != before[name][field]]:
+            rows.append(DiffRow(name, "changed", before[name][fields[0]], after[name][fields[0]], fields))
+    changes = Counter(row.change for row in rows)
+    notes = [", ".join(f"{changes[kind]:,} {kind}" for kind in ("changed", "added", "removed")) + "."]
+    for setting in ("primary", "cluster", "normalizer", "min_grade"):
+        if (was := getattr(old.settings, setting)) != (now := getattr(new.settings, setting)):
+            notes.append(f"--{setting.replace('_', '-')} changed from {was} to {now}.")
+    if old.target_set_id != new.target_set_id:
+        moved = set(stored_truth.targets_of(session, old)) ^ set(stored_truth.targets_of(session, new))
+        notes.append(f"The text or tie name of {counted(len({target.id for target in moved}), 'target')} differs.")
+    return Rows(rows, fields_of(DiffRow), title=f"{new.dataset.name}, from {old.label} to {new.label}", notes=notes)
+
+
+def _aspects_by_id(session: Session, version: Version) -> dict[str, dict[str, Answer]]:
+    truth = stored_truth.truth_of(session, version)
+    item_truths = TASKS[truth.task].item_truths(truth, lambda message: None)
+    return {item_truth.item.id: _aspects(version, item_truth) for item_truth in item_truths}
+
+
+def _aspects(version: Version, item_truth: ItemTruth) -> dict[str, Answer]:
+    """Everything about an item that can change, the most telling first."""
+    item = item_truth.item
+    answer = TASKS[version.dataset.task].truth_answer(item_truth, version.settings)
+    if item.grades is not None:
+        answer = [f"{doc}: {grade:g}" for doc, grade in sorted(item.grades.items())]
+    return {
+        "answer": answer,
+        "question": item.question,
+        "options": None if item.options is None else list(item.options),
+        "context": item.context,
+        "offsets": [f"{gold.start}-{gold.end}" for gold in item.answers or () if gold.start is not None],
+        "ties": [
+            " = ".join(target.target for target in item_truth.accepted if target.tie_number == number)
+            for number in sorted({target.tie_number for target in item_truth.accepted if target.tie_size > 1})
+        ],
+        "copies": list(item_truth.copies),
+        "tags": [f"{name}={value}" for name, value in sorted(item.tags.items())],
+    }

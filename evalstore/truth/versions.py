@@ -1,0 +1,169 @@
+"""Writes a truth version, and scores the dataset's runs on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import count
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evalstore.db import catalog, stored_truth
+from evalstore.db.catalog import Dataset, Version
+from evalstore.db.session import Session
+from evalstore.db.stored_truth import StoredItem
+from evalstore.errors import InputError, counted, unknown_name
+from evalstore.records import Settings, Target, TaskName, Truth, Warn
+from evalstore.scoring import stored
+from evalstore.tasks import TASKS, matching
+from evalstore.tasks.base import ItemTruth
+from evalstore.truth import identity, reinterpret
+from evalstore.truth.item_truths import Digests, store_item_truths
+
+
+class Outcome(Struct):
+    version: Version
+    is_new: bool
+    added: int = 0
+    removed: int = 0
+    changed: int = 0
+    runs: int = 0
+
+
+def create_dataset(session: Session, name: str, task: TaskName) -> Dataset:
+    dataset = Dataset(session.next_id("es_datasets", "dataset_id"), name, task)
+    session.insert("es_datasets", [msgspec.structs.asdict(dataset)])
+    return dataset
+
+
+class VersionWriter:
+    """Holds what the store knows of a dataset's truth, for one new version."""
+
+    def __init__(self, session: Session, dataset: Dataset) -> None:
+        self._session, self.dataset = session, dataset
+        self.versions = catalog.versions_of(session, dataset)
+        self.history = stored_truth.all_item_truths(session, dataset)
+        self._by_item_truth_id = {stored.item_truth_id: stored for stored in self.history}
+        self._runs = catalog.runs_of(session, dataset, with_retracted=True)
+        self.newest = {s.item.id: s for s in self._members(self.versions[-1])} if self.versions else {}
+
+    def truth_of(self, version: Version) -> Truth:
+        members = self.newest.values() if version == self.versions[-1] else self._members(version)
+        return Truth(self.dataset.task, [s.item for s in members], stored_truth.targets_of(self._session, version))
+
+    def require_most_ids_kept(self, truth: Truth) -> None:
+        if self._runs:
+            identity.require_most_ids_kept(self.dataset, self.newest, truth.items)
+
+    def write(
+        self,
+        truth: Truth,
+        settings: Settings,
+        warn: Warn,
+        progress: stored.Progress,
+        *,
+        label: str | None = None,
+        note: str | None = None,
+        changed_inputs: str | None = None,
+    ) -> Outcome:
+        session, dataset, rules = self._session, self.dataset, TASKS[self.dataset.task]
+        previous = self.versions[-1] if self.versions else None
+        item_truths = rules.item_truths(truth, warn)
+        if unlabelled := rules.unlabelled(item_truths):
+            warn(f"{counted(unlabelled, 'item is', 'items are')} unlabelled, and outside every denominator.")
+        item_ids = identity.assign_item_ids(
+            session, dataset, truth.items, self.history, self.newest, changed_inputs, bool(self._runs), warn
+        )
+        digests = Digests(settings, item_ids)
+        keys = [(item_ids[item_truth.item.id], digests.of(item_truth)) for item_truth in item_truths]
+        item_truth_ids = {(stored.item_id, stored.digest): stored.item_truth_id for stored in self.history}
+        same_targets = previous is not None and set(stored_truth.targets_of(session, previous)) == set(truth.targets)
+        before = {(stored.item_id, stored.digest) for stored in self.newest.values()}
+        if previous and same_targets and set(keys) == before and _scoring(previous.settings) == _scoring(settings):
+            return Outcome(previous, False)
+
+        fresh = {
+            key: item_truth for key, item_truth in zip(keys, item_truths, strict=True) if key not in item_truth_ids
+        }
+        new_ids = store_item_truths(session, dataset, settings, [(r, key[1]) for key, r in fresh.items()], item_ids)
+        item_truth_ids.update(zip(fresh, new_ids, strict=True))
+        clusters = cluster_numbers(item_truths, settings.cluster)
+        scored = [cluster for cluster, item_truth in zip(clusters, item_truths, strict=True) if item_truth.scored]
+        version_id = session.next_id("es_versions", "version_id")
+        row = {
+            "version_id": version_id,
+            "dataset_id": dataset.dataset_id,
+            "label": self._label(label),
+            "created": catalog.now(),
+            "n": len(scored),
+            "clustered": len(set(scored)) < len(scored),
+            "settings": msgspec.json.encode(settings).decode(),
+            "primary_metric": settings.primary,
+            "note": note,
+            "target_set_id": previous.target_set_id if previous and same_targets else self._store(truth.targets),
+        }
+        session.insert("es_versions", [row])
+        members = {"item_truth_id": [item_truth_ids[key] for key in keys], "place": list(range(len(keys)))}
+        session.load("es_version_items", {"version_id": version_id, "cluster_number": clusters, **members})
+        version = catalog.versions_of(session, dataset)[-1]
+
+        reinterpret.for_new_version(session, version, self.versions, self._runs, self.history, truth, item_ids)
+        stored.store_defaults(session, version, self._runs, progress)
+        added = sum(item.id not in self.newest for item in truth.items)
+        return Outcome(
+            version,
+            True,
+            added=added,
+            removed=len(self.newest) - (len(keys) - added),
+            changed=len(set(keys) - before) - added,
+            runs=sum(not run.retracted and run.location is None for run in self._runs),
+        )
+
+    def _members(self, version: Version) -> list[StoredItem]:
+        select = f"select item_truth_id from es_version_items where version_id = {version.version_id} order by place"
+        return [self._by_item_truth_id[item_truth_id] for item_truth_id in self._session.column(select)]
+
+    def _label(self, label: str | None) -> str:
+        taken = {version.label for version in self.versions}
+        if label in taken:
+            raise InputError(f"{self.dataset.name} already has a version labelled {label!r}.")
+        return label or next(name for number in count(len(taken) + 1) if (name := f"v{number}") not in taken)
+
+    def _store(self, targets: Sequence[Target]) -> int | None:
+        if not targets:
+            return None
+        target_set_id = self._session.next_id("es_targets", "target_set_id")
+        owners = {"dataset_id": self.dataset.dataset_id, "target_set_id": target_set_id}
+        self._session.load("es_targets", {**owners, **target_columns(targets)})
+        return target_set_id
+
+
+def target_columns(targets: Sequence[Target]) -> dict[str, list[object]]:
+    groups = {target: number for number, tie in enumerate(matching.ties(targets), 1) for target in tie}
+    return {
+        "place": list(range(len(targets))),
+        "target": [target.id for target in targets],
+        "target_text": [target.text for target in targets],
+        "tie_name": [target.tie for target in targets],
+        "tie_group": [groups.get(target.id) for target in targets],
+    }
+
+
+def _scoring(settings: Settings) -> Settings:
+    return replace(settings, index_base=None, tag_columns=())
+
+
+def cluster_numbers(item_truths: Sequence[ItemTruth], cluster: str) -> list[int]:
+    """An item without the tag or the context is a cluster of its own."""
+    if cluster == "none":
+        return list(range(len(item_truths)))
+    by_context = cluster == "context" and not any(cluster in item_truth.tags for item_truth in item_truths)
+    keys = [
+        item_truth.item.context or None if by_context else item_truth.tags.get(cluster) for item_truth in item_truths
+    ]
+    if cluster != "context" and keys.count(None) == len(keys):
+        known = {name: None for item_truth in item_truths for name in item_truth.tags}
+        raise unknown_name("tag for --cluster", cluster, [*known, "none"])
+    first: dict[str, int] = {}
+    return [place if key is None else first.setdefault(key, place) for place, key in enumerate(keys)]

@@ -1,0 +1,1 @@
+"""Keeps a store sound: check, rescore, upgrade, export, copy and purge."""

@@ -1,0 +1,169 @@
+"""`rescore`: stores scores that reads would otherwise compute each time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from evalstore.db import catalog
+from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db.database import Database
+from evalstore.db.session import Session
+from evalstore.db.views import among
+from evalstore.errors import InputError, counted, some
+from evalstore.results import Rows
+from evalstore.rows import DatasetRow, fields_of
+from evalstore.scoring import stored
+from evalstore.scoring.metric_catalog import MetricCatalog
+from evalstore.scoring.selection import open_selection, own_metric_outside
+from evalstore.scoring.sources import ScoreSource, can_compute
+from evalstore.tasks.metric import Metric
+from evalstore.truth import listings
+from evalstore.upkeep import derived_answers, derived_scores, derived_truth, integrity
+from evalstore.upkeep.derived_scores import HeldScores, can_recompute_in_sql
+
+
+def rescore(
+    database: Database,
+    reference: str,
+    wanted: Sequence[object],
+    rebuild: bool,
+    store_outside: Callable[[Session], None] | None = None,
+) -> Rows[DatasetRow]:
+    """`store_outside` adds Spark's scores to the same transaction."""
+    if rebuild:
+        prepare_for_users_metrics(database, reference, wanted)
+    # Users' code and SQL run on a connection that cannot write, and before anything is stored.
+    with open_selection(database, reference) as selection:
+        version = selection.version
+        metrics = selection.metrics(wanted) if wanted else selection.metric_catalog.stored_sql_metrics()
+        custom = []
+        for metric in (metric for metric in metrics if metric.is_custom):
+            if metric.origin == "python" and metric.function is None:
+                raise InputError(f"The store keeps no code. Name the function of {metric.name} as MODULE:FUNCTION.")
+            runs = [
+                r
+                for r in selection.runs
+                if can_compute(r, metric) and (rebuild or not selection.source.is_stored(r, metric))
+            ]
+            custom.append((metric, runs, selection.source.custom_scores(metric, runs)))
+    with database.write() as session:
+        runs = catalog.runs_of(session, version.dataset, with_retracted=True)
+        _require_unchanged(session, version, runs, [run for _, some_runs, _ in custom for run in some_runs])
+        if rebuild:
+            rebuild_derived(session, version.dataset, database.progress)
+            version = catalog.find_version(session, version.title)
+        metric_catalog = MetricCatalog(session, version.dataset)
+        for metric in metrics:
+            if not metric.is_custom:
+                metric_catalog.register(metric, keep=metric.origin == "builtin")
+        for metric, some_runs, rows in custom:
+            # Found again, because another writer may have stored a revision meanwhile.
+            _store_custom(
+                session, version, metric_catalog.register(metric_catalog.refreshed(metric)), some_runs, rows, rebuild
+            )
+        for each in dict.fromkeys((version, catalog.versions_of(session, version.dataset)[-1])):
+            stored.store_defaults(session, each, runs, database.progress)
+        if store_outside:
+            store_outside(session)
+        row = listings.dataset_row(session, version)
+    visible = [run for run in runs if not run.retracted]
+    outside = [run.name for run in visible if run.location is not None and not store_outside]
+    warnings = [own_metric_outside(metric, outside) for metric, _, _ in custom if outside]
+    if outside and not (wanted and len(custom) == len(metrics)):
+        warnings.append(f"Left as they were, since only --engine spark can score them: {some(outside)}.")
+    what = ", ".join(metric.name for metric in metrics) if wanted else "the default metrics"
+    return Rows(
+        [row],
+        fields_of(DatasetRow),
+        notes=[f"Stored {what} for {counted(len(visible) - len(outside), 'run')} on {version.title}."],
+        warnings=warnings,
+    )
+
+
+def _require_unchanged(session: Session, version: Version, now: Sequence[Run], scored: Sequence[Run]) -> None:
+    """Only a purge removes or changes what was read."""
+    ingested = {run.run_id: (run.ingested, run.prediction_count) for run in now}
+    same_runs = all(ingested.get(run.run_id) == (run.ingested, run.prediction_count) for run in scored)
+    if not same_runs or version not in catalog.versions_of(session, version.dataset):
+        raise InputError(f"Part of {version.dataset.name} was purged meanwhile. Run the command again.")
+
+
+def _store_custom(
+    session: Session,
+    version: Version,
+    metric: Metric,
+    runs: Sequence[Run],
+    rows: Sequence[tuple[int, int, float, bool]],
+    rebuild: bool,
+) -> None:
+    """Scores that older versions share stay as they are, unless all are to be made again."""
+    if rebuild:
+        forget_on_version(session, version, runs, metric)
+    source = ScoreSource(session, version)
+    runs = [run for run in runs if not source.is_stored(run, metric)]
+    wanted = {run.run_id for run in runs}
+    present = stored.stored_item_keys(session, runs, metric)
+    fresh = [row for row in rows if row[0] in wanted and row[:2] not in present]
+    columns = {
+        name: [row[i] for row in fresh] for i, name in enumerate(("run_id", "item_truth_id", "value", "answered"))
+    }
+    session.load("es_item_scores", {"metric_id": metric.metric_id, **columns})
+    stored.store_summaries(session, version, runs, [metric])
+    for other in catalog.versions_of(session, version.dataset) if rebuild else ():
+        stored.summarise_again(session, other, runs, metric)
+
+
+def prepare_for_users_metrics(database: Database, reference: str, wanted: Sequence[object]) -> None:
+    """Users' metrics run before the rebuild, on a connection that cannot write, so what they read is mended first."""
+    with database.read() as session:
+        version = catalog.find_version(session, reference)
+        metric_catalog = MetricCatalog(session, version.dataset)
+        metrics = metric_catalog.chosen(wanted, version) if wanted else metric_catalog.stored_sql_metrics()
+    if any(metric.is_custom for metric in metrics):
+        with database.write() as session:
+            _mend_inputs(session, catalog.find_version(session, reference).dataset)
+
+
+def rebuild_derived(session: Session, dataset: Dataset, progress: stored.Progress) -> None:
+    """Users' own metrics, and runs whose predictions lie outside the store, keep their item scores."""
+    _mend_inputs(session, dataset)
+    derived_scores.renew_outdated(session, dataset, progress)
+    held, versions = HeldScores(session, dataset), catalog.versions_of(session, dataset)
+    derived_scores.score_again(session, held, versions, progress)
+    for version in versions:
+        stored.store_defaults(session, version, derived_scores.due_on(version, held.runs), progress)
+        summarise_kept(session, held, version)
+        for run, metrics in list(derived_scores.recoverable(session, held, version)):
+            stored.store_summaries(session, version, [run], metrics)
+
+
+def summarise_kept(session: Session, held: HeldScores, version: Version) -> None:
+    """A value whose item scores are partly lost stays as it is: it is all that is left of them."""
+    for metrics, runs in held.groups(version, lambda run, metric: not can_recompute_in_sql(run, metric)):
+        scores = derived_scores.summaries_of(session, version, runs, metrics)
+        for metric in metrics:
+            undefined = [run.run_id for run in runs if scores[run.run_id, metric.metric_id].value is None]
+            lost = session.column(
+                f"select run_id from es_run_scores where version_id = {version.version_id} and value is not null"
+                f" and metric_id = {metric.metric_id} and {among('run_id', undefined)}"
+            )
+            derived_scores.delete_run_scores(session, version, [r for r in runs if r.run_id not in lost], [metric])
+        stored.store_summaries(session, version, runs, metrics)
+
+
+def forget_on_version(session: Session, version: Version, runs: Sequence[Run], metric: Metric) -> None:
+    """Item scores that only other versions use are kept, because a user's metric is computed on one version."""
+    derived_scores.delete_run_scores(session, version, runs, [metric])
+    session.execute(
+        f"delete from es_item_scores where {among('run_id', (run.run_id for run in runs))}"
+        f" and metric_id = {metric.metric_id}"
+        f" and item_truth_id in (select item_truth_id from es_version_items where version_id = {version.version_id})"
+    )
+
+
+def _mend_inputs(session: Session, dataset: Dataset) -> None:
+    derived_truth.require_sound(session, dataset)
+    integrity.mend_structure(session)
+    derived_truth.mend(session, dataset)
+    runs = catalog.runs_of(session, dataset, with_retracted=True)
+    derived_answers.mend(session, dataset, [run for run in runs if run.location is None])

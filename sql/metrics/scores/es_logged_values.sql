@@ -1,0 +1,20 @@
+-- A harness's own score. It is null where the label is no longer the one that the harness used. A missing, errored
+-- or unscored sample counts 0, except on a loss, where 0 would be the best score.
+-- One row for each run, item truth, sample and logged metric.
+select
+    s.run_id,
+    s.item_truth_id,
+    p.sample,
+    l.metric_id,
+    x.value is not null as answered,
+    case
+        when p.label_key is not null and p.label_key <> coalesce(s.label_key, '') then null
+        when m.lower_is_better then x.value
+        else coalesce(x.value, 0)
+    end as logged
+from es_scored_items as s
+left join es_logged_samples as p on s.run_id = p.run_id and s.item_id = p.item_id
+inner join es_logged_metrics as l on s.run_id = l.run_id
+inner join es_metrics as m on l.metric_id = m.metric_id
+left join es_logged_scores as x
+    on s.run_id = x.run_id and s.item_id = x.item_id and p.sample = x.sample and l.metric_id = x.metric_id

@@ -1,0 +1,25 @@
+-- One row for each candidate answer and labelled item truth of its question.
+-- `withheld` marks an answer that the run takes back, because its no-answer score is above the threshold.
+select
+    p.run_id,
+    v.item_truth_id,
+    p.sample,
+    p.place,
+    p.answer,
+    p.start_offset,
+    p.end_offset,
+    p.no_answer_score,
+    n.normalized,
+    v.has_answer,
+    coalesce(p.answer is not null and p.no_answer_score > r.no_answer_threshold, false) as withheld
+from es_qa_predictions as p
+inner join es_item_truths as v on p.item_id = v.item_id
+inner join es_runs as r on p.run_id = r.run_id
+inner join es_qa_normalized as n
+    on
+        p.run_id = n.run_id
+        and p.item_id = n.item_id
+        and p.sample = n.sample
+        and p.place = n.place
+        and v.normalizer = n.normalizer
+where v.scored

@@ -1,0 +1,89 @@
+"""The bootstrap of metrics that are no means."""
+
+from random import Random
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from evalstore.scoring.stats import bootstrap
+from oracles import TASKS, inputs
+from oracles.agreement import close
+
+POOLED = {
+    "qa": (["best_em", "best_f1"], {"no_answer_scores": True}),
+    "choice": (["macro_f1", "ece"], {"complete": True}),
+    "matching": (["precision", "f1"], {}),
+}
+
+
+@pytest.fixture
+def store(quick_store):
+    return quick_store
+
+
+def drawn(truth, rows, counts):
+    """The truth and a run in which each labelled item occurs `counts` times, under new ids."""
+    copies = [(name, f"{name}/{copy}") for name, count in counts.items() for copy in range(count)]
+    items = {row["id"]: row for row in truth if "id" in row}
+    return (
+        [{**items[name], "id": copy, "text": None} for name, copy in copies] + [r for r in truth if "id" not in r],
+        [{**row, "id": copy} for name, copy in copies for row in rows if row["id"] == name],
+    )
+
+
+@pytest.mark.parametrize("task", POOLED)
+def test_a_resample_scores_as_a_dataset_of_the_drawn_items_would(store, task):
+    """The pooling in NumPy repeats the one in SQL, so both are held to the oracle on the same stored parts."""
+    rng, (metrics, kind) = Random(1), POOLED[task]
+    truth = [{**row, "text": None} if "id" in row else row for row in inputs.TRUTH[task](rng, 40)]
+    rows = inputs.RUN[task](rng, truth, samples=2, **kind)
+    store.add_truth("d", truth, task=task)
+    store.ingest("d", rows, model="m")
+    store.rescore("d", metric=metrics)
+    for metric, rule in zip(
+        metrics, {"qa": ["best"] * 2, "choice": ["ratio", "gap"]}.get(task, ["ratio"] * 2), strict=True
+    ):
+        stored = store.sql(
+            "select i.item, s.bucket, s.value, s.weight from es_item_scores s"
+            " join es_named_items i on s.item_truth_id = i.item_truth_id"
+            f" join es_metrics m on s.metric_id = m.metric_id where m.name = '{metric}'"
+        )
+        names, clusters = np.unique([row.item for row in stored], return_inverse=True)
+        columns = np.array([(-np.inf if r.bucket is None else r.bucket, r.value, r.weight) for r in stored]).T
+        draws = np.array([[1] * len(names), *([rng.randrange(3) for _ in names] for _ in range(3))])
+        results = bootstrap.pooled(rule, bootstrap.Parts(clusters, *columns), draws.astype(float))
+        assert results[0] == close(store.show("d", "m", metric=metric)[0].value)
+        for counts, result in zip(draws, results, strict=True):
+            resample = drawn(truth, rows, dict(zip(names, counts, strict=True)))
+            assert result == close(TASKS[task].expect(metric, *resample).value), metric
+
+
+@pytest.mark.parametrize("cluster_size", [1, 5])
+def test_the_paired_bootstrap_agrees_with_scipys(store, cluster_size):
+    rng = np.random.default_rng(1)
+    size = 300 // cluster_size
+    # An answer is right (1), wrong (0) or empty (NaN), alike for a whole cluster.
+    a = rng.choice([1, 0, np.nan], size, p=[0.55, 0.3, 0.15])
+    b = np.where(rng.random(size) < 0.25, rng.choice([1, 0, np.nan], size, p=[0.7, 0.15, 0.15]), a)
+    truth = [{"id": i, "matches": ["gold"], "tags": {"page": i // cluster_size}} for i in range(300)]
+    store.add_truth("d", truth, cluster="page")
+    for model, outcomes in (("a", a), ("b", b)):
+        answers = [{1: ["gold"], 0: ["other"]}.get(outcome, []) for outcome in outcomes.repeat(cluster_size)]
+        store.ingest("d", [{"id": i, "matches": answer} for i, answer in enumerate(answers)], model=model)
+
+    def difference(a, b, axis):
+        return np.nanmean(b, axis) - np.nanmean(a, axis)
+
+    (row,) = store.compare("d", "a", "b", metric="precision")
+    (shown,) = store.show("d", "a", metric="precision")
+    theirs = stats.bootstrap((a, b), difference, paired=True, method="percentile", rng=rng)
+    for ours, result in ((row, theirs), (shown, stats.bootstrap((a,), np.nanmean, method="percentile", rng=rng))):
+        assert ours.stderr == pytest.approx(result.standard_error, rel=0.07)
+        assert (ours.ci_low, ours.ci_high) == pytest.approx(tuple(result.confidence_interval), abs=0.25 * ours.stderr)
+    sides = (theirs.bootstrap_distribution <= 0).mean(), (theirs.bootstrap_distribution >= 0).mean()
+    assert row.p_value == pytest.approx(min(1, 2 * min(sides)), abs=0.04)
+    assert (row.test, row.difference) == ("bootstrap", close(difference(a, b, 0)))
+    assert store.compare("d", "a", "b", metric="precision")[0] == row
+    assert store.compare("d", "a", "a", metric="precision")[0].p_value == 1
+    assert next(each for each in store.show("d", "a") if each.metric == "precision").stderr is None

@@ -1,0 +1,37 @@
+"""The readers on published files, where a checkout has them beside it."""
+
+from pathlib import Path
+
+import pytest
+
+from evalstore.formats import as_source
+from evalstore.tasks.choice.answers import resolve
+from evalstore.truth.export import truth_rows
+
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is absent")
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "count"),
+    [
+        ("xquad/xquad.zh.json.gz", "qa", 1190),
+        ("medqa/test.jsonl.gz", "choice", 1273),
+        ("mmlu/college_medicine_test.csv", "choice", 173),
+        ("trec/qrels.test.with-comments", "ranking", 3),
+        ("amazon_google/gold.csv", "matching", 1113),
+    ],
+)
+def test_truth_is_detected_and_survives_an_export(read, name, task, count):
+    truth = read.truth(as_source(DATA / name))
+    assert (truth.task, len(truth.items), read.warnings) == (task, count, [])
+    assert read.truth(list(truth_rows(truth))) == truth
+
+
+@pytest.mark.parametrize(("model", "right", "invalid"), [("gpt4_cot", 2844, 215), ("gpt4_medrag", 2583, 597)])
+def test_medmcqa_responses(read, model, right, invalid):
+    items = {item.id: item for item in read.truth(as_source(DATA / "medmcqa/dev.json.gz")).items}
+    run = read.predictions("choice", as_source(DATA / f"medmcqa/runs/{model}.jsonl.gz"))
+    found = resolve(run, {name: item.options for name, item in items.items()}, None, model)
+    assert sum(items[name].choice == choice for name, choice in zip(run.ids, found.choices, strict=True)) == right
+    assert sum(found.invalid) == invalid

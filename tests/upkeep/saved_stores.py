@@ -1,0 +1,69 @@
+"""Stores of released schemas, as text. Run this file to save the current schema's: once, when it is released."""
+
+import json
+import sys
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+import sqlalchemy as sa
+
+import evalstore
+from evalstore.db import migrations, schema, views
+from evalstore.db.database import Database
+
+FOLDER = Path(__file__).parent / "saved"
+
+
+def leaderboards(store):
+    """Of every stored metric on every version, by the command and not by the view."""
+    stored = store.sql("select distinct dataset || '@' || truth as truth, metric from leaderboard_all order by 1, 2")
+    return {f"{row.truth} {row.metric}": leaderboard(store, row.truth, row.metric) for row in stored}
+
+
+def leaderboard(store, truth, metric):
+    rows = store.leaderboard(truth, metric=metric)
+    return [[row.rank, row.run, row.value, row.ci_low, row.ci_high, row.n, row.answered] for row in rows]
+
+
+def save():
+    from support import sample
+
+    with tempfile.TemporaryDirectory() as folder:
+        store = evalstore.open(f"{folder}/store.duckdb")
+        sample.fill(store)
+        rows = sample.tables(store.location)
+        lines = [
+            ["table", table.name, table.columns.keys(), rows[table.name]] for table in schema.metadata.sorted_tables
+        ]
+        lines += [["view", name, " ".join(views.body(name).split())] for name in views.view_names()]
+        lines += [["leaderboard", *name.split(), rows] for name, rows in leaderboards(store).items()]
+    text = "".join(json.dumps(line, default=datetime.isoformat, separators=(",", ":")) + "\n" for line in lines)
+    FOLDER.mkdir(exist_ok=True)
+    (FOLDER / f"{schema.FORMAT}.jsonl").write_text(text)
+
+
+def restore(path, db):
+    """Makes the store as its own release left it, and returns its leaderboards by version and metric."""
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+
+    def fill(session):
+        migrations.migrate_tables(session, path.stem)
+        for name, columns, rows in (line[1:] for line in lines if line[0] == "table" and line[3]):
+            table = sa.table(name, *map(sa.column, columns))
+            session.connection.execute(table.insert().values([tuple(map(_untyped, row)) for row in rows]))
+        for name, select in (line[1:] for line in lines if line[0] == "view"):
+            session.execute(f"create view {name} as {select}")
+
+    Database(db).backend.create(fill)
+    return {(line[1], line[2]): line[3] for line in lines if line[0] == "leaderboard"}
+
+
+def _untyped(value):
+    """So that a date, which was saved as text, takes its column's type."""
+    return sa.type_coerce(value, sa.types.NullType()) if isinstance(value, str) else value
+
+
+if __name__ == "__main__":
+    sys.path[0] = str(Path(__file__).parents[1])
+    save()

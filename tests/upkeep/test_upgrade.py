@@ -1,0 +1,169 @@
+"""`upgrade`, with made-up later revisions, and with the saved store of every released schema."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from msgspec.structs import replace
+
+import evalstore
+from evalstore.db import migrations, schema
+from evalstore.db.database import Database
+from evalstore.tasks import builtin
+from support import sample
+from upkeep import saved_stores
+
+ADD_COLUMN = "op.execute('alter table es_runs add column remark varchar')"
+
+
+@pytest.fixture
+def release(monkeypatch, tmp_path_factory):
+    """Adds a revision with these statements to the program."""
+    folder = shutil.copytree(migrations.MIGRATIONS_FOLDER, tmp_path_factory.mktemp("release") / "alembic")
+    monkeypatch.setattr(migrations, "MIGRATIONS_FOLDER", folder)
+
+    def add(*statements):
+        old, new = schema.FORMAT, f"{int(schema.FORMAT) + 1:04}"
+        head = f"from alembic import op\nrevision, down_revision = {new!r}, {old!r}\ndef upgrade():\n"
+        (folder / "versions" / f"{new}.py").write_text(head + "".join(f"    {line}\n" for line in statements))
+        monkeypatch.setattr(schema, "FORMAT", new)
+
+    return add
+
+
+@pytest.mark.parametrize("saved", sorted(saved_stores.FOLDER.glob("*.jsonl")), ids=lambda path: path.stem)
+def test_a_released_store_keeps_its_leaderboards(db, saved):
+    leaderboards, store = saved_stores.restore(saved, db), evalstore.open(db)
+    corrected = store.upgrade()[0].rescored
+    assert store.check() == [], "A changed view or metric needs a new revision, and that a new saved store."
+    assert {truth.partition("@")[0] for truth, _ in leaderboards} == set(sample.DATASETS)
+    for (truth, metric), rows in leaderboards.items():
+        if metric not in corrected:
+            assert saved_stores.leaderboard(store, truth, metric) == [pytest.approx(row) for row in rows]
+
+
+def test_the_newest_revision_is_the_declared_one_and_has_a_saved_store():
+    assert ScriptDirectory(str(migrations.MIGRATIONS_FOLDER)).get_heads() == [schema.FORMAT]
+    assert (saved_stores.FOLDER / f"{schema.FORMAT}.jsonl").exists(), "Run tests/upkeep/saved_stores.py."
+
+
+def test_the_migrated_schema_is_the_declared_one(db, tmp_path, request):
+    def described(session):
+        inspector = sa.inspect(session.connection)
+        columns = session.rows(
+            "select table_name, column_name, data_type, is_nullable, collation_name from information_schema.columns"
+            " where table_name like 'es%' order by table_name, ordinal_position"
+        )
+        kinds = ("pk_constraint", "unique_constraints", "foreign_keys", "indexes")
+        return columns, [getattr(inspector, f"get_{kind}")(name) for name in schema.metadata.tables for kind in kinds]
+
+    def migrated(session):
+        migrations.migrate_tables(session)
+        if "://" in db:
+            assert compare_metadata(MigrationContext.configure(session.connection), schema.metadata) == []
+        return described(session)
+
+    def declared(session):
+        schema.metadata.create_all(session.connection)
+        return described(session)
+
+    other = request.getfixturevalue("new_postgres")() if "://" in db else str(tmp_path / "declared.duckdb")
+    assert Database(db).backend.create(migrated) == Database(other).backend.create(declared)
+
+
+def test_an_upgrade_keeps_rows_and_users_views(filled, release):
+    sample.execute(
+        filled,
+        "create view best as select dataset, run from leaderboard where rank = 1 and run like '%:1'",
+        "create schema mine; create view mine.\"Best QA\" as select * from best where dataset = 'qa'",
+        "comment on view best is 'Ours: 100%'",
+    )
+    if "://" in filled:
+        sample.execute(filled, "grant select on leaderboard, best to public")
+    store, before = evalstore.open(filled), sample.public_views(filled)
+    mine = store.sql('select * from mine."Best QA" order by run')
+    release(ADD_COLUMN)
+    release("op.execute(\"update es_runs set remark = 'old'\")")
+    with pytest.raises(evalstore.StoreError, match=r"too old.*evalstore upgrade"):
+        store.datasets()
+    (done,) = store.upgrade()
+    assert int(done.new_schema) == int(done.old_schema) + 2
+    assert sample.public_views(filled) == before
+    assert store.sql('select * from mine."Best QA" order by run') == mine
+    assert store.sql("select distinct remark from es_runs") == [{"remark": "old"}]
+    assert store.check() == []
+    assert store.upgrade().notes[0].startswith("No change")
+    if "://" in filled:
+        allowed = (
+            "has_table_privilege('public', 'leaderboard', 'select') and has_table_privilege('public', 'best', 'select')"
+        )
+        kept = store.sql(f"select {allowed} as allowed, obj_description('best'::regclass) as remark")
+        assert kept == [{"allowed": True, "remark": "Ours: 100%"}]
+    else:
+        assert sample.names_in(Path(filled).parent) == ["store.duckdb", f"store.duckdb.{done.old_schema}.backup"]
+        assert sample.public_views(done.backup) == before
+
+
+@pytest.mark.parametrize(
+    ("own", "statement", "words"),
+    [
+        ("create view mine as select 1 as one", "op.execute('select * from nowhere')", "nowhere"),
+        (
+            "create view mine as select fingerprint from es_runs",
+            "op.execute('alter table es_runs rename column fingerprint to print')",
+            "Your own view .*mine",
+        ),
+    ],
+)
+def test_a_failed_upgrade_leaves_the_store_as_it_was(filled, release, monkeypatch, own, statement, words):
+    sample.execute(filled, own)
+    store, before = evalstore.open(filled), sample.tables(filled)
+    release(ADD_COLUMN, "op.execute('delete from es_run_tags')")
+    release(statement)
+    with pytest.raises(evalstore.StoreError, match=words):
+        store.upgrade()
+    monkeypatch.undo()
+    assert sample.tables(filled) == before
+    assert store.sql("select * from mine")
+    assert store.check() == []
+
+
+def test_a_materialized_view_is_named_beforehand(filled_postgres, release):
+    sample.execute(filled_postgres, "create materialized view nightly as select * from leaderboard")
+    release("raise AssertionError('the revisions must not start')")
+    with pytest.raises(evalstore.StoreError, match="Your own materialized view nightly"):
+        evalstore.open(filled_postgres).upgrade()
+
+
+def test_a_corrected_metric_is_scored_again(filled, monkeypatch):
+    store, before = evalstore.open(filled), sample.public_views(filled)
+    wrong = "set value = 0.123 where metric_id in (select metric_id from es_metrics where name = 'em')"
+    sample.execute(filled, f"update es_item_scores {wrong}", f"update es_run_scores {wrong}")
+
+    def raised(metric):
+        return metric and replace(metric, revision=1 + (metric.name == "em"), base=raised(metric.base))
+
+    monkeypatch.setitem(builtin.BUILTIN, "qa", [raised(metric) for metric in builtin.BUILTIN["qa"]])
+    assert "'em'" in store.check()[0].fault
+    assert "em" in store.upgrade()[0].rescored
+    assert sample.public_views(filled) == before
+    assert store.check() == []
+
+
+def test_an_old_export_is_migrated_as_it_is_copied(sample_file, db, release, tmp_path):
+    evalstore.open(sample_file).export(tmp_path / "out")
+    release(ADD_COLUMN, "op.execute(\"update es_runs set remark = 'old'\")")
+    evalstore.open(tmp_path / "out").copy(db)
+    assert evalstore.open(db).sql("select count(remark) as n from es_runs") == [{"n": 9}]
+
+
+def test_a_newer_store_is_refused(filled):
+    sample.execute(filled, "update alembic_version set version_num = '9999'")
+    store = evalstore.open(filled)
+    for attempt in (store.upgrade, store.check, lambda: store.rename("qa", "other")):
+        with pytest.raises(evalstore.StoreError, match="This program is too old"):
+            attempt()
