@@ -15,23 +15,23 @@ from evalstore.results import Rows
 from evalstore.rows import MetricRow, fields_of
 from evalstore.scoring.metric_catalog import MetricCatalog, custom_name, sql_metrics
 from evalstore.scoring.selection import describe
-from evalstore.tasks import builtin
-from evalstore.tasks.metric import Metric
+from evalstore.tasks import TASKS
+from evalstore.tasks.metric import Metric, named
 
 _ANY_TASK = "any"
 
 
 def metrics(database: Database, name: str | None) -> Rows[MetricRow]:
-    known: list[tuple[str, Metric]] = [(task, metric) for task, some in builtin.BUILTIN.items() for metric in some]
+    known: list[tuple[str, Metric]] = [(task, metric) for task in TASKS for metric in TASKS[task].metrics]
     if not database.backend.is_vacant():
         with database.read() as session:
             known += _in_store(session)
     if name is None:
         return Rows((describe(task, metric) for task, metric in known), fields_of(MetricRow, sql=False))
     found = [(task, metric) for task, metric in known if metric.name.lower() == name.lower()]
-    for task, some in builtin.BUILTIN.items():
+    for task in TASKS:
         with suppress(InputError):
-            if (metric := builtin.named(some, name)) and (task, metric) not in found:
+            if (metric := named(TASKS[task].metrics, name)) and (task, metric) not in found:
                 found.append((task, metric))
     if not found:
         raise unknown_name("metric", name, (metric.name for _, metric in known))
@@ -76,7 +76,7 @@ def add(database: Database, name: str, sql: str, description: str | None, lower_
     with database.read() as session:
         sql_rows(session, metric)
     with database.write() as session:
-        others = [*(m for some in builtin.BUILTIN.values() for m in some), *(m for _, m in _in_store(session))]
+        others = [*(m for task in TASKS.values() for m in task.metrics), *(m for _, m in _in_store(session))]
         if any(other.name.lower() == name and other.origin != "sql" for other in others):
             raise InputError(
                 f"There is already a metric named {name!r} that is not yours to redefine. Choose another name."

@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from evalstore.db.resources import SQL_FOLDER
 
@@ -21,6 +20,16 @@ _COMMENT = re.compile(r"^\s*--.*\n", re.MULTILINE)
 @cache
 def _files() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SQL_FOLDER.rglob("*.sql"))}
+
+
+def exists(name: str) -> bool:
+    """Whether a file in `sql/` has this name."""
+    return name in _files()
+
+
+def relations(select: str) -> list[str]:
+    """The names of the tables, views and steps that a select reads."""
+    return _RELATION.findall(select)
 
 
 def source(name: str) -> str:
@@ -66,48 +75,3 @@ def among(column: str, ids: Iterable[int]) -> str:
     if ordered[-1] - ordered[0] + 1 == len(ordered):
         return f"{column} between {ordered[0]} and {ordered[-1]}"
     return f"{column} in ({', '.join(map(str, ordered))})"
-
-
-class Query:
-    """Builds a statement from the view files, with their tables narrowed to the rows that matter.
-
-    Each view becomes a common table expression, and each narrowed table one of the table's own name. No plan then
-    depends on an engine pushing a filter through groups and windows, and a step used twice is computed once.
-    """
-
-    def __init__(self) -> None:
-        self.params: dict[str, Any] = {}
-        self._filters: dict[str, str] = {}
-        self._definitions: dict[str, str] = {}
-
-    def narrow(self, table: str, condition: str) -> None:
-        self._filters[table] = condition
-
-    def define(self, name: str, select: str) -> None:
-        """Adds an input of a step, or replaces a view."""
-        self._definitions[name] = select
-
-    def bind(self, value: object) -> str:
-        name = f"p{len(self.params)}"
-        self.params[name] = value
-        return f":{name}"
-
-    def sql(self, select: str, *, inline_hint: bool = True) -> str:
-        """The whole statement. `select` must not begin with its own `with`."""
-        parts: dict[str, str] = {}
-        hint = "not materialized " if inline_hint else ""
-
-        def include(text: str, own_name: str = "") -> None:
-            for name in _RELATION.findall(text):
-                if name in parts or name == own_name:
-                    continue
-                if name in self._filters:
-                    include(self._filters[name], name)
-                    parts[name] = f"{name} as {hint}(select * from {name} where {self._filters[name]})"
-                elif name in self._definitions or name in _files():
-                    definition = self._definitions.get(name) or body(name)
-                    include(definition, name)
-                    parts[name] = f"{name} as (\n{definition}\n)"
-
-        include(select)
-        return "with " + ",\n".join(parts.values()) + f"\n{select}" if parts else select

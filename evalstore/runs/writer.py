@@ -14,9 +14,10 @@ from msgspec.structs import asdict, replace
 from evalstore.arguments import RunDetails
 from evalstore.db import catalog, stored_truth
 from evalstore.db.catalog import Run, Version
+from evalstore.db.query import Query
 from evalstore.db.schema import metadata
 from evalstore.db.session import Session
-from evalstore.db.views import Query, among
+from evalstore.db.views import among
 from evalstore.errors import InputError, counted, some
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from evalstore.db.catalog import Run, Version
+from evalstore.db.query import Query
 from evalstore.db.schema import metadata
-from evalstore.db.views import Query, among
+from evalstore.db.views import among
 from evalstore.tasks.metric import Metric
 
 SCORE_COLUMNS = "run_id, metric_id, item_truth_id, value, answered, bucket, weight"

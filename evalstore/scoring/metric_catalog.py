@@ -13,8 +13,8 @@ from evalstore.custom import PythonMetric
 from evalstore.db.catalog import Dataset, Run, Version
 from evalstore.db.session import Session
 from evalstore.errors import InputError, unknown_name
-from evalstore.tasks import builtin
-from evalstore.tasks.metric import Metric
+from evalstore.tasks import TASKS
+from evalstore.tasks.metric import Metric, named
 
 _FUNCTION_REFERENCE = re.compile(r"[\w.]+:\w+")
 
@@ -44,12 +44,7 @@ class MetricCatalog:
 
     def default_names(self, run: Run, version: Version) -> tuple[str, ...]:
         """What is stored for the run, and shown for it unless metrics are named."""
-        names = builtin.default_names(
-            self._dataset.task,
-            has_logits=run.has_logits,
-            has_no_answer_scores=run.no_answer_threshold is not None,
-            has_candidates=run.most_candidates > 1,
-        )
+        names = TASKS[self._dataset.task].default_metrics(run)
         names += [row.name for row in self._rows if row.is_kept and row.is_current]
         names += [row.name for row in self._rows if (run.run_id, row.metric_id) in self.reported]
         return tuple(dict.fromkeys(names if version.settings.primary in names else [version.settings.primary, *names]))
@@ -133,9 +128,7 @@ class MetricCatalog:
 
     def _builtins(self) -> list[Metric]:
         logged = [metric for metric in self.in_store() if metric.origin == "logged"]
-        if self._dataset.task == "scores" and logged and not logged[0].lower_is_better:
-            return [builtin.pass_at_k(logged[0])]
-        return builtin.BUILTIN[self._dataset.task]
+        return TASKS[self._dataset.task].metrics_given(logged)
 
     def _current(self, name: str, origin: str) -> Metric | None:
         return next((m for m in self.in_store() if m.origin == origin and m.name.lower() == name.lower()), None)
@@ -143,7 +136,7 @@ class MetricCatalog:
     def _named(self, name: str) -> Metric | None:
         found = (
             self._current(name, "logged")
-            or builtin.named(self._builtins(), name)
+            or named(self._builtins(), name)
             or self._current(name, "python")
             or sql_metrics(self._session).get(name.lower())
         )

@@ -5,8 +5,8 @@ from __future__ import annotations
 from msgspec import Struct
 
 from evalstore.db.catalog import Version
+from evalstore.db.query import Query
 from evalstore.db.session import Session
-from evalstore.db.views import Query
 from evalstore.errors import unknown_name
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from evalstore.db.catalog import Run, Version
+from evalstore.db.query import Query
 from evalstore.db.session import Session
-from evalstore.db.views import Query, among
+from evalstore.db.views import among
 from evalstore.scoring import live
 from evalstore.scoring.slicing import Slicing, define_chosen_items
 from evalstore.tasks.metric import Metric

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from evalstore.db.catalog import Run
-from evalstore.db.views import Query
+from evalstore.db.query import Query
 from evalstore.scoring import live
 from evalstore.spark import columns, tables
 from evalstore.spark.reading import Reading

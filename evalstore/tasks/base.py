@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from msgspec import Struct
 
 from evalstore.records import Item, Settings, Truth, Warn
 from evalstore.rows import Answer
+from evalstore.tasks.metric import Metric
+
+if TYPE_CHECKING:
+    from evalstore.db.catalog import Run
 
 TableRow: TypeAlias = tuple[str, dict[str, Any]]
 
@@ -49,6 +53,21 @@ class RunRows(Struct):
 class Task:
     primary: str
     prediction_tables: tuple[str, ...]  # the facts of a run
+    metrics: list[Metric]
+    plain_metric: str  # the mean that `items` shows where the primary metric has no item values
+    absent_is_empty = False  # whether an item without prediction rows has the empty answer, or is missing
+
+    def default_metrics(self, run: Run) -> list[str]:
+        """Names the metrics that ingest stores and `show` prints for this run."""
+        raise NotImplementedError
+
+    def metrics_given(self, logged: Sequence[Metric]) -> list[Metric]:
+        """Lists the built-in metrics of a dataset whose imported logs brought these metrics."""
+        return self.metrics
+
+    def shown_candidates(self, metric: Metric) -> int:
+        """Says how many of a prediction's candidates to show beside its score on the metric."""
+        return 1 if metric.passes else metric.cutoff or 1
 
     def item_truths(self, truth: Truth, warn: Warn) -> list[ItemTruth]:
         """One for each item, in order."""

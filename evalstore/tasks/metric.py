@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from evalstore.errors import InputError
 
 # How item scores become a run's value. "size" counts the items and "sum" adds their scores; the last three are the
 # rules in sql/steps/pooled_scores.sql.
@@ -61,3 +65,38 @@ class Metric(Struct, frozen=True, kw_only=True):
         if self.range:
             return self.range
         return (0, 1) if lowest >= 0 and highest <= 1 and not self.lower_is_better else (-float("inf"), float("inf"))
+
+
+def from_view(name: str, label: str, source: str, description: str, **traits: Any) -> Metric:
+    view, _, column = source.partition(".")
+    return Metric(name=name, label=label, description=description, view=view, column=column, **traits)
+
+
+def subset(name: str, label: str, base: Metric, has_answer: bool, description: str, **traits: Any) -> Metric:
+    return replace(base, name=name, label=label, description=description, base=base, has_answer=has_answer, **traits)
+
+
+def pass_at_k(right: Metric) -> Metric:
+    description = f"The chance that K of an item's repeated samples hold one whose {right.name} is 1"
+    return Metric(name="pass@K", label="Pass@K", description=description, view="pass_at_k", passes=right)
+
+
+def named(candidates: list[Metric], name: str) -> Metric | None:
+    """The metric of that name, in any letter case, with its cut-off filled in."""
+    stem, at, number = name.strip().lower().partition("@")
+    found = next((metric for metric in candidates if metric.name.partition("@")[:2] == (stem, at)), None)
+    if found is None or not at:
+        return found
+    if not re.fullmatch(r"[0-9]{1,15}", number) or int(number) == 0:
+        raise InputError(f"The cut-off in {name!r} must be a positive whole number, as in {stem}@3.")
+    return _at(found, int(number))
+
+
+def _at(metric: Metric, cutoff: int) -> Metric:
+    return replace(
+        metric,
+        name=f"{metric.name[:-1]}{cutoff}",
+        label=f"{metric.label} (N = {cutoff})" if metric.name[-1] == "N" else f"{metric.label[:-1]}{cutoff}",
+        cutoff=cutoff,
+        base=metric.base and _at(metric.base, cutoff),
+    )

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from evalstore.db.catalog import Run, Version
+from evalstore.db.query import Query
 from evalstore.db.session import Session
-from evalstore.db.views import Query, among
+from evalstore.db.views import among
 from evalstore.scoring.summaries import batches
 from evalstore.text.normalizers import normalizer
 

@@ -10,9 +10,9 @@ from evalstore.scoring import live
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
 from evalstore.scoring.sources import ScoreSource, item_metrics
-from evalstore.tasks.builtin import BUILTIN
+from evalstore.tasks import TASKS
 
-TASKS = {
+EXAMPLES = {
     "qa": ({"answers": ["x y"]}, lambda n: {"answer": f"x {n}", "no_answer_score": 0.5}),
     "choice": ({"options": ["w", "x"], "answer": "A"}, lambda n: {"logits": [n, 3]}),
     "ranking": ({"relevant": ["x"]}, lambda n: {"ranked": [str(n), "x"]}),
@@ -33,9 +33,9 @@ def rows_read(session, query, select):
     return most
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", EXAMPLES)
 def test_scoring_one_run_reads_only_its_rows(new_postgres, task):
-    url, (label, predict), items = new_postgres(), TASKS[task], [f"i{number}" for number in range(40)]
+    url, (label, predict), items = new_postgres(), EXAMPLES[task], [f"i{number}" for number in range(40)]
     store = evalstore.open(url)
     store.add_truth("d", [{"id": item, **label} for item in items], task=task)
     for number in range(5):
@@ -46,7 +46,7 @@ def test_scoring_one_run_reads_only_its_rows(new_postgres, task):
         run, metric_catalog = catalog.runs_of(session, version.dataset)[2], MetricCatalog(session, version.dataset)
         own = {name: session.column(f"select count(*) from {name} where run_id = {run.run_id}")[0] for name in OF_RUNS}
         metrics = item_metrics(
-            metric_catalog.find(m.name.replace("@K", "@2").replace("@N", "@2")) for m in BUILTIN[task]
+            metric_catalog.find(m.name.replace("@K", "@2").replace("@N", "@2")) for m in TASKS[task].metrics
         )
         scoring = live.scoped_query(version, [run])
         scoring.define("scores", live.item_scores(scoring, metrics, [run]))

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import evalstore
-from evalstore.tasks.builtin import BUILTIN
+from evalstore.tasks import TASKS
 
 ONE_CLUSTER = pytest.mark.xdist_group("spark")
 
@@ -20,7 +20,7 @@ def write(path, rows, schema=None):
 
 
 def every_metric(task):
-    return [metric.name.replace("@K", "@2").replace("@N", "@2") for metric in BUILTIN[task]]
+    return [metric.name.replace("@K", "@2").replace("@N", "@2") for metric in TASKS[task].metrics]
 
 
 class Twins:

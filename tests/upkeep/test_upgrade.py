@@ -13,7 +13,7 @@ from msgspec.structs import replace
 import evalstore
 from evalstore.db import migrations, schema
 from evalstore.db.database import Database
-from evalstore.tasks import builtin
+from evalstore.tasks import TASKS
 from support import sample
 from upkeep import saved_stores
 
@@ -147,7 +147,7 @@ def test_a_corrected_metric_is_scored_again(filled, monkeypatch):
     def raised(metric):
         return metric and replace(metric, revision=1 + (metric.name == "em"), base=raised(metric.base))
 
-    monkeypatch.setitem(builtin.BUILTIN, "qa", [raised(metric) for metric in builtin.BUILTIN["qa"]])
+    monkeypatch.setattr(TASKS["qa"], "metrics", [raised(metric) for metric in TASKS["qa"].metrics])
     assert "'em'" in store.check()[0].fault
     assert "em" in store.upgrade()[0].rescored
     assert sample.public_views(filled) == before

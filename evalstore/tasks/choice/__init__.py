@@ -9,11 +9,15 @@ from typing import Any
 from evalstore.records import ChoicePredictions, Item, Settings
 from evalstore.rows import Answer
 from evalstore.tasks.base import ItemTruth, RunRows, TableRow, Task
+from evalstore.tasks.choice.metrics import METRICS, default_metrics
 
 
 class Choice(Task):
     primary = "accuracy"
     prediction_tables = ("es_choice_predictions", "es_choice_logits", "es_logged_samples", "es_logged_scores")
+    metrics = METRICS
+    default_metrics = staticmethod(default_metrics)
+    plain_metric = "accuracy"
 
     def item_truth(self, item: Item) -> ItemTruth:
         labelled = item.choice is not None

@@ -11,11 +11,16 @@ from evalstore.errors import counted, some
 from evalstore.records import Item, MatchingPredictions, Settings, Target, Truth, Warn
 from evalstore.rows import Answer
 from evalstore.tasks.base import AcceptedTarget, ItemTruth, RunRows, TableRow, Task
+from evalstore.tasks.matching.metrics import METRICS, default_metrics
 
 
 class Matching(Task):
     primary = "accuracy"
     prediction_tables = ("es_match_predictions",)
+    metrics = METRICS
+    default_metrics = staticmethod(default_metrics)
+    plain_metric = "accuracy"
+    absent_is_empty = True
 
     def item_truths(self, truth: Truth, warn: Warn) -> list[ItemTruth]:
         """The first copy of a query that has gold is scored, on the gold of all. The others are kept, unscored."""

@@ -8,6 +8,7 @@ from typing import Any
 from evalstore.records import Item, QaPredictions, Settings
 from evalstore.rows import Answer
 from evalstore.tasks.base import ItemTruth, RunRows, TableRow, Task
+from evalstore.tasks.qa.metrics import METRICS, default_metrics
 from evalstore.text.normalizers import normalizer
 
 DEFAULT_THRESHOLD = 1.0
@@ -16,6 +17,9 @@ DEFAULT_THRESHOLD = 1.0
 class Qa(Task):
     primary = "f1"
     prediction_tables = ("es_qa_predictions",)
+    metrics = METRICS
+    default_metrics = staticmethod(default_metrics)
+    plain_metric = "f1"
 
     def item_truth(self, item: Item) -> ItemTruth:
         return ItemTruth(item, item.answers is not None, bool(item.answers), item.tags)

@@ -9,11 +9,21 @@ from msgspec.structs import replace
 from evalstore.records import Item, Settings
 from evalstore.rows import Answer
 from evalstore.tasks.base import ItemTruth, TableRow, Task
+from evalstore.tasks.metric import Metric
+from evalstore.tasks.ranking.metrics import METRICS, default_metrics
+
+_MOST_SHOWN = 10
 
 
 class Ranking(Task):
     primary = "ndcg@10"
     prediction_tables = ("es_ranking_predictions",)
+    metrics = METRICS
+    default_metrics = staticmethod(default_metrics)
+    plain_metric = "ndcg@10"
+
+    def shown_candidates(self, metric: Metric) -> int:
+        return min(metric.cutoff or _MOST_SHOWN, _MOST_SHOWN)
 
     def item_truth(self, item: Item) -> ItemTruth:
         if item.grades:
