@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
+import sqlalchemy as sa
 from msgspec import Struct
 
+from evalstore.db import schema
 from evalstore.db.session import Session
 from evalstore.errors import InputError, unknown_name
 from evalstore.records import Settings, TaskName
@@ -67,7 +70,8 @@ def now() -> datetime:
 
 
 def all_datasets(session: Session) -> list[Dataset]:
-    return [Dataset(*row) for row in session.rows("select dataset_id, name, task from es_datasets order by name")]
+    """Lists the store's datasets by name."""
+    return [Dataset(*row) for row in session.rows(sa.select(schema.datasets).order_by(schema.datasets.c.name))]
 
 
 def dataset_if_any(session: Session, name: str) -> Dataset | None:
@@ -75,11 +79,10 @@ def dataset_if_any(session: Session, name: str) -> Dataset | None:
 
 
 def versions_of(session: Session, dataset: Dataset) -> list[Version]:
-    """Oldest first."""
-    rows = session.rows(
-        "select version_id, label, created, n, clustered, settings, note, target_set_id from es_versions"
-        f" where dataset_id = {dataset.dataset_id} order by version_id"
-    )
+    """Lists a dataset's truth versions, oldest first."""
+    v = schema.versions.c
+    select = sa.select(v.version_id, v.label, v.created, v.n, v.clustered, v.settings, v.note, v.target_set_id)
+    rows = session.rows(select.where(v.dataset_id == dataset.dataset_id).order_by(v.version_id))
     return [
         Version(dataset, number, label, created.replace(tzinfo=UTC), n, clustered, _settings(settings), note, targets)
         for number, label, created, n, clustered, settings, note, targets in rows
@@ -91,7 +94,7 @@ def _settings(text: str) -> Settings:
 
 
 def find_version(session: Session, reference: str) -> Version:
-    """`NAME@LABEL`, or `NAME` for the newest version."""
+    """Finds the version `NAME@LABEL`, or the newest for a bare `NAME`."""
     name, has_label, label = reference.partition("@")
     dataset = dataset_if_any(session, name)
     if dataset is None:
@@ -115,16 +118,15 @@ def _labelled(versions: Sequence[Version], label: str) -> Version:
 
 
 def runs_of(session: Session, dataset: Dataset, *, with_retracted: bool = False) -> list[Run]:
-    """By date, and equal dates in the order of ingest."""
-    rows = session.rows(
-        f"select {', '.join(Run.__struct_fields__)} from es_runs where dataset_id = {dataset.dataset_id}"
-        f" {'' if with_retracted else 'and not retracted'} order by run_date, run_id"
-    )
-    return [Run(*row) for row in rows]
+    """Lists a dataset's runs by date, and those of equal dates in the order of ingest."""
+    r = schema.runs.c
+    select = sa.select(*r[Run.__struct_fields__]).where(r.dataset_id == dataset.dataset_id)
+    runs = [Run(*row) for row in session.rows(select.order_by(r.run_date, r.run_id))]
+    return [run for run in runs if with_retracted or not run.retracted]
 
 
 def find_run(runs: Sequence[Run], name: str) -> Run:
-    """A run by its name, or a model's latest. `run:NAME` and `model:NAME` say which is meant."""
+    """Finds a run by its name, or a model's latest. `run:NAME` and `model:NAME` say which is meant."""
     by_name = {run.name: run for run in runs}
     by_model = {run.model: run for run in runs}
     named, latest = by_name.get(name), by_model.get(name)
@@ -138,22 +140,22 @@ def find_run(runs: Sequence[Run], name: str) -> Run:
 
 
 def params_of(session: Session, dataset: Dataset) -> dict[int, dict[str, str]]:
-    """By run id; a run without parameters is absent."""
+    """Maps each run's id to its parameters. A run without any is absent."""
     params: dict[int, dict[str, str]] = {}
-    for run_id, name, value in session.rows(
-        "select p.run_id, p.name, p.value from es_run_params p join es_runs r on p.run_id = r.run_id"
-        f" where r.dataset_id = {dataset.dataset_id} order by p.name"
-    ):
+    p = schema.run_params.c
+    for run_id, name, value in session.rows(_of_runs(schema.run_params, dataset).order_by(p.name)):
         params.setdefault(run_id, {})[name] = value
     return params
 
 
 def tags_of(session: Session, dataset: Dataset) -> dict[int, list[str]]:
-    """By run id; a run without tags is absent."""
+    """Maps each run's id to its tags. A run without any is absent."""
     tags: dict[int, list[str]] = {}
-    for run_id, tag in session.rows(
-        "select t.run_id, t.tag from es_run_tags t join es_runs r on t.run_id = r.run_id"
-        f" where r.dataset_id = {dataset.dataset_id} order by t.tag"
-    ):
+    for run_id, tag in session.rows(_of_runs(schema.run_tags, dataset).order_by(schema.run_tags.c.tag)):
         tags.setdefault(run_id, []).append(tag)
     return tags
+
+
+def _of_runs(table: sa.Table, dataset: Dataset) -> sa.Select[Any]:
+    runs = schema.runs
+    return table.select().join(runs, table.c.run_id == runs.c.run_id).where(runs.c.dataset_id == dataset.dataset_id)

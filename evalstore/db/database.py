@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+import sqlalchemy as sa
+
 from evalstore.db import schema
 from evalstore.db.backend import Backend
 from evalstore.db.session import Session
@@ -71,7 +73,7 @@ class Database:
         if not names and self.backend.is_vacant():
             raise self.backend.missing()
         found = (
-            session.column("select version_num from alembic_version")
+            session.column(sa.select(sa.table("alembic_version", sa.column("version_num"))))
             if {"alembic_version", "es_datasets"} <= names
             else []
         )
@@ -104,7 +106,7 @@ def is_path(location: str) -> bool:
 def _backend(location: str, wait: float, on_wait: Callable[[str], None]) -> Backend:
     scheme, is_url, rest = location.partition("://")
     if is_url and scheme.lower().partition("+")[0] in ("postgresql", "postgres"):
-        from evalstore.db.postgres import Postgres
+        from evalstore.db.postgres.backend import Postgres
 
         return Postgres(rest, wait, on_wait)
     if not is_path(location) and scheme != "duckdb":
@@ -114,7 +116,7 @@ def _backend(location: str, wait: float, on_wait: Callable[[str], None]) -> Back
         raise InputError("The store's path holds a NUL.")
     if not location:
         raise InputError("The store's path is empty.")
-    from evalstore.db.duck import DuckFile, DuckMemory
+    from evalstore.db.duckdb.backend import DuckFile, DuckMemory
 
     path = rest.removeprefix("/") if is_url else location
     return DuckMemory(wait, on_wait) if path == ":memory:" else DuckFile(path, wait, on_wait)

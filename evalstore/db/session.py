@@ -1,4 +1,4 @@
-"""One transaction on a store."""
+"""The interface of a transaction on a store, and of the keeper of its views. Each engine implements both."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
-from evalstore.errors import InputError
-
-if TYPE_CHECKING:
-    from evalstore.db.view_keeper import ViewKeeper
+from evalstore.db import views
+from evalstore.db.schema import metadata
+from evalstore.errors import InputError, StoreError
 
 # Each column is a list, or one value for every row.
 Columns: TypeAlias = Mapping[str, Any]
@@ -45,6 +44,11 @@ class Session(ABC):
         self.connection = connection
         self.discarded = False
 
+    @property
+    def native(self) -> Any:
+        """The driver's own connection, on which an engine's folder runs the SQL that only it knows."""
+        return self.connection.connection.driver_connection
+
     def rows(self, statement: Statement, /, **params: Any) -> Sequence[Any]:
         return self._result(statement, params).all()
 
@@ -57,28 +61,31 @@ class Session(ABC):
     def _result(self, statement: Statement, params: Mapping[str, Any]) -> sa.CursorResult[Any]:
         return self.connection.execute(sa.text(statement) if isinstance(statement, str) else statement, params)
 
-    def next_id(self, table: str, column: str) -> int:
-        """Safe without a sequence, because writers take turns."""
-        return int(self.column(f"select coalesce(max({column}), 0) + 1 from {table}")[0])
+    def next_id(self, column: sa.Column[int] | str, name: str = "") -> int:
+        """Returns the first unused value of an id column. This needs no sequence, because writers take turns."""
+        if isinstance(column, str):
+            column = metadata.tables[column].c[name]
+        return int(self.column(sa.select(sa.func.max(column)))[0] or 0) + 1
 
     def discard(self) -> None:
         """Ends the transaction with a rollback: nothing that it wrote is wanted."""
         self.discarded = True
 
-    def insert(self, table: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    def insert(self, table: sa.Table | str, rows: Iterable[Mapping[str, Any]]) -> None:
         """Loads rows that all have the same keys."""
         listed = list(rows)
         if listed:
             self.load(table, {name: [row[name] for row in listed] for name in listed[0]})
 
-    def load(self, table: str, columns: Columns) -> None:
+    def load(self, table: sa.Table | str, columns: Columns) -> None:
         """Loads in bulk. Values must already have their column's type: DuckDB would round them silently."""
+        table = metadata.tables[table] if isinstance(table, str) else table
         lists = {name: values for name, values in columns.items() if isinstance(values, list)}
         if any(lists.values()):
             self._load(table, lists, {name: value for name, value in columns.items() if name not in lists})
 
     @abstractmethod
-    def _load(self, table: str, lists: dict[str, list[Any]], constants: dict[str, Any]) -> None: ...
+    def _load(self, table: sa.Table, lists: dict[str, list[Any]], constants: dict[str, Any]) -> None: ...
 
     @abstractmethod
     def load_staged(self, table: str, staged: Path, run_id: int, item_ids: Mapping[str, int]) -> None:
@@ -116,3 +123,55 @@ class Session(ABC):
         self, query: str, timeout: float
     ) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:
         """Streams a user's query: one statement, which only reads, within a time limit. Needs a read session."""
+
+
+# Views that an earlier schema had. An upgrade drops them, and never takes them for a user's.
+RETIRED_VIEWS = (
+    *(name.removeprefix("es_") for name in views.view_names() if name.startswith("es_")),
+    "standing_scores",
+    "standing_item_scores",
+)
+
+
+class ViewKeeper(ABC):
+    """Creates, compares and replaces evalstore's views, without harm to those that users have built on them."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.ours = [*views.view_names(), *RETIRED_VIEWS]
+
+    def create(self, names: Sequence[str] | None = None) -> None:
+        for name in views.view_names() if names is None else names:
+            self._create_view(name)
+
+    def faulty(self) -> dict[str, str]:
+        """Our views that are "missing" or "changed"."""
+        present = self.session.relation_names()
+        return {
+            name: "changed" if name in present else "missing"
+            for name in views.view_names()
+            if name not in present or not self.matches(name)
+        }
+
+    def users_relations(self) -> list[str]:
+        """The tables and views beside ours."""
+        return sorted(self.session.relation_names().difference(self.ours, metadata.tables, ["alembic_version"]))
+
+    @abstractmethod
+    def _create_view(self, name: str) -> None: ...
+
+    @abstractmethod
+    def matches(self, name: str) -> bool:
+        """Whether the store's view is the one in `sql/`."""
+
+    @abstractmethod
+    def set_aside(self) -> AbstractContextManager[None]:
+        """Drops our views, and creates them anew afterwards. Raises an error that names any user's view in the way."""
+
+
+def in_the_way(name: str, reason: object) -> StoreError:
+    cause = str(reason).strip().partition("\n")[0]
+    return StoreError(
+        f"Your own {name} would not survive, so nothing was changed: {cause}\n"
+        "Save its definition, drop it, run the command again, and then create it anew."
+    )

@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 
 from evalstore.db.database import Database
-from evalstore.db.duck import DuckFile
+from evalstore.db.duckdb.backend import DuckFile
 from evalstore.errors import InputError
 
 

@@ -40,7 +40,7 @@ from evalstore.tasks import choice, matching, qa
 from evalstore.tasks.base import RunRows
 
 if TYPE_CHECKING:
-    from evalstore.db.staging import Stage, StagedRun
+    from evalstore.db.duckdb.staging import Stage, StagedRun
 
 
 def ingest(
@@ -148,7 +148,7 @@ class _Reader:
 
     @cached_property
     def _stage(self) -> Stage:
-        from evalstore.db.staging import Stage
+        from evalstore.db.duckdb.staging import Stage
 
         return self._stack.enter_context(Stage())
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from evalstore.db.staging import repeated_documents
+from evalstore.db.duckdb.staging import repeated_documents
 from evalstore.formats.limits import MAX_PROBLEMS
 from evalstore.spark import columns
 from evalstore.spark.findings import Findings

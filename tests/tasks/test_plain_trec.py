@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from evalstore import InputError, formats
-from evalstore.db.staging import Stage
+from evalstore.db.duckdb.staging import Stage
 from evalstore.formats.tables.trec import offer_plain
 from evalstore.records import ReadOptions
 from evalstore.runs.files import read_predictions

@@ -1,32 +1,23 @@
-"""A store in PostgreSQL."""
+"""Connects to a store in PostgreSQL, makes its writers take turns, and explains the server's errors."""
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from evalstore.db import postgres_upkeep, postgres_url
 from evalstore.db.backend import Backend
+from evalstore.db.schema import metadata
 from evalstore.db.session import Session
-from evalstore.errors import StoreError
+from evalstore.errors import InputError, StoreError
 
 T = TypeVar("T")
 
 _WRITER_LOCK = 0x6576616C73746F72  # "evalstor"
-
-# A run that was loaded a moment ago has no statistics, and a plan made for one row takes hours on a million. These
-# settings make plans independent of statistics: hash joins, in the order written, fed by the index on the run.
-PLANNER = {
-    "enable_nestloop": "off",
-    "enable_mergejoin": "off",
-    "enable_seqscan": "off",
-    "join_collapse_limit": "1",
-    "jit": "off",
-    "work_mem": "256MB",
-}
 
 # Whatever the server's defaults, values travel as text without loss, and quotes mean what the standard says.
 _EXACT = {"extra_float_digits": "3", "standard_conforming_strings": "on", "datestyle": "ISO"}
@@ -37,7 +28,7 @@ class Postgres(Backend):
         """`address` is the URL without its scheme."""
         super().__init__(wait, on_wait)
         try:
-            self.name, connect = postgres_url.parse(address)
+            self.name, connect = _parse_url(address)
         except ImportError:
             raise StoreError(
                 'PostgreSQL needs the postgres extra. In a clone of evalstore, run: pip install ".[postgres]"'
@@ -54,7 +45,8 @@ class Postgres(Backend):
     def transaction(self, *, write: bool, files: bool = False) -> Iterator[Session]:
         import psycopg
 
-        from evalstore.db.postgres_session import PostgresSession
+        from evalstore.db.postgres.query import PLANNER
+        from evalstore.db.postgres.session import PostgresSession
 
         stage = "connecting"
         try:
@@ -64,15 +56,15 @@ class Postgres(Backend):
                 session = PostgresSession(connection)
                 # A writer must see what was committed while it waited; a reader must see one moment throughout.
                 level = "read committed" if write else "repeatable read, read only"
-                session.execute(f"set transaction isolation level {level}")
+                session.native.execute(f"set transaction isolation level {level}")
                 chosen = {**PLANNER, **_EXACT, "lock_timeout": str(max(1, int(min(self.wait, 2e6) * 1000)))}
                 settings = ", ".join(f"set_config('{name}', '{value}', true)" for name, value in chosen.items())
-                session.execute(f"select {settings}")
+                session.native.execute(f"select {settings}")
                 if write:
                     self._take_turn(session)
                 yield session
                 if write and not session.discarded:
-                    postgres_upkeep.analyze_grown_tables(session)
+                    session.analyze_grown_tables()
                     stage = "committing"
                     transaction.commit()
             return
@@ -87,7 +79,7 @@ class Postgres(Backend):
 
     def erase(self, delete: Callable[[Session], T]) -> tuple[T, list[str]]:
         result, _ = super().erase(delete)
-        return result, postgres_upkeep.vacuum(self._engine)
+        return result, _vacuum(self._engine)
 
     def _failure(self, error: Exception, stage: str) -> StoreError:
         state = getattr(error, "sqlstate", None) or ""
@@ -106,20 +98,75 @@ class Postgres(Backend):
         return StoreError(f"The store {self.name} failed: {reason}")
 
     def _take_turn(self, session: Session) -> None:
-        if session.column(f"select pg_try_advisory_xact_lock({_WRITER_LOCK})")[0]:
+        if session.column(sa.select(sa.func.pg_try_advisory_xact_lock(_WRITER_LOCK)))[0]:
             return
         self.on_wait(f"Waiting for another writer of {self.name}.")
         try:
             with session.connection.begin_nested():
-                session.execute(f"select pg_advisory_xact_lock({_WRITER_LOCK})")
+                session.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITER_LOCK)))
             return
         except sa.exc.OperationalError as error:
             if getattr(error.orig, "sqlstate", None) != "55P03":
                 raise
-        holders = session.column(
+        holders = session.native.execute(
             "select pid from pg_locks where locktype = 'advisory' and granted"
             f" and (classid::bigint << 32 | objid::bigint) = {_WRITER_LOCK}"
             " and database = (select oid from pg_database where datname = current_database())"
         )
-        who = "".join(f" (server process {pid})" for pid in holders)
+        who = "".join(f" (server process {pid})" for (pid,) in holders)
         raise StoreError(f"After {self.wait:g} s, another writer{who} still holds {self.name}.")
+
+
+# Without these, a server that has gone silent would be waited for during hours.
+_DEFAULTS = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
+
+
+def _parse_url(address: str) -> tuple[str, Callable[[], Any]]:
+    """Reads a URL as psql would. Returns a name that lacks the password, and a function that connects."""
+    import psycopg
+    from psycopg.conninfo import conninfo_to_dict
+
+    authority, slash, tail = address.partition("/")
+    login, at, hosts = authority.rpartition("@")
+    user, database = login.partition(":")[0], tail.partition("?")[0]
+    given: dict[str, Any] | None = None
+    # A stray / or ? moves part of the password into a field that messages show.
+    if "@" not in database and "?" not in user and "\0" not in address:
+        # The parser's error quotes the URL.
+        with suppress(psycopg.Error, ValueError):
+            login = re.sub("@|%(?![0-9a-fA-F]{2})", lambda mark: f"%{ord(mark[0]):02X}", login)
+            given = conninfo_to_dict(f"postgresql://{login}{at}{hosts}{slash}{tail}")
+    if given is None or not re.fullmatch(r"[\d,]*", given.get("port", "")):
+        raise InputError(
+            "The PostgreSQL URL is malformed. Its form is postgresql://USER@HOST:PORT/NAME. "
+            "In a password, write / as %2F, ? as %3F and & as %26, or give it in PGPASSWORD."
+        )
+    options: dict[str, Any] = {**_DEFAULTS, "fallback_application_name": "evalstore", **given}
+    options["client_encoding"] = "utf8"
+    if "PGCONNECT_TIMEOUT" not in os.environ:
+        options.setdefault("connect_timeout", "20")
+    name = f"postgresql://{user}{at if user else ''}{hosts.partition('?')[0]}{slash}{database}"
+    return name, lambda: psycopg.connect(**options)
+
+
+_WHAT_REMAINS = (
+    "No query can read it now, but PostgreSQL keeps deleted bytes in free space, in its write-ahead log, on replicas "
+    "and in backups. `vacuumdb --full` rewrites the tables, and makes readers wait meanwhile."
+)
+
+
+def _vacuum(engine: sa.Engine) -> list[str]:
+    """Frees deleted rows and renews the statistics, which quote values. Neither makes a reader wait."""
+    tables = ", ".join(metadata.tables)
+    try:
+        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            connection.exec_driver_sql(f"vacuum (analyze, truncate false, index_cleanup true) {tables}")
+            # An empty table keeps its last statistics, and only a superuser can remove them.
+            emptied = "select oid from pg_class where relname = any(:tables) and reltuples = 0"
+            stale = f"from pg_statistic where starelid in ({emptied} and pg_table_is_visible(oid))"
+            if connection.exec_driver_sql("show is_superuser").scalar_one() == "on":
+                connection.execute(sa.text(f"delete {stale}"), {"tables": list(metadata.tables)})
+                return [_WHAT_REMAINS]
+    except sa.exc.DBAPIError:
+        return [_WHAT_REMAINS, "The purge is done, but the VACUUM after it failed. Run `vacuumdb --analyze`."]
+    return [_WHAT_REMAINS, "pg_stats may quote values of a table that is now empty, or that another role owns."]

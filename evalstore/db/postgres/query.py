@@ -14,9 +14,19 @@ from typing import Any
 
 import psycopg
 
-from evalstore.db.postgres import PLANNER
 from evalstore.db.session import out_of_time
 from evalstore.errors import InputError
+
+# A run that was loaded a moment ago has no statistics, and a plan made for one row takes hours on a million. These
+# settings make plans independent of statistics: hash joins, in the order written, fed by the index on the run.
+PLANNER = {
+    "enable_nestloop": "off",
+    "enable_mergejoin": "off",
+    "enable_seqscan": "off",
+    "join_collapse_limit": "1",
+    "jit": "off",
+    "work_mem": "256MB",
+}
 
 _NAME = r"[A-Za-z_\x80-\U0010ffff][A-Za-z0-9_\x80-\U0010ffff]*"
 _ESCAPED = r"'(?:[^'\\]|\\.|'')*+'"

@@ -12,8 +12,7 @@ from typing import Any
 import duckdb
 import sqlalchemy as sa
 
-from evalstore.db.duck import SETTINGS
-from evalstore.db.duck_session import PARQUET_FILE
+from evalstore.db.duckdb.session import PARQUET_FILE, SETTINGS
 from evalstore.db.scratch import staging_folder
 from evalstore.errors import StoreError
 

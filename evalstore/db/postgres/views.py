@@ -10,9 +10,8 @@ from typing import Any
 import psycopg
 
 from evalstore.db import views
-from evalstore.db.postgres_session import PostgresSession
 from evalstore.db.schema import metadata
-from evalstore.db.view_keeper import ViewKeeper, in_the_way
+from evalstore.db.session import ViewKeeper, in_the_way
 
 _OURS = """
     select c.oid, c.relname, c.relkind = 'v' from pg_class c join pg_namespace n on n.oid = c.relnamespace
@@ -55,7 +54,8 @@ _TRAPPINGS = """
 
 
 class PostgresViews(ViewKeeper):
-    session: PostgresSession
+    def _create_view(self, name: str) -> None:
+        self.session.native.execute(f"create view {name} as {views.body(name)}")
 
     def matches(self, name: str) -> bool:
         # The server keeps no view's text, and a reader cannot create one to compare. Equal queries get equal plans.

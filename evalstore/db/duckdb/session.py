@@ -1,21 +1,30 @@
-"""A transaction on DuckDB."""
+"""A transaction on DuckDB, and the keeper of its views."""
 
 from __future__ import annotations
 
 import glob
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import duckdb
 import msgspec
 import sqlalchemy as sa
 
-from evalstore.db.schema import metadata
-from evalstore.db.session import Columns, Session
+from evalstore.db import views
+from evalstore.db.session import Columns, Session, ViewKeeper, in_the_way
 
-if TYPE_CHECKING:
-    from evalstore.db.view_keeper import ViewKeeper
+SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    # Otherwise Ctrl-C waits for the end of a task, which can take minutes.
+    "scheduler_process_partial": True,
+    # Larger work spills to disk. Each thread needs room of its own.
+    "memory_limit": f"{max(1200, 256 * (os.cpu_count() or 1))}MB",
+}
 
 # The appender takes a Python int as `integer` more than twice as fast as it does as `bigint`.
 _SQL_TYPES: dict[type, str] = {
@@ -29,11 +38,7 @@ _SQL_TYPES: dict[type, str] = {
 
 
 class DuckSession(Session):
-    @property
-    def native(self) -> Any:
-        return self.connection.connection.driver_connection
-
-    def _load(self, table: str, lists: dict[str, list[Any]], constants: dict[str, Any]) -> None:
+    def _load(self, table: sa.Table, lists: dict[str, list[Any]], constants: dict[str, Any]) -> None:
         # The appender's cost is by the cell, and most columns of a run hold one number or null throughout.
         lists = dict(lists)
         count = len(next(iter(lists.values())))
@@ -43,11 +48,10 @@ class DuckSession(Session):
         literals = {name: _literal(value) for name, value in constants.items()}
         lists |= {name: [constants[name]] * count for name, literal in literals.items() if literal is None}
         selected = {**literals, **{name: f'"{name}"' for name in lists}}
-        columns = metadata.tables[table].columns
         expressions = ", ".join(map(str, selected.values()))
         appender = self.native.query_appender(
-            f"insert into {table} ({', '.join(selected)}) select {expressions} from appender_data",
-            {name: _SQL_TYPES[type(columns[name].type)] for name in lists},
+            f"insert into {table.name} ({', '.join(selected)}) select {expressions} from appender_data",
+            {name: _SQL_TYPES[type(table.c[name].type)] for name in lists},
         )
         appender.append_rows(zip(*lists.values(), strict=True))
         appender.flush()
@@ -72,7 +76,7 @@ class DuckSession(Session):
             result.close()
 
     def relation_names(self) -> set[str]:
-        return set(self.column("select name from (show tables)"))
+        return {name for (name,) in self.native.execute("show tables").fetchall()}
 
     def write_parquet(self, table: sa.Table, path: Path) -> None:
         select = f"select {', '.join(table.columns.keys())} from {table.name}"
@@ -82,7 +86,6 @@ class DuckSession(Session):
         self.native.execute(f"insert into {table} by name select * from {PARQUET_FILE}", [glob.escape(str(path))])
 
     def view_keeper(self) -> ViewKeeper:
-        from evalstore.db.duck_views import DuckViews
 
         return DuckViews(self)
 
@@ -92,7 +95,7 @@ class DuckSession(Session):
     def untrusted(
         self, query: str, timeout: float
     ) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:
-        from evalstore.db.duck_query import confined
+        from evalstore.db.duckdb.query import confined
 
         return confined(self.native, query, timeout)
 
@@ -119,4 +122,60 @@ def _literal(value: object) -> str | None:
         return str(value)
     if isinstance(value, str) and value.isascii() and value.isalnum():
         return f"'{value}'"
+    return None
+
+
+_IN_THE_STORE = "from duckdb_views() where database_name = current_database() and not internal"
+
+
+class DuckViews(ViewKeeper):
+    """DuckDB binds a view only when it is read, so users' views stay in place, and are tried afterwards."""
+
+    def __init__(self, session: DuckSession) -> None:
+        super().__init__(session)
+        self._stored = dict(
+            session.native.execute(f"select view_name, sql {_IN_THE_STORE} and schema_name = 'main'").fetchall()
+        )
+
+    def _create_view(self, name: str) -> None:
+        self.session.native.execute(f"create view {name} as {views.body(name)}")
+
+    def matches(self, name: str) -> bool:
+        head, _, select = self._stored.get(name, "").partition(" AS ")
+        wanted = self._plain(views.body(name))
+        is_same = select.removesuffix(";") == wanted or self._plain(select) == self._plain(wanted)
+        return is_same and head.replace('"', "") == f"CREATE VIEW {name}"
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        theirs = self.session.native.execute(f"select schema_name, view_name {_IN_THE_STORE} order by all").fetchall()
+        names = [
+            ".".join('"' + part.replace('"', '""') + '"' for part in row) for row in theirs if self._is_theirs(*row)
+        ]
+        # A failure may spoil a transaction, so views that are broken already are found on another connection.
+        with self.session.native.duplicate() as other:
+            working = [name for name in names if not _fault_of(other, name)]
+        for name in self.ours:
+            self.session.native.execute(f"drop view if exists {name}")
+        yield
+        self.create()
+        for name in working:
+            if fault := _fault_of(self.session.native, name):
+                raise in_the_way(f"view {name}", fault)
+
+    def _is_theirs(self, schema: str, name: str) -> bool:
+        return schema != "main" or name not in self.ours
+
+    def _plain(self, select: str) -> str:
+        """The query as DuckDB would write it."""
+        return str(
+            self.session.native.execute("select json_deserialize_sql(json_serialize_sql(?))", [select]).fetchall()[0][0]
+        )
+
+
+def _fault_of(native: duckdb.DuckDBPyConnection, view: str) -> duckdb.Error | None:
+    try:
+        native.execute(f"select * from {view} limit 0").fetchall()
+    except duckdb.Error as error:
+        return error
     return None

@@ -6,31 +6,47 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
-from evalstore.db import postgres_upkeep
-from evalstore.db.session import Columns, Session
-
-if TYPE_CHECKING:
-    from evalstore.db.view_keeper import ViewKeeper
+from evalstore.db.postgres.query import confined
+from evalstore.db.schema import metadata
+from evalstore.db.session import Columns, Session, ViewKeeper
 
 
 class PostgresSession(Session):
-    @property
-    def native(self) -> Any:
-        return self.connection.connection.driver_connection
+    def values(self, statement: str, *params: Any) -> list[Any]:
+        """Runs PostgreSQL's own SQL, and returns its first column."""
+        return [row[0] for row in self.native.execute(statement, params or None)]
 
-    def _load(self, table: str, lists: dict[str, list[Any]], constants: dict[str, Any]) -> None:
+    def analyze_grown_tables(self) -> None:
+        """Renews statistics. Autovacuum may take a minute, and until then users' queries are planned for no rows."""
+        grown = self.values(
+            "select c.relname from pg_class c where c.relnamespace = to_regnamespace(quote_ident(current_schema()))"
+            " and c.relname = any(%s) and pg_has_role(c.relowner, 'usage')"
+            " and pg_stat_get_xact_tuples_inserted(c.oid) > 0"
+            " and (c.reltuples <= 0 or pg_stat_get_xact_tuples_inserted(c.oid) + pg_stat_get_mod_since_analyze(c.oid)"
+            " > 0.25 * c.reltuples)",
+            [str(name) for name in metadata.tables],
+        )
+        if grown:
+            self._analyze(grown)
+
+    def _analyze(self, tables: list[str]) -> None:
+        # A tenth of the usual sample is enough for joins on integers.
+        self.native.execute("set local default_statistics_target = 10")
+        self.native.execute(f"analyze (skip_locked) {', '.join(tables)}")
+
+    def _load(self, table: sa.Table, lists: dict[str, list[Any]], constants: dict[str, Any]) -> None:
         count = len(next(iter(lists.values())))
         rows = zip(*lists.values(), *(repeat(value, count) for value in constants.values()), strict=True)
-        with self.native.cursor().copy(f"copy {table} ({', '.join([*lists, *constants])}) from stdin") as copy:
+        with self.native.cursor().copy(f"copy {table.name} ({', '.join([*lists, *constants])}) from stdin") as copy:
             for row in rows:
                 copy.write_row(row)
 
     def load_staged(self, table: str, staged: Path, run_id: int, item_ids: Mapping[str, int]) -> None:
-        from evalstore.db.staging import as_csv
+        from evalstore.db.duckdb.staging import as_csv
 
         with (
             as_csv(staged, run_id, item_ids) as (columns, file),
@@ -41,7 +57,7 @@ class PostgresSession(Session):
             is_large = file.tell() > 1 << 23
         if is_large:
             # Planned for no rows, scoring would hash and sort the run instead of the truth.
-            postgres_upkeep.analyze(self, [f"{table} (run_id, item_id, sample)"])
+            self._analyze([f"{table} (run_id, item_id, sample)"])
 
     def literal_table(self, types: Mapping[str, str], columns: Columns, bind: Any) -> str:
         return "select " + ", ".join(
@@ -58,7 +74,7 @@ class PostgresSession(Session):
     def relation_names(self) -> set[str]:
         # Tables of extensions do not make a database another application's.
         return set(
-            self.column(
+            self.values(
                 "select c.relname from pg_class c join pg_namespace n on n.oid = c.relnamespace"
                 " where n.nspname = current_schema() and c.relkind in ('r', 'p', 'v', 'm', 'f') and not exists"
                 " (select 1 from pg_depend d where d.objid = c.oid and d.deptype = 'e')"
@@ -66,17 +82,17 @@ class PostgresSession(Session):
         )
 
     def write_parquet(self, table: sa.Table, path: Path) -> None:
-        from evalstore.db import postgres_parquet
+        from evalstore.db.postgres import parquet
 
-        postgres_parquet.write(self.native, table, path)
+        parquet.write(self.native, table, path)
 
     def load_parquet(self, table: str, path: Path) -> None:
-        from evalstore.db import postgres_parquet
+        from evalstore.db.postgres import parquet
 
-        postgres_parquet.load(self.native, table, path)
+        parquet.load(self.native, table, path)
 
     def view_keeper(self) -> ViewKeeper:
-        from evalstore.db.postgres_views import PostgresViews
+        from evalstore.db.postgres.views import PostgresViews
 
         return PostgresViews(self)
 
@@ -86,6 +102,4 @@ class PostgresSession(Session):
     def untrusted(
         self, query: str, timeout: float
     ) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:
-        from evalstore.db.postgres_query import confined
-
         return confined(self.native, query, timeout)

@@ -1,4 +1,4 @@
-"""A store in DuckDB: a file, or memory."""
+"""Opens, creates, backs up and rewrites a store in DuckDB: a file, or memory."""
 
 from __future__ import annotations
 
@@ -8,17 +8,26 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar
 
 import duckdb
 import sqlalchemy as sa
 from duckdb_sqlalchemy import ConnectionWrapper
 from sqlalchemy.dialects import registry
 
-from evalstore.db import duck_files, scratch
+from evalstore.db import scratch
 from evalstore.db.backend import Backend
-from evalstore.db.duck_lock import FileLock, not_a_store
-from evalstore.db.duck_session import DuckSession
+from evalstore.db.duckdb.files import (
+    FileLock,
+    duplicate,
+    log_of,
+    move_like,
+    namesakes,
+    not_a_store,
+    publish,
+    unused_name,
+)
+from evalstore.db.duckdb.session import SETTINGS, DuckSession
 from evalstore.db.session import Session
 from evalstore.errors import StoreError, some
 
@@ -27,15 +36,6 @@ T = TypeVar("T")
 # Naming the dialect here saves a scan of every installed package's entry points.
 registry.register("duckdb", "duckdb_sqlalchemy", "Dialect")
 
-SETTINGS: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    # Otherwise Ctrl-C waits for the end of a task, which can take minutes.
-    "scheduler_process_partial": True,
-    # Larger work spills to disk. Each thread needs room of its own.
-    "memory_limit": f"{max(1200, 256 * (os.cpu_count() or 1))}MB",
-}
 _CONFINE = "set enable_external_access = false; set lock_configuration = true"
 
 
@@ -111,13 +111,13 @@ class DuckFile(Backend):
             raise StoreError(f"Cannot create the store {self.name}: there is no folder {self.path.parent}.")
         with self._explained("create"), self._draft() as draft:
             result = self._write_draft(draft, first_write)
-            return (result,) if duck_files.publish(draft, self.path, self.on_wait) else None
+            return (result,) if publish(draft, self.path, self.on_wait) else None
 
     def erase(self, delete: Callable[[Session], T]) -> tuple[T, list[str]]:
         # Deleted rows stay in a file's free blocks. So they are deleted in a copy, the rest goes into a fresh file,
         # and that replaces the store in one step, while the store's lock is held.
         with self._explained("rewrite"), self._held() as (_, file), self._draft() as copy, self._draft() as fresh:
-            duck_files.duplicate(file, copy)
+            duplicate(file, copy)
             result = self._write_draft(copy, delete)
             with self._open_draft(fresh) as native:
                 ((name,),) = native.execute("select replace(current_database(), '\"', '\"\"')").fetchall()
@@ -127,9 +127,9 @@ class DuckFile(Backend):
                 native.execute("checkpoint")
             links = self.path.stat().st_nlink - 1
             shutil.rmtree(f"{self.path}.tmp", ignore_errors=True)
-            duck_files.move_like(self.path, fresh, self.path)
+            move_like(self.path, fresh, self.path)
         warnings = []
-        if others := [str(other) for other in duck_files.namesakes(self.path) if other != duck_files.log_of(self.path)]:
+        if others := [str(other) for other in namesakes(self.path) if other != log_of(self.path)]:
             warnings.append(
                 f"These backups or leftovers may still hold it, and are yours to delete: {some(others, 50)}."
             )
@@ -139,10 +139,10 @@ class DuckFile(Backend):
 
     def migrate(self, change: Callable[[Session], T], backup_label: str) -> tuple[T, str | None]:
         with self._explained("back up"), self._held() as (native, file):
-            backup = duck_files.unused_name(Path(f"{self.path}.{backup_label}"), "backup")
+            backup = unused_name(Path(f"{self.path}.{backup_label}"), "backup")
             with self._draft() as draft:
-                duck_files.duplicate(file, draft)
-                duck_files.move_like(self.path, draft, backup)
+                duplicate(file, draft)
+                move_like(self.path, draft, backup)
             with _session(native.cursor(), self.name) as session:
                 try:
                     return change(session), str(backup)

@@ -13,8 +13,7 @@ from typing import BinaryIO, Self
 import duckdb
 from msgspec import Struct
 
-from evalstore.db.duck import SETTINGS
-from evalstore.db.duck_session import STAGED_WITH_ITEM_IDS, staged_parameters
+from evalstore.db.duckdb.session import SETTINGS, STAGED_WITH_ITEM_IDS, staged_parameters
 from evalstore.db.scratch import staging_folder, sweep_staging
 from evalstore.errors import InputError, StoreError
 from evalstore.records import RankedBatch

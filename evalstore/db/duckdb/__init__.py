@@ -1,0 +1,1 @@
+"""The DuckDB engine: a store in one file, or in memory."""

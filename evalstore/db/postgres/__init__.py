@@ -1,0 +1,1 @@
+"""The PostgreSQL engine: a store that a team shares."""
