@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
+from evalstore import numbers
 from evalstore.rows import MetricRow
 
 if TYPE_CHECKING:
@@ -96,4 +97,4 @@ class Rows(Sequence[RowT], Generic[RowT]):
 def _cell(value: object) -> str:
     if value is None:
         return ""
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return numbers.unitless(value) if isinstance(value, float) else str(value)

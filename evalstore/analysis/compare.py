@@ -8,6 +8,7 @@ from itertools import permutations
 
 from msgspec.structs import replace
 
+from evalstore import numbers
 from evalstore.db.catalog import Run
 from evalstore.db.database import Database
 from evalstore.errors import InputError, counted
@@ -128,14 +129,6 @@ def items_needed(test: Difference | ComparisonRow, n: int) -> int | None:
     return math.ceil(needed / step) * step if needed > n else None
 
 
-def amount(difference: float, metric: MetricRow) -> str:
-    size = round(abs(difference), 13)  # as tables do, so that a half rounds the same way in both
-    if metric.unit != "fraction":
-        return f"{size:.3g}"
-    points = f"{100 * size:.2f}".rstrip("0").rstrip(".") if size >= 0.0001 else f"{100 * size:.1g}"
-    return f"{points} {'point' if points == '1' else 'points'}"
-
-
 def sentence(row: ComparisonRow, metric: MetricRow) -> str:
     if row.difference is None:
         return f"The runs cannot be compared on {row.metric}: a value is undefined."
@@ -146,12 +139,15 @@ def sentence(row: ComparisonRow, metric: MetricRow) -> str:
             (row.run_b, row.run_a) if (row.difference > 0) != metric.lower_is_better else (row.run_a, row.run_b)
         )
         chance = "p < 0.001" if row.p_value < 0.001 else f"p = {row.p_value:.2g}"
-        return f"{better} is better than {worse} on {row.metric}, by {amount(row.difference, metric)} ({chance})."
+        lead = numbers.amount(row.difference, metric.unit)
+        return f"{better} is better than {worse} on {row.metric}, by {lead} ({chance})."
     outlook = ""
     if needed := items_needed(row, row.n):
-        outlook = f" About {needed:,} items could show a true difference of {amount(row.difference, metric)}."
+        outlook = (
+            f" About {needed:,} items could show a true difference of {numbers.amount(row.difference, metric.unit)}."
+        )
     elif row.detectable:
-        outlook = f" They would show a true difference of about {amount(row.detectable, metric)}."
+        outlook = f" They would show a true difference of about {numbers.amount(row.detectable, metric.unit)}."
     return f"These {counted(row.n, 'item')} cannot tell which run is better on {row.metric}.{outlook}"
 
 

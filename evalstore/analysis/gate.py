@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from evalstore.analysis.compare import amount, comparisons
+from evalstore import numbers
+from evalstore.analysis.compare import comparisons
 from evalstore.db import catalog
 from evalstore.db.catalog import Run
 from evalstore.db.database import Database
@@ -95,7 +96,7 @@ def _verdict(row: ComparisonRow, metric: MetricRow, margin: float) -> Verdict:
 
 
 def _sentence(row: GateRow, metric: MetricRow) -> str:
-    margin = amount(row.margin, metric)
+    margin = numbers.amount(row.margin, metric.unit)
     if row.base is None:
         return f"Inconclusive: {row.run_b} has no base to be compared with on {row.metric}."
     if row.difference is None or row.ci_low is None or row.stderr is None:
@@ -103,7 +104,7 @@ def _sentence(row: GateRow, metric: MetricRow) -> str:
     if row.verdict == "pass":
         return f"Pass: on {row.metric}, {row.run_b} is no worse than {row.base} by more than {margin}."
     if row.verdict == "fail":
-        loss = amount(row.difference, metric)
+        loss = numbers.amount(row.difference, metric.unit)
         return f"Fail: on {row.metric}, {row.run_b} is worse than {row.base} by {loss}, beyond the margin of {margin}."
     # The interval must shrink until it lies on one side of the margin.
     room = abs((-row.difference if metric.lower_is_better else row.difference) + row.margin)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from evalstore import numbers
 from evalstore.db.database import Database
 from evalstore.results import Rows
 from evalstore.rows import ScoreRow, fields_of
-from evalstore.scoring.selection import open_selection, shown
+from evalstore.scoring.selection import open_selection
 from evalstore.scoring.slicing import Slicing
 
 
@@ -29,8 +30,9 @@ def show(database: Database, dataset: str, name: str, wanted: Sequence[object], 
                 # A harness's figure is for its whole log, never for one of our slices.
                 reported = None if slicing else selection.metric_catalog.reported.get((run.run_id, metric.metric_id))
                 if reported is not None and score.value is not None and differs(score.value, reported):
+                    theirs = numbers.value(reported, selection.described[metric.name].unit)
                     selection.warnings.append(
-                        f"{metric.name} is not the reported {shown(reported, selection.described[metric.name])}: it is the "
+                        f"{metric.name} is not the reported {theirs}: it is the "
                         f"mean over all {score.n:,} items of {selection.version.label}, of which the run has usable scores "
                         f"for {score.answered:,}."
                     )

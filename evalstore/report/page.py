@@ -13,6 +13,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from evalstore import numbers
 from evalstore.errors import counted
 from evalstore.report import limits, wording
 from evalstore.report.charts import inline
@@ -66,9 +67,9 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = ("answer", "change", "clip", "count", "day", "name", "value")
-    environment.filters |= {name: getattr(wording, name) for name in filters} | {"counted": counted}
-    environment.globals |= {"interval": wording.interval, "shades": SHADES}
+    filters = (wording.answer, wording.clip, wording.day, wording.name, numbers.change, numbers.count, numbers.value)
+    environment.filters |= {function.__name__: function for function in (*filters, counted)}
+    environment.globals |= {"interval": numbers.interval, "shades": SHADES}
     environment.policies["json.dumps_function"] = lambda data: msgspec.json.encode(data).decode()
     environment.policies["json.dumps_kwargs"] = {}
     return environment

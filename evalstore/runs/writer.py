@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from evalstore import numbers
 from evalstore.arguments import RunDetails
 from evalstore.db import catalog, stored_truth
 from evalstore.db.catalog import Run, Version
@@ -22,7 +23,7 @@ from evalstore.errors import InputError, counted, some
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
 from evalstore.scoring import stored
-from evalstore.scoring.selection import Selection, shown
+from evalstore.scoring.selection import Selection
 from evalstore.tasks import TASKS
 from evalstore.tasks.base import RunRows
 from evalstore.truth.normalized_answers import normalizers_of, store_normalized
@@ -292,7 +293,7 @@ def outcome(session: Session, version: Version, written: Sequence[Written], warn
             )
         )
         absent = "pending" if score.pending else "undefined"
-        value = absent if score.value is None else shown(score.value, selection.described[metric.name])
+        value = absent if score.value is None else numbers.value(score.value, selection.described[metric.name].unit)
         what = f"Stored {run.name}" if each.is_new else f"No change, already stored as {run.name}"
         notes.append(f"{what}: {metric.name} {value} on {counted(score.n, 'item')} of {version.title}.")
     return Rows(

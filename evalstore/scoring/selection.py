@@ -129,8 +129,3 @@ def ranks(merits: Sequence[float | None]) -> list[int | None]:
     for place, merit in enumerate(sorted((merit for merit in merits if merit is not None), reverse=True), 1):
         first.setdefault(merit, place)
     return [None if merit is None else first[merit] for merit in merits]
-
-
-def shown(value: float, metric: MetricRow) -> str:
-    """A value for a sentence."""
-    return f"{100 * value:.2f}%" if metric.unit == "fraction" else f"{value:.4g}"

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from evalstore_cli.output import cells, terminal
+from evalstore import numbers
+from evalstore_cli.output import terminal
 from evalstore_cli.output.screen import Screen
 from evalstore_cli.output.table import Column, Table
 
@@ -81,17 +82,17 @@ def test_long_answers_move_under_their_row():
     ],
 )
 def test_values(number, unit, shown):
-    assert cells.value(number, unit) == shown
+    assert numbers.value(number, unit) == shown
 
 
 def test_pending_is_not_undefined():
-    assert cells.value(None, "fraction", pending=True) == "pending"
+    assert numbers.value(None, "fraction", pending=True) == "pending"
 
 
 def test_changes_have_a_sign_unless_they_are_nothing():
-    changes = [cells.change(number, "fraction") for number in (0.0126, -0.00001, 0, -1e-17)]
+    changes = [numbers.change(number, "fraction") for number in (0.0126, -0.00001, 0, -1e-17)]
     assert changes == ["+1.26", "-0.001", "0.00", "0.00"]
 
 
 def test_a_nearly_right_item_does_not_read_as_right():
-    assert [cells.item_score(score) for score in (1, 0.9999, 2 / 3, 0)] == ["1", "0.9999", "0.667", "0"]
+    assert [numbers.item_score(score) for score in (1, 0.9999, 2 / 3, 0)] == ["1", "0.9999", "0.667", "0"]

@@ -14,7 +14,7 @@ def test_an_older_version_is_used_and_named_throughout(store, add_exam, write):
     assert "(the newest is v2)" in page.text
     for part in ("Leaderboard", "History", "Slices", "Two runs side by side"):
         assert f"{part} truth v1" in page.text
-    assert page.table("Impact of truth v2")[1][:4] == ["good:1", "75.00%", "72.50%", "−2.50"]
+    assert page.table("Impact of truth v2")[1][:4] == ["good:1", "75.00%", "72.50%", "-2.50"]
     assert write(store, "exam").table("Leaderboard")[1][2].startswith("72.50%")
 
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from evalstore import Rows
+from evalstore import Rows, numbers
 from evalstore.rows import ComparisonRow, GateRow, Verdict
 from evalstore_cli.layouts import parts
-from evalstore_cli.output import cells
 from evalstore_cli.output.screen import Style
 from evalstore_cli.output.table import Column, Table
 
@@ -58,18 +57,18 @@ def _table(
     adjusted = "p_adjusted" in rows.fields
     columns = [
         *leading,
-        Column(headings[0], [cells.value(row.a, unit) for row, unit in scored]),
-        Column(headings[1], [cells.value(row.b, unit) for row, unit in scored]),
-        Column(headings[2], [cells.change(row.difference, unit) for row, unit in scored]),
-        Column("95% interval", [cells.change_interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
-        Column("p", [cells.p_value(row.p_value) for row in shown], spare=adjusted),
-        Column("adjusted p", [cells.p_value(row.p_adjusted) for row in shown] if adjusted else []),
+        Column(headings[0], [numbers.value(row.a, unit) for row, unit in scored]),
+        Column(headings[1], [numbers.value(row.b, unit) for row, unit in scored]),
+        Column(headings[2], [numbers.change(row.difference, unit) for row, unit in scored]),
+        Column("95% interval", [numbers.change_interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
+        Column("p", [numbers.p_value(row.p_value) for row in shown], spare=adjusted),
+        Column("adjusted p", [numbers.p_value(row.p_adjusted) for row in shown] if adjusted else []),
         sizes,
         Column("won/lost", [_moved(row) for row in shown], spare=True),
         Column("test", [] if one_test else tests, "word", spare=True),
         Column(
             "detectable",
-            [cells.change(row.detectable, unit).lstrip("+") if row.detectable else "" for row, unit in scored],
+            [numbers.change(row.detectable, unit).lstrip("+") if row.detectable else "" for row, unit in scored],
             spare=True,
         ),
     ]
@@ -77,4 +76,4 @@ def _table(
 
 
 def _moved(row: ComparisonRow) -> str:
-    return "" if row.improved is None else f"{cells.count(row.improved)} / {cells.count(row.worsened)}"
+    return "" if row.improved is None else f"{numbers.count(row.improved)} / {numbers.count(row.worsened)}"

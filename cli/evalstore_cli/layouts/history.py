@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from evalstore import Rows
+from evalstore import Rows, numbers
 from evalstore.rows import HistoryRow
 from evalstore_cli.layouts import parts
 from evalstore_cli.output import cells, chart
@@ -30,12 +30,12 @@ def history(rows: Rows[HistoryRow]) -> Table:
         *parts.runs_and_models(shown),
         Column(
             "value" if several_metrics else rows[0].metric,
-            [cells.value(row.value, unit, pending=row.pending) for row, unit in scored],
+            [numbers.value(row.value, unit, pending=row.pending) for row, unit in scored],
         ),
-        Column("95% interval", [cells.interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
-        Column("change", ["" if row.change is None else cells.change(row.change, unit) for row, unit in scored]),
-        Column("as scored", [cells.value(row.value_then, unit) for row, unit in then]),
-        Column("on", [row.truth_then or cells.NULL for row, _ in then], "name"),
+        Column("95% interval", [numbers.interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
+        Column("change", ["" if row.change is None else numbers.change(row.change, unit) for row, unit in scored]),
+        Column("as scored", [numbers.value(row.value_then, unit) for row, unit in then]),
+        Column("on", [row.truth_then or numbers.NULL for row, _ in then], "name"),
     ]
     sections = [section(row) for row in shown] if sliced or several_metrics else []
     charted = [row for row in rows if row.metric == rows[0].metric]
@@ -60,4 +60,4 @@ def _chart(
     if all(len(points) < 2 for points in series.values()):
         return None
     first, last = cells.dates([valued[0].date, valued[-1].date])
-    return partial(chart.draw, series, len(steps), (first, last), partial(cells.value, unit=unit))
+    return partial(chart.draw, series, len(steps), (first, last), partial(numbers.value, unit=unit))

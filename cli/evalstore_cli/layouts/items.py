@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from evalstore import Rows
+from evalstore import Rows, numbers
 from evalstore.rows import DiffRow, FlipRow, GroupRow, ItemRow, SuspectRow
 from evalstore_cli.layouts import parts
 from evalstore_cli.output import cells
@@ -12,7 +12,7 @@ from evalstore_cli.output.table import Column, Table
 def items(rows: Rows[ItemRow]) -> Table:
     columns = [
         Column("item", [row.item for row in rows], "name"),
-        Column("score", [cells.item_score(row.value) for row in rows]),
+        Column("score", [numbers.item_score(row.value) for row in rows]),
         Column("status", ["" if row.status == "answered" else row.status for row in rows], "word"),
         Column("prediction", [cells.answer(row.prediction) for row in rows], "text"),
         Column("truth", [cells.answer(row.truth_answer) for row in rows], "text"),
@@ -24,8 +24,8 @@ def items(rows: Rows[ItemRow]) -> Table:
 def flips(rows: Rows[FlipRow]) -> Table:
     columns = [
         Column("item", [row.item for row in rows], "name"),
-        Column("a", [cells.item_score(row.a) for row in rows]),
-        Column("b", [cells.item_score(row.b) for row in rows]),
+        Column("a", [numbers.item_score(row.a) for row in rows]),
+        Column("b", [numbers.item_score(row.b) for row in rows]),
         Column("a said", [cells.answer(row.prediction_a) for row in rows], "text"),
         Column("b said", [cells.answer(row.prediction_b) for row in rows], "text"),
         Column("truth", [cells.answer(row.truth_answer) for row in rows], "text"),

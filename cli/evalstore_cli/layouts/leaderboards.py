@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from evalstore import Rows
+from evalstore import Rows, numbers
+from evalstore.errors import counted
 from evalstore.rows import ImpactRow, LeaderboardRow, SuiteRow
 from evalstore_cli.layouts import parts
 from evalstore_cli.output import cells
@@ -21,10 +22,10 @@ def leaderboard(rows: Rows[LeaderboardRow]) -> Table:
     if "slice" in rows.fields:
         sections = [parts.slice_name(row.slice) for row in leading]
         if len({(row.slice, row.n) for row in leading}) == len({row.slice for row in leading}):
-            sections = [f"{parts.slice_name(row.slice)} ({cells.counted(row.n, 'item')})" for row in leading]
+            sections = [f"{parts.slice_name(row.slice)} ({counted(row.n, 'item')})" for row in leading]
             items, sizes = "", sizes._replace(cells=[])
     columns = [
-        Column("rank", [cells.count(row.rank) for row in leading]),
+        Column("rank", [numbers.count(row.rank) for row in leading]),
         *parts.runs_and_models(leading),
         *_metric_columns(rows, entries),
         Column("could rank", [_rank_range(row) for row in leading] if "rank_low" in rows.fields else []),
@@ -42,10 +43,10 @@ def suite(rows: Rows[SuiteRow]) -> Table:
     leading = [entry[0] for entry in entries]
     items, sizes = parts.sizes(rows, leading)
     columns = [
-        Column("rank", [cells.count(row.rank) for row in leading]),
+        Column("rank", [numbers.count(row.rank) for row in leading]),
         Column("model", [row.model for row in leading], "name"),
         *_metric_columns(rows, entries),
-        Column("datasets", [cells.count(row.datasets) for row in leading]),
+        Column("datasets", [numbers.count(row.datasets) for row in leading]),
         sizes._replace(spare=True),
     ]
     return Table(columns, [items], keys=2, empty="No runs.")
@@ -62,11 +63,11 @@ def impact(rows: Rows[ImpactRow]) -> Table:
     moves = [_move(row) for row in rows]
     columns = [
         *parts.runs_and_models(rows),
-        Column("old", [cells.value(row.old_value, unit) for row in rows]),
-        Column("new", [cells.value(row.new_value, unit) for row in rows]),
-        Column("change", [cells.change(change, unit) for change in changes]),
-        Column("old rank", [cells.count(row.old_rank) for row in rows]),
-        Column("new rank", [cells.count(row.new_rank) for row in rows]),
+        Column("old", [numbers.value(row.old_value, unit) for row in rows]),
+        Column("new", [numbers.value(row.new_value, unit) for row in rows]),
+        Column("change", [numbers.change(change, unit) for change in changes]),
+        Column("old rank", [numbers.count(row.old_rank) for row in rows]),
+        Column("new rank", [numbers.count(row.new_rank) for row in rows]),
         Column("moved", [words for words, _ in moves], "word", spare=True, styles=[style for _, style in moves]),
     ]
     return Table(columns, [parts.unless_in_title(rows, metric, metric)])
@@ -80,7 +81,9 @@ def _metric_columns(
         unit = parts.unit(rows, metric)
         scores = [next((row for row in entry if row.metric == metric), None) for entry in entries]
         values = [
-            cells.value(row.value, unit, pending=isinstance(row, LeaderboardRow) and row.pending) if row else cells.NULL
+            numbers.value(row.value, unit, pending=isinstance(row, LeaderboardRow) and row.pending)
+            if row
+            else numbers.NULL
             for row in scores
         ]
         columns += [Column(metric, values), parts.interval(scores, unit, spare=place > 0)]
@@ -88,7 +91,7 @@ def _metric_columns(
 
 
 def _rank_range(row: LeaderboardRow) -> str:
-    return cells.count(row.rank_low) if row.rank_low == row.rank_high else f"{row.rank_low}–{row.rank_high}"
+    return numbers.count(row.rank_low) if row.rank_low == row.rank_high else f"{row.rank_low}–{row.rank_high}"
 
 
 def _move(row: ImpactRow) -> tuple[str, Style | None]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from evalstore import Rows
+from evalstore import Rows, numbers
 from evalstore.rows import DatasetRow, IngestRow, MetricRow, RunRow, TruthRow
 from evalstore_cli.layouts import parts
 from evalstore_cli.output import cells
@@ -19,8 +19,8 @@ def datasets(rows: Rows[DatasetRow]) -> Table:
         Column("dataset", [row.dataset for row in rows], "name"),
         Column("task", [row.task for row in rows], "word"),
         Column("truth", [row.truth for row in rows], "name"),
-        Column("items", [cells.count(row.n) for row in rows]),
-        Column("runs", [cells.count(row.runs) for row in rows]),
+        Column("items", [numbers.count(row.n) for row in rows]),
+        Column("runs", [numbers.count(row.runs) for row in rows]),
         Column("metric", [row.metric for row in rows], "name"),
     ]
     return Table(columns, empty="No datasets.")
@@ -29,7 +29,7 @@ def datasets(rows: Rows[DatasetRow]) -> Table:
 def versions(rows: Rows[TruthRow]) -> Table:
     columns = [
         Column("truth", [row.truth for row in rows], "name"),
-        Column("items", [cells.count(row.n) for row in rows]),
+        Column("items", [numbers.count(row.n) for row in rows]),
         Column("created (UTC)", cells.dates([row.created for row in rows], times=True), "word"),
         Column("note", [row.note or "" for row in rows], "prose"),
     ]
@@ -53,10 +53,10 @@ def ingested(rows: Rows[IngestRow]) -> Table:
     columns = [
         *parts.runs_and_models(rows),
         Column("metric", [row.metric for row in rows], "name"),
-        Column("value", [cells.value(row.value, parts.unit(rows, row.metric)) for row in rows]),
-        Column("items", [cells.count(row.n) for row in rows]),
+        Column("value", [numbers.value(row.value, parts.unit(rows, row.metric)) for row in rows]),
+        Column("items", [numbers.count(row.n) for row in rows]),
         *(
-            Column(kind, [cells.count(row[kind]) if row[kind] else "" for row in rows])
+            Column(kind, [numbers.count(row[kind]) if row[kind] else "" for row in rows])
             for kind in ("missing", "unknown", "invalid", "tied")
         ),
         Column("stored", ["" if row.stored else "already" for row in rows], "word"),

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from evalstore import Rows
-from evalstore_cli.output import cells
+from evalstore import Rows, numbers
+from evalstore.errors import counted
 from evalstore_cli.output.table import Column
 
 RowT = TypeVar("RowT")
@@ -41,8 +41,8 @@ def slice_name(value: str | None) -> str:
 def sizes(rows: Rows[Any], shown: Sequence[Any]) -> tuple[str, Column]:
     """The number of items: as a fact if it is the same in every row, else as a column."""
     if len({row.n for row in shown}) != 1:
-        return "", Column("items", [cells.count(row.n) for row in shown])
-    items = cells.counted(shown[0].n, "item") + (" in each slice" if "slice" in rows.fields else "")
+        return "", Column("items", [numbers.count(row.n) for row in shown])
+    items = counted(shown[0].n, "item") + (" in each slice" if "slice" in rows.fields else "")
     return unless_in_title(rows, items, items), Column("items", [])
 
 
@@ -51,7 +51,7 @@ def answered(rows: Sequence[Any]) -> Column:
     short = [row.answered is not None and row.answered < row.n for row in rows]
     return Column(
         "answered",
-        [cells.count(row.answered) if is_short else "" for row, is_short in zip(rows, short, strict=True)],
+        [numbers.count(row.answered) if is_short else "" for row, is_short in zip(rows, short, strict=True)],
         styles=["yellow" if is_short else None for is_short in short],
     )
 
@@ -66,5 +66,5 @@ def runs_and_models(rows: Sequence[Any]) -> list[Column]:
 
 
 def interval(rows: Iterable[Any], unit: str, *, spare: bool = False) -> Column:
-    intervals = [cells.interval(row.ci_low, row.ci_high, unit) if row else "" for row in rows]
+    intervals = [numbers.interval(row.ci_low, row.ci_high, unit) if row else "" for row in rows]
     return Column("95% interval", intervals, spare=spare)

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 import re
 
-from evalstore import Rows
+from evalstore import Rows, numbers
 from evalstore.rows import ScoreRow
 from evalstore_cli.layouts import parts
-from evalstore_cli.output import cells
 from evalstore_cli.output.table import Column, Table
 
 # Each item is right or wrong, so the sum counts the right ones.
@@ -35,12 +34,12 @@ def show(rows: Rows[ScoreRow]) -> Table:
         *names,
         Column(
             shown[0].metric if slices_as_rows else "value",
-            [cells.value(row.value, unit, pending=row.pending) for row, unit in scored],
+            [numbers.value(row.value, unit, pending=row.pending) for row, unit in scored],
         ),
-        Column("95% interval", [cells.interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
+        Column("95% interval", [numbers.interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
         Column("items", ["" if unit == "count" else _items(row) for row, unit in scored]),
         parts.answered(shown),
-        Column("reported", ["" if row.reported is None else cells.value(row.reported, unit) for row, unit in scored]),
+        Column("reported", ["" if row.reported is None else numbers.value(row.reported, unit) for row, unit in scored]),
         Column("threshold", ["" if row.threshold is None else repr(row.threshold) for row in shown]),
     ]
     return Table(columns, [parts.truth(rows)], [] if slices_as_rows else slices)
@@ -48,6 +47,6 @@ def show(rows: Rows[ScoreRow]) -> Table:
 
 def _items(row: ScoreRow) -> str:
     if row.value is None or row.sum is None or not _COUNTS_RIGHT_ANSWERS.fullmatch(row.metric):
-        return cells.count(row.n)
+        return numbers.count(row.n)
     # Repeated samples make fractional sums, which count nothing.
-    return f"{round(row.sum):,} of {row.n:,}" if math.isclose(row.sum, round(row.sum)) else cells.count(row.n)
+    return f"{round(row.sum):,} of {row.n:,}" if math.isclose(row.sum, round(row.sum)) else numbers.count(row.n)

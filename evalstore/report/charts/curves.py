@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from evalstore import numbers
 from evalstore.report import wording
 from evalstore.report.charts.style import INK, Look, value_axis
 from evalstore.report.gather.curves import Curve, Curves
@@ -27,7 +28,7 @@ def draw_thresholds(axes: Axes, found: Curves, looks: Sequence[Look]) -> dict[st
         if threshold is not None and best is not None and abs(threshold) < _FARTHEST:
             axes.plot([threshold], [best], color=look.colour, marker=look.marker, markersize=8, gid=look.name, zorder=3)
             described[look.name] = [
-                f"{wording.name(curve.run.name)}: {wording.value(best, found.metric)} at {threshold:.6g}"
+                f"{wording.name(curve.run.name)}: {numbers.value(best, found.metric.unit)} at {threshold:.6g}"
             ]
     _hide_far_tails(axes, found.curves)
     axes.xaxis.set_major_locator(MaxNLocator(6))

@@ -9,6 +9,7 @@ from math import inf, nan
 from matplotlib import dates
 from matplotlib.axes import Axes
 
+from evalstore import numbers
 from evalstore.report import wording
 from evalstore.report.charts.style import INK, OTHERS, Look, value_axis
 from evalstore.report.gather.timeline import TruthChange
@@ -90,8 +91,8 @@ def _draw_series(axes: Axes, x: list[float], rows: Sequence[HistoryRow], look: L
 
 
 def _description(row: HistoryRow, metric: MetricRow) -> str:
-    interval = wording.interval(row.ci_low, row.ci_high, metric)
-    figures = wording.value(row.value, metric) + (f" ({interval})" if interval else "")
+    interval = numbers.interval(row.ci_low, row.ci_high, metric.unit)
+    figures = numbers.value(row.value, metric.unit) + (f" ({interval})" if interval else "")
     return f"{wording.name(row.run)}, {wording.day(row.date)}: {figures}"
 
 

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from evalstore import numbers
 from evalstore.analysis.items import depth_for
 from evalstore.db.catalog import Run
 from evalstore.report.gather.cards import Card, Cards, Side
@@ -82,14 +83,9 @@ def _candidates(
                 side = maker.answer(item_truth, samples.get(item_truth_id, []))
             else:
                 side = Side([], note="Its predictions lie outside the store.")
-            side.score = _item_score(float(panel.values[run.run_id][place]))
+            side.score = numbers.item_score(float(panel.values[run.run_id][place]))
             sides[place, index] = side
     return blank, sides
-
-
-def _item_score(value: float) -> str:
-    short = f"{value:z.3g}"
-    return f"{value:.12g}" if float(short) == 1 or abs(value) >= 1000 else short
 
 
 def _size(part: object) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evalstore import numbers
 from evalstore.analysis import compare
 from evalstore.analysis.items import item_metric
 from evalstore.db.catalog import Run
@@ -82,13 +83,13 @@ def _comparison(row: ComparisonRow, metric: MetricRow) -> Comparison:
 
 
 def _cells(row: ComparisonRow, metric: MetricRow) -> list[str]:
-    ends = [wording.change(end, metric) for end in (row.ci_low, row.ci_high) if end is not None]
+    ends = [numbers.change(end, metric.unit) for end in (row.ci_low, row.ci_high) if end is not None]
     return [
         wording.name(metric.label),
-        wording.value(row.a, metric),
-        wording.value(row.b, metric),
-        wording.change(row.difference, metric),
+        numbers.value(row.a, metric.unit),
+        numbers.value(row.b, metric.unit),
+        numbers.change(row.difference, metric.unit),
         " to ".join(ends),
-        wording.p_value(row.p_value),
+        numbers.p_value(row.p_value),
         _TESTS.get(row.test or "", ""),
     ]
