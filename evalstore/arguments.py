@@ -13,7 +13,6 @@ from msgspec import Struct
 
 from evalstore.errors import InputError, unknown_name
 from evalstore.records import ReadOptions
-from evalstore.scoring.slicing import Slicing
 
 if TYPE_CHECKING:
     from evalstore.formats import Source
@@ -126,14 +125,14 @@ def moment(value: str | date, *, end_of_day: bool = False) -> datetime:
         ) from None
 
 
-def _value_text(value: object) -> str:
+def value_text(value: object) -> str:
     """As it would be typed on the command line."""
     return json.dumps(value, sort_keys=True, default=str) if isinstance(value, bool | dict | list) else str(value)
 
 
 def _params(params: Mapping[str, object] | None) -> dict[str, str]:
     return {
-        name("A parameter's name", key): text("A parameter's value", _value_text(value))
+        name("A parameter's name", key): text("A parameter's value", value_text(value))
         for key, value in (params or {}).items()
     }
 
@@ -162,14 +161,3 @@ def run_filter(as_of: str | date | None, tags: str | Iterable[str], params: Mapp
 
 def metrics(wanted: object) -> list[object]:
     return [] if wanted is None else list(wanted) if isinstance(wanted, list | tuple) else [wanted]
-
-
-def slicing(where: Mapping[str, object] | None, by: str | None = None) -> Slicing:
-    return Slicing(
-        {
-            tag: [_value_text(value) for value in (values if isinstance(values, list | tuple | set) else [values])]
-            or [""]
-            for tag, values in (where or {}).items()
-        },
-        by,
-    )

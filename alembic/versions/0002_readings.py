@@ -13,6 +13,7 @@ _OF_ITEM_TRUTHS = (
 
 def upgrade() -> None:
     _name_item_truths()
+    op.execute("alter table es_run_scores rename column merit to sort_key")
 
 
 def _name_item_truths() -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from itertools import permutations
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import combinations, permutations
 
 from msgspec.structs import replace
 
@@ -14,10 +15,11 @@ from evalstore.db.database import Database
 from evalstore.errors import InputError, counted
 from evalstore.results import Rows
 from evalstore.rows import ComparisonRow, MetricRow, fields_of
-from evalstore.scoring.paired import Panel, panels
+from evalstore.scoring.paired import PairedScores, paired_scores
 from evalstore.scoring.selection import Selection, open_selection
 from evalstore.scoring.slicing import Slicing
-from evalstore.scoring.stats.paired import DETECTABLE_ERRORS, Difference, benjamini_hochberg
+from evalstore.scoring.stats.bootstrap import RESAMPLES
+from evalstore.scoring.stats.paired import DETECTABLE_ERRORS, Difference, benjamini_hochberg, holm
 from evalstore.scoring.summaries import Score
 from evalstore.tasks.metric import Metric
 
@@ -55,13 +57,13 @@ def comparisons(selection: Selection, a: Run | None, b: Run, metrics: Sequence[M
         require_testable(metric)
     scores, rows = selection.scores(runs, metrics), []
     for metric in metrics:
-        by_slice = panels(selection.source, runs, metric, selection.slicing) if a else {}
+        by_slice = paired_scores(selection.source, runs, metric, selection.slicing) if a else {}
         of_metric = []
         for name, of_slice in scores.items():
             before, after = (of_slice[run.run_id, metric.metric_id] if run else Score(0) for run in (a, b))
-            panel = by_slice.get(name)
-            test = panel.test(a, b, before, after) if a and panel else None
-            row = _row(metric, name, before.value, after.value, test, len(panel.item_truth_ids) if panel else after.n)
+            paired = by_slice.get(name)
+            test = paired.test(a, b, before, after) if a and paired else None
+            row = _row(metric, name, before.value, after.value, test, len(paired.item_truth_ids) if paired else after.n)
             of_metric.append(replace(row, truth=selection.version.label, run_a=a and a.name, run_b=b.name))
         rows += _with_adjusted_p(of_metric) if selection.slicing.by else of_metric
         if a and not any(score.pending for of_slice in scores.values() for score in of_slice.values()):
@@ -69,13 +71,15 @@ def comparisons(selection: Selection, a: Run | None, b: Run, metrics: Sequence[M
     return rows
 
 
-def all_pairs(selection: Selection, runs: Sequence[Run], panel: Panel) -> list[ComparisonRow]:
+def all_pairs(selection: Selection, runs: Sequence[Run], paired: PairedScores) -> list[ComparisonRow]:
     """What `comparisons` gives for each ordered pair, from item scores that were read once. The view has no slices."""
-    metric, rows = panel.metric, []
+    metric, rows = paired.metric, []
     scores = selection.scores(runs, [metric], explain=False)[None]
     for a, b in permutations(runs, 2):
         before, after = scores[a.run_id, metric.metric_id], scores[b.run_id, metric.metric_id]
-        row = _row(metric, None, before.value, after.value, panel.test(a, b, before, after), len(panel.item_truth_ids))
+        row = _row(
+            metric, None, before.value, after.value, paired.test(a, b, before, after), len(paired.item_truth_ids)
+        )
         rows.append(replace(row, truth=selection.version.label, run_a=a.name, run_b=b.name))
     return rows
 
@@ -109,8 +113,8 @@ def _with_adjusted_p(rows: list[ComparisonRow]) -> list[ComparisonRow]:
     return [row if row.p_value is None else replace(row, p_adjusted=next(adjusted)) for row in rows]
 
 
-def _warn_of_coverage(selection: Selection, a: Run, b: Run, slices: Sequence[Panel]) -> None:
-    both = [panel.answered for panel in slices if a.run_id in panel.answered and b.run_id in panel.answered]
+def _warn_of_coverage(selection: Selection, a: Run, b: Run, slices: Sequence[PairedScores]) -> None:
+    both = [paired.answered for paired in slices if a.run_id in paired.answered and b.run_id in paired.answered]
     only_a = sum(int((answered[a.run_id] & ~answered[b.run_id]).sum()) for answered in both)
     only_b = sum(int((answered[b.run_id] & ~answered[a.run_id]).sum()) for answered in both)
     if only_a or only_b:
@@ -162,3 +166,48 @@ def _slice_sentences(rows: Sequence[ComparisonRow], selection: Selection) -> lis
         where = "the other slices" if real else "any slice"
         notes.append(f"The data cannot tell which run is better in {where}, allowing for the number of slices.")
     return notes
+
+
+Ranking = Sequence[tuple[Run, Score]]
+
+
+def rank_ranges(
+    selection: Selection, metric: Metric, rankings: Mapping[str | None, Ranking]
+) -> tuple[dict[tuple[str | None, int], tuple[int, int]], list[str]]:
+    """The lowest and highest rank by slice and run id, and a sentence on each slice's leader."""
+    require_testable(metric)
+    ranked = {name: [pair for pair in ranking if pair[1].value is not None] for name, ranking in rankings.items()}
+    runs = [run for ranking in ranked.values() for run, _ in ranking]
+    ranges, notes = {}, []
+    by_slice = paired_scores(selection.source, runs, metric, selection.slicing) if runs else {}
+    for name, ranking in ranked.items():
+        if not ranking:
+            continue
+        paired, tests = by_slice[name], {}
+        for (i, (better, high)), (j, (worse, low)) in combinations(enumerate(ranking), 2):
+            tests[i, j] = paired.test(worse, better, low, high)
+        p_values = [1.0 if test is None or test.p_value is None else test.p_value for test in tests.values()]
+        apart = {pair for pair, p_value in zip(tests, holm(p_values), strict=True) if p_value < LEVEL}
+        below, above = Counter(i for i, _ in apart), Counter(j for _, j in apart)
+        for place, (run, score) in enumerate(ranking):
+            ranges[name, run.run_id] = (1 + above[place], len(ranking) - below[place])
+            paired.fill_interval(run, score)
+        if metric.is_pooled and 2 / (RESAMPLES + 1) * len(tests) >= LEVEL:
+            selection.warnings.append(f"The bootstrap cannot separate as many as {len(tests):,} pairs. Use --limit 10.")
+        if len(ranking) > 1:
+            inseparable = [j for j in range(1, len(ranking)) if (0, j) not in apart]
+            prefix = f"{selection.slicing.by} = {name}: " if selection.slicing.by else ""
+            notes.append(
+                prefix + _leader_sentence(ranking, inseparable, tests[0, inseparable[0]] if inseparable else None)
+            )
+    return ranges, notes
+
+
+def _leader_sentence(ranking: Ranking, inseparable: Sequence[int], nearest: Difference | None) -> str:
+    leader, score = ranking[0]
+    if not inseparable:
+        return f"{leader.name} is better than every other run shown."
+    others = f" and {counted(len(inseparable) - 1, 'other run')}" if len(inseparable) > 1 else ""
+    needed = nearest and items_needed(nearest, score.n)
+    outlook = f" About {needed:,} items could separate the first two." if needed and inseparable[0] == 1 else ""
+    return f"The data cannot tell {leader.name} from {ranking[inseparable[0]][0].name}{others}.{outlook}"

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from evalstore.db import catalog
-from evalstore.db.catalog import Run
+from evalstore.db.catalog import Run, Version
 from evalstore.db.database import Database
-from evalstore.errors import unknown_name
+from evalstore.db.session import Session
+from evalstore.errors import counted, unknown_name
 from evalstore.results import Rows
-from evalstore.rows import HistoryRow, fields_of
+from evalstore.rows import HistoryRow, ImpactRow, fields_of
 from evalstore.scoring import summaries
-from evalstore.scoring.selection import Selection, open_selection
+from evalstore.scoring.selection import Selection, open_selection, ranks
 from evalstore.scoring.slicing import Slicing
-from evalstore.scoring.sources import ScoreSource
-from evalstore.scoring.summaries import Score, Scores
+from evalstore.scoring.summaries import Score, Scores, ScoreSource
 from evalstore.tasks.metric import Metric
 
 
@@ -68,7 +69,7 @@ def of_selection(
 def _change(before: Score | None, after: Score) -> float | None:
     if before is None or before.value is None or after.value is None:
         return None
-    return 0.0 if before.merit == after.merit else after.value - before.value
+    return 0.0 if before.sort_key == after.sort_key else after.value - before.value
 
 
 def _as_scored(
@@ -81,3 +82,29 @@ def _as_scored(
             source = selection.source if version == selection.version else ScoreSource(selection.session, version)
             result[version.version_id] = version.label, summaries.scores(source, some, metrics, selection.slicing)
     return result
+
+
+def impact(database: Database, dataset: str, old: str, new: str, wanted: object) -> Rows[ImpactRow]:
+    with database.read() as session:
+        return between(session, *catalog.find_two_versions(session, dataset, old, new), wanted)
+
+
+def between(session: Session, old: Version, new: Version, wanted: object = None) -> Rows[ImpactRow]:
+    selections = Selection(session, old), Selection(session, new)
+    runs, (metric,) = selections[1].runs, selections[1].metrics([] if wanted is None else [wanted])
+    by_key = [selection.scores(runs, [metric])[None] for selection in selections]
+    before, after = ([scores[run.run_id, metric.metric_id] for run in runs] for scores in by_key)
+    old_ranks, new_ranks = (ranks([score.sort_key for score in scores]) for scores in (before, after))
+    rows = [
+        ImpactRow(run.name, run.model, metric.name, before[i].value, after[i].value, old_ranks[i], new_ranks[i])
+        for i, run in enumerate(runs)
+    ]
+    moved = sum(row.old_rank != row.new_rank for row in rows)
+    return Rows(
+        sorted(rows, key=lambda row: row.new_rank or math.inf),
+        fields_of(ImpactRow),
+        title=f"{new.dataset.name}, from {old.label} to {new.label}",
+        notes=[f"{moved:,} of {counted(len(rows), 'run')} changed rank. The predictions are the same."] if rows else [],
+        warnings=[warning for selection in selections for warning in selection.warnings],
+        metrics=selections[1].described,
+    )

@@ -39,19 +39,19 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
     first = metrics[0]
     runs = chosen_runs(selection, request.runs, request.per_model, first)
     scores = selection.scores(runs, metrics)
-    boards = {
+    rankings = {
         name: best_first([(run, of_slice[run.run_id, first.metric_id]) for run in runs])[: request.limit]
         for name, of_slice in scores.items()
     }
     ranges: dict[tuple[str | None, int], tuple[int, int]] = {}
     notes: list[str] = []
     if request.significance and runs:
-        from evalstore.analysis.significance import rank_ranges
+        from evalstore.analysis.compare import rank_ranges
 
-        ranges, notes = rank_ranges(selection, first, boards)
+        ranges, notes = rank_ranges(selection, first, rankings)
     rows = []
-    for name, board in boards.items():
-        for (run, _), rank in zip(board, ranks([score.merit for _, score in board]), strict=True):
+    for name, ranking in rankings.items():
+        for (run, _), rank in zip(ranking, ranks([score.sort_key for _, score in ranking]), strict=True):
             low, high = ranges.get((name, run.run_id), (None, None))
             for metric in metrics:
                 score = scores[name][run.run_id, metric.metric_id]
@@ -76,7 +76,7 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
                     )
                 )
     if not first.is_count:
-        selection.warn_of_coverage(pair for board in boards.values() for pair in board)
+        selection.warn_of_coverage(pair for ranking in rankings.values() for pair in ranking)
     tested = request.significance
     fields = fields_of(LeaderboardRow, slice=bool(request.slicing.by), rank_low=tested, rank_high=tested)
     return Rows(
@@ -86,7 +86,7 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
 
 def best_first(scored: Sequence[tuple[Run, Score]]) -> list[tuple[Run, Score]]:
     """Equal values stay in order of date, and undefined ones come last."""
-    return sorted(scored, key=lambda pair: (pair[1].merit is None, -(pair[1].merit or 0)))
+    return sorted(scored, key=lambda pair: (pair[1].sort_key is None, -(pair[1].sort_key or 0)))
 
 
 def chosen_runs(selection: Selection, wanted: RunFilter, per_model: str | None, metric: Metric) -> list[Run]:

@@ -19,7 +19,7 @@ from evalstore.rows import MetricRow, SuiteRow, fields_of
 from evalstore.scoring.selection import Selection, ranks
 from evalstore.scoring.slicing import require_tags
 from evalstore.scoring.stats import intervals
-from evalstore.scoring.summaries import Score, merit_of
+from evalstore.scoring.summaries import Score, sort_key_of
 from evalstore.tasks.metric import Metric
 
 
@@ -58,8 +58,10 @@ def suite(database: Database, pattern: str, request: Request, micro: bool) -> Ro
         ]
         for model, scored in sorted(by_model.items())
     }
-    merits = [None if rows[0].value is None else merit_of(rows[0].value, metrics[0]) for rows in averages.values()]
-    ranked = sorted(zip(ranks(merits), averages.values(), strict=True), key=lambda pair: pair[0] or math.inf)
+    sort_keys = [
+        None if rows[0].value is None else sort_key_of(rows[0].value, metrics[0]) for rows in averages.values()
+    ]
+    ranked = sorted(zip(ranks(sort_keys), averages.values(), strict=True), key=lambda pair: pair[0] or math.inf)
     if partial := [model for model, rows in averages.items() if rows[0].datasets < len(versions)]:
         warnings.append(f"Unranked, for lack of a score on some dataset: {some(partial)}.")
     return Rows(

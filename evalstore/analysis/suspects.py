@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
 from evalstore import arguments
-from evalstore.analysis.items import item_values
 from evalstore.analysis.leaderboard import best_first, chosen_runs
+from evalstore.analysis.run_results import item_values
 from evalstore.db.catalog import Run
 from evalstore.db.database import Database
 from evalstore.errors import counted, some

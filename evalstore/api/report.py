@@ -50,6 +50,7 @@ class ReportMethods(StoreBase):
         """
         from evalstore import arguments
         from evalstore.report import plot
+        from evalstore.scoring.slicing import Slicing
 
-        slicing = arguments.slicing(where, by)
+        slicing = Slicing.of(where, by)
         return plot.history(self._database, dataset, output, model, arguments.metrics(metric), slicing, as_scored)

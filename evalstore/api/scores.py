@@ -19,18 +19,19 @@ class ScoreMethods(StoreBase):
         `where` keeps the items with those tags (a list means any of them), and `by` gives rows for each value of a tag.
         """
         from evalstore import arguments
-        from evalstore.analysis import show
+        from evalstore.analysis import run_results
+        from evalstore.scoring.slicing import Slicing
 
-        return show.show(self._database, dataset, run, arguments.metrics(metric), arguments.slicing(where, by))
+        return run_results.show(self._database, dataset, run, arguments.metrics(metric), Slicing.of(where, by))
 
     def items(
         self, dataset: str, run: str, *, metric: MetricName | None = None, where: Where = None, wrong: bool = False
     ) -> Rows[ItemRow]:
         """Lists a run's items with prediction and truth; with `wrong`, only those short of a full score."""
-        from evalstore import arguments
-        from evalstore.analysis import items
+        from evalstore.analysis import run_results
+        from evalstore.scoring.slicing import Slicing
 
-        return items.items(self._database, dataset, run, metric, arguments.slicing(where), wrong)
+        return run_results.items(self._database, dataset, run, metric, Slicing.of(where), wrong)
 
     @overload
     def leaderboard(
@@ -86,10 +87,11 @@ class ScoreMethods(StoreBase):
         """
         from evalstore import arguments
         from evalstore.analysis import leaderboard
+        from evalstore.scoring.slicing import Slicing
 
         request = leaderboard.Request(
             arguments.metrics(metric),
-            arguments.slicing(where, by),
+            Slicing.of(where, by),
             arguments.run_filter(as_of, tags, params),
             arguments.one_of("--per-model", per_model, ("latest", "best")),
             arguments.positive("--limit", limit),
@@ -115,8 +117,9 @@ class ScoreMethods(StoreBase):
         """Lists runs by date, all on one truth version. `as_scored` adds each run's value when it was ingested."""
         from evalstore import arguments
         from evalstore.analysis import history
+        from evalstore.scoring.slicing import Slicing
 
-        slicing = arguments.slicing(where, by)
+        slicing = Slicing.of(where, by)
         return history.history(self._database, dataset, model, arguments.metrics(metric), slicing, as_scored)
 
     @overload
@@ -156,10 +159,11 @@ class ScoreMethods(StoreBase):
     ) -> Rows[ComparisonRow] | Rows[FlipRow]:
         """Tests run `b` minus run `a`, paired by item; with `flips`, lists the items whose score differs."""
         from evalstore import arguments
-        from evalstore.analysis import compare, items
+        from evalstore.analysis import compare, run_results
+        from evalstore.scoring.slicing import Slicing
 
-        operation = items.flips if flips else compare.compare
-        return operation(self._database, dataset, a, b, arguments.metrics(metric), arguments.slicing(where, by))
+        operation = run_results.flips if flips else compare.compare
+        return operation(self._database, dataset, a, b, arguments.metrics(metric), Slicing.of(where, by))
 
     def gate(
         self,
@@ -177,6 +181,7 @@ class ScoreMethods(StoreBase):
         """
         from evalstore import arguments
         from evalstore.analysis import gate
+        from evalstore.scoring.slicing import Slicing
 
-        slicing = arguments.slicing(where)
+        slicing = Slicing.of(where)
         return gate.gate(self._database, dataset, run, against, margin, arguments.metrics(metric), slicing)

@@ -109,9 +109,9 @@ class TruthMethods(StoreBase):
 
     def truth_impact(self, dataset: str, old: str, new: str, *, metric: MetricName | None = None) -> Rows[ImpactRow]:
         """Gives every run's value and rank on two versions."""
-        from evalstore.analysis import impact
+        from evalstore.analysis import history
 
-        return impact.impact(self._database, dataset, old, new, metric)
+        return history.impact(self._database, dataset, old, new, metric)
 
     def truth_suspects(self, dataset: str, *, top: int = 5) -> Rows[SuspectRow]:
         """Finds likely label errors: items where most of the best `top` models agree on a rejected answer."""

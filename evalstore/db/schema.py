@@ -241,7 +241,7 @@ run_scores = _bulk(
     "es_run_scores",
     *_required(version_id=INT, metric_id=INT, run_id=INT, n=INT, clusters=INT, is_binary=FLAG),
     *_optional(value=REAL, total=REAL, answered=INT, stderr=REAL, ci_low=REAL, ci_high=REAL, threshold=REAL),
-    *_optional(merit=REAL),
+    *_optional(sort_key=REAL),
     key="version_id metric_id run_id",
     index="version_id metric_id",
     derived=True,

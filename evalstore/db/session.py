@@ -96,7 +96,7 @@ class Session(ABC):
         """A select of the given lists, usable where nothing may be written. `bind` turns a value into a parameter."""
 
     @abstractmethod
-    def arrays(self, statement: str, /, **params: Any) -> dict[str, Any]:
+    def arrays(self, statement: Statement, /, **params: Any) -> dict[str, Any]:
         """A numeric result without nulls, as one NumPy array a column."""
 
     @abstractmethod

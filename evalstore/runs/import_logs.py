@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from evalstore import arguments
-from evalstore.analysis.show import differs
 from evalstore.arguments import RunDetails
 from evalstore.db import catalog
 from evalstore.db.catalog import Dataset, Version
@@ -23,6 +22,7 @@ from evalstore.rows import IngestRow, fields_of
 from evalstore.runs.writer import RunWriter, default_model, outcome
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import Selection
+from evalstore.scoring.summaries import differs
 from evalstore.tasks import TASKS, choice
 from evalstore.tasks.base import RunRows
 from evalstore.tasks.choice.answers import resolve

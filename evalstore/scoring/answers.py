@@ -12,7 +12,7 @@ from evalstore.db.catalog import Run, Version
 from evalstore.db.session import Session
 from evalstore.records import Truth
 from evalstore.rows import Answer, Status
-from evalstore.scoring import live
+from evalstore.scoring.item_scores import scoped_query
 from evalstore.tasks import TASKS
 from evalstore.tasks.base import ItemTruth
 from evalstore.tasks.choice import letter
@@ -56,7 +56,7 @@ class Answers:
 
     def of(self, run: Run, depth: int | None = None) -> dict[int, list[Sample]]:
         """By item truth id; a missing prediction is absent. `depth` cuts lists of candidates, never a set of targets."""
-        query = live.scoped_query(self._version, [run])
+        query = scoped_query(self._version, [run])
         cut = f"where place <= {depth}" if depth and self._task != "matching" else ""
         rows = self._session.rows(
             query.sql(

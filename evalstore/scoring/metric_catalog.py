@@ -141,18 +141,18 @@ class MetricCatalog:
             or sql_metrics(self._session).get(name.lower())
         )
         if found is None and _FUNCTION_REFERENCE.fullmatch(name):
-            from evalstore.scoring import functions
+            from evalstore.scoring import custom
 
-            return self._of_function(functions.load(name))
+            return self._of_function(custom.load(name))
         return found
 
     def _of_function(self, marked: object) -> Metric:
-        from evalstore.scoring import functions
+        from evalstore.scoring import custom
 
         if not isinstance(marked, PythonMetric):
             name = getattr(marked, "__name__", marked)
             raise InputError(f"{name!r} is no metric. Give a metric's name, or mark a function with @evalstore.metric.")
-        name, digest = custom_name(marked.name), functions.digest(marked)
+        name, digest = custom_name(marked.name), custom.digest(marked)
         if (other := self._named(name)) and other.origin != "python":
             raise InputError(
                 f"There is another metric named {name!r}. Use @evalstore.metric(name=...) to rename yours."

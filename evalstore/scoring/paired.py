@@ -7,16 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from evalstore.db.catalog import Run
-from evalstore.scoring import live
+from evalstore.scoring.item_scores import batches, scoped_query
 from evalstore.scoring.slicing import Slicing, define_chosen_items, slice_name
-from evalstore.scoring.sources import ScoreSource
 from evalstore.scoring.stats import bootstrap
 from evalstore.scoring.stats.paired import Difference, Floats, Integers, paired_test
-from evalstore.scoring.summaries import Score, batches
+from evalstore.scoring.summaries import Score, ScoreSource
 from evalstore.tasks.metric import Metric
 
 
-class Panel:
+class PairedScores:
     """The item scores of some runs on one metric and slice. Only ask about runs whose value is defined."""
 
     def __init__(self, metric: Metric, item_truth_ids: Integers, clusters: Integers) -> None:
@@ -64,9 +63,11 @@ class Panel:
         return self._resampled.get(run.run_id)
 
 
-def panels(source: ScoreSource, runs: Sequence[Run], metric: Metric, slicing: Slicing) -> dict[str | None, Panel]:
+def paired_scores(
+    source: ScoreSource, runs: Sequence[Run], metric: Metric, slicing: Slicing
+) -> dict[str | None, PairedScores]:
     """One for each slice that has items."""
-    query = live.scoped_query(source.version, [])
+    query = scoped_query(source.version, [])
     define_chosen_items(query, source.version, slicing)
     members: dict[str | None, list[tuple[int, int]]] = {}
     for item_truth_id, cluster, has_answer, name in source.session.rows(
@@ -75,16 +76,16 @@ def panels(source: ScoreSource, runs: Sequence[Run], metric: Metric, slicing: Sl
     ):
         if metric.has_answer in (None, has_answer):
             members.setdefault(slice_name(name), []).append((item_truth_id, cluster))
-    result = {name: Panel(metric, *np.array(rows, dtype=np.intp).T) for name, rows in members.items()}
+    result = {name: PairedScores(metric, *np.array(rows, dtype=np.intp).T) for name, rows in members.items()}
     parts = ", coalesce(bucket, cast('-inf' as double precision)) as bucket, weight" if metric.is_pooled else ""
     for batch in batches(list({run.run_id: run for run in runs}.values()), source.version.n):
         query = source.query(batch, [metric], slicing)
         statement = query.sql(f"select run_id, item_truth_id, value, answered{parts} from counted_scores")
         columns = source.session.arrays(statement, **query.params)
-        for panel in result.values():
-            in_slice = np.flatnonzero(np.isin(columns["item_truth_id"], panel.item_truth_ids))
+        for paired in result.values():
+            in_slice = np.flatnonzero(np.isin(columns["item_truth_id"], paired.item_truth_ids))
             by_run = in_slice[np.argsort(columns["run_id"][in_slice], kind="stable")]
             run_ids, starts = np.unique(columns["run_id"][by_run], return_index=True)
             for run_id, rows in zip(run_ids, np.split(by_run, starts[1:]), strict=False):
-                panel.add(int(run_id), {name: column[rows] for name, column in columns.items()})
+                paired.add(int(run_id), {name: column[rows] for name, column in columns.items()})
     return result

@@ -14,8 +14,7 @@ from evalstore.rows import MetricRow
 from evalstore.scoring import summaries
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE, Slicing, require_tags
-from evalstore.scoring.sources import ScoreSource
-from evalstore.scoring.summaries import Score, Scores
+from evalstore.scoring.summaries import Score, Scores, ScoreSource
 from evalstore.tasks.metric import Metric
 
 _WHY_UNDEFINED = {
@@ -76,7 +75,7 @@ class Selection:
 
     def _warn_of_undefined(self, metric: Metric, found: Sequence[tuple[Run, Score]], explain: bool) -> None:
         if metric.is_custom and (outside := {run.name: None for run, _ in found if run.location is not None}):
-            self.warnings.append(own_metric_outside(metric, list(outside)))
+            self.warnings.append(external_runs_warning(metric, list(outside)))
             found = [(run, score) for run, score in found if run.location is None]
         if pending := {run.name: run for run, score in found if score.pending}:
             how = "--metric MODULE:FUNCTION" if metric.origin == "python" else f"--metric {metric.name}"
@@ -93,7 +92,7 @@ class Selection:
             )
 
 
-def own_metric_outside(metric: Metric, runs: Sequence[str]) -> str:
+def external_runs_warning(metric: Metric, runs: Sequence[str]) -> str:
     return (
         f"{metric.name} has no value for {some(runs, 3)}: your own metrics read predictions from the store, "
         "and those of a run ingested with --engine spark lie outside it."
@@ -123,9 +122,9 @@ def describe(task: str, metric: Metric, values: Iterable[float | None] = (), sql
     )
 
 
-def ranks(merits: Sequence[float | None]) -> list[int | None]:
+def ranks(sort_keys: Sequence[float | None]) -> list[int | None]:
     """1, 1, 3. An undefined value has no rank."""
     first: dict[float, int] = {}
-    for place, merit in enumerate(sorted((merit for merit in merits if merit is not None), reverse=True), 1):
-        first.setdefault(merit, place)
-    return [None if merit is None else first[merit] for merit in merits]
+    for place, key in enumerate(sorted((key for key in sort_keys if key is not None), reverse=True), 1):
+        first.setdefault(key, place)
+    return [None if key is None else first[key] for key in sort_keys]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
+from evalstore.arguments import value_text
 from evalstore.db.catalog import Version
 from evalstore.db.query import Query
 from evalstore.db.session import Session
@@ -13,6 +16,12 @@ from evalstore.errors import unknown_name
 class Slicing(Struct, frozen=True):
     where: dict[str, list[str]] = {}  # an item must have one of the values of every tag
     by: str | None = None
+
+    @classmethod
+    def of(cls, where: Mapping[str, object] | None, by: str | None = None) -> Slicing:
+        """Reads the `where` and `by` arguments of a public method. A list in `where` means any of its values."""
+        listed = {tag: some if isinstance(some, list | tuple | set) else [some] for tag, some in (where or {}).items()}
+        return cls({tag: list(map(value_text, values)) or [""] for tag, values in listed.items()}, by)
 
     def __bool__(self) -> bool:
         return bool(self.where or self.by)

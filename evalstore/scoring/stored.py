@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 from evalstore.db.catalog import Run, Version
 from evalstore.db.session import Session
 from evalstore.db.views import among
-from evalstore.scoring import live
+from evalstore.scoring.item_scores import SCORE_COLUMNS, batches, item_metrics, scoped_query, select_item_scores
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
-from evalstore.scoring.sources import ScoreSource, item_metrics
-from evalstore.scoring.summaries import STORED_FIELDS, batches, computed_scores
+from evalstore.scoring.summaries import STORED_FIELDS, ScoreSource, computed_scores
 from evalstore.tasks.metric import Metric
 
 Progress = Callable[[str, int, int], None]
@@ -49,11 +48,11 @@ def store(
         done = 0
         for batch in batches(some_runs, item_truths, item_truths / version.n) if item_truths else ():
             progress("Scoring", done, len(some_runs))
-            query = live.scoped_query(version, batch, base)
-            query.define("live_scores", live.item_scores(query, some_metrics, batch))
+            query = scoped_query(version, batch, base)
+            query.define("computed_scores", select_item_scores(query, some_metrics, batch))
             # In this order they compress to a few bits each, and a read of one run skips the others' blocks.
-            select = query.sql("select * from live_scores order by run_id, metric_id, item_truth_id")
-            session.execute(f"insert into es_item_scores ({live.SCORE_COLUMNS}) {select}")
+            select = query.sql("select * from computed_scores order by run_id, metric_id, item_truth_id")
+            session.execute(f"insert into es_item_scores ({SCORE_COLUMNS}) {select}")
             done += len(batch)
         progress("Scoring", len(some_runs), len(some_runs))
     store_summaries(session, version, runs, metrics)

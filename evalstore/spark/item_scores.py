@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from evalstore.db.catalog import Run
 from evalstore.db.query import Query
-from evalstore.scoring import live
+from evalstore.scoring.item_scores import SCORE_COLUMNS, select_item_scores
 from evalstore.spark import columns, tables
 from evalstore.spark.reading import Reading
 from evalstore.spark.statements import run_statement
@@ -48,8 +48,8 @@ def item_scores(
         return reading.table(name).join(of_runs, "run_id").join(items, ["mapping", "id"]).select(*types)
 
     query = Query()
-    query.define("live_scores", live.item_scores(query, metrics, runs))
-    statement = query.sql(f"select {live.SCORE_COLUMNS} from live_scores", inline_hint=False)
+    query.define("computed_scores", select_item_scores(query, metrics, runs))
+    statement = query.sql(f"select {SCORE_COLUMNS} from computed_scores", inline_hint=False)
     scores = run_statement(workspace, statement, table)
     expected = len(runs) * len(metrics) * len(truth["es_item_truths"])
     stretch = F.floor(F.col("item_truth_id") / (ROWS_A_PARTITION // 5))

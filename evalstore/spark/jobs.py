@@ -13,9 +13,9 @@ from evalstore.db.catalog import Run, Version
 from evalstore.db.session import Session
 from evalstore.db.views import among
 from evalstore.errors import InputError
-from evalstore.scoring import live, stored
+from evalstore.scoring import stored
+from evalstore.scoring.item_scores import item_metrics, scoped_query
 from evalstore.scoring.metric_catalog import MetricCatalog
-from evalstore.scoring.sources import item_metrics
 from evalstore.spark import tables
 from evalstore.spark.item_scores import Spool, item_scores
 from evalstore.spark.reading import Reading
@@ -127,7 +127,7 @@ class Plan:
             metric_ids = {metric.metric_id: metric_catalog.register(metric).metric_id for metric in job.metrics}
             run_ids = {run.run_id: stored_as[run.run_id].run_id for run in job.runs if run.run_id in stored_as}
             # Another version, or another command meanwhile, may have scored some of these item truths.
-            item_truths = live.scoped_query(job.version, [], job.base).sql("select item_truth_id from es_item_truths")
+            item_truths = scoped_query(job.version, [], job.base).sql("select item_truth_id from es_item_truths")
             session.execute(
                 f"delete from es_item_scores where {among('run_id', run_ids.values())}"
                 f" and {among('metric_id', metric_ids.values())} and item_truth_id in ({item_truths})"
@@ -161,7 +161,7 @@ class Plan:
 
     def _truth(self, session: Session, version: Version, base: int | None) -> dict[str, Sequence[Sequence[Any]]]:
         if (version.version_id, base) not in self._truths:
-            query = live.scoped_query(version, [], base)
+            query = scoped_query(version, [], base)
             scored = "item_truth_id in (select item_truth_id from es_item_truths where scored)"
             self._truths[version.version_id, base] = {
                 table: session.rows(

@@ -18,7 +18,7 @@ from evalstore.rows import DatasetRow
 from evalstore.runs.external import AnsweredItems, Recipe
 from evalstore.scoring import stored
 from evalstore.scoring.metric_catalog import MetricCatalog
-from evalstore.scoring.selection import open_selection, own_metric_outside
+from evalstore.scoring.selection import external_runs_warning, open_selection
 from evalstore.spark import files
 from evalstore.spark.item_scores import Spool
 from evalstore.spark.jobs import Plan, TruthSeen
@@ -40,7 +40,7 @@ def rescore_on_spark(
         metrics = selection.metrics(wanted) if wanted else []
         if runs and (own := next((metric for metric in metrics if metric.is_custom), None)):
             advice = "Without --engine spark it is stored for the other runs."
-            raise InputError(f"{own_metric_outside(own, [run.name for run in runs])} {advice}")
+            raise InputError(f"{external_runs_warning(own, [run.name for run in runs])} {advice}")
         seen = TruthSeen(selection.session, version)
         versions = seen.versions if rebuild else [version, seen.versions[-1]]
         plan = Plan(selection.session, versions, runs, wanted, afresh=rebuild)

@@ -8,7 +8,7 @@ from evalstore.db.catalog import Run, Version
 from evalstore.db.query import Query
 from evalstore.db.session import Session
 from evalstore.db.views import among
-from evalstore.scoring.summaries import batches
+from evalstore.scoring.item_scores import batches
 from evalstore.text.normalizers import normalizer
 
 

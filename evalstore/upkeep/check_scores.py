@@ -13,21 +13,20 @@ from evalstore.db.session import Session
 from evalstore.db.views import among
 from evalstore.errors import counted, some
 from evalstore.rows import FaultRow
-from evalstore.scoring import live
-from evalstore.scoring.sources import item_metrics
+from evalstore.scoring.item_scores import SCORE_COLUMNS, batches, item_metrics, scoped_query, select_item_scores
 from evalstore.scoring.stored import Progress
-from evalstore.scoring.summaries import STORED_FIELDS, batches
+from evalstore.scoring.summaries import STORED_FIELDS
 from evalstore.tasks.metric import Metric
-from evalstore.upkeep.derived_scores import HeldScores, can_recompute_in_sql, due_on, recoverable, summaries_of
+from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql, due_on, recoverable, summaries_of
 
 # Engines add in different orders, and a copied store holds another engine's sums.
 _TOLERANCE = 1e-9
 
 _DIFFERING = f"""
     select distinct run_id, metric_id from (
-        select 1 as side, {live.SCORE_COLUMNS} from live_scores
+        select 1 as side, {SCORE_COLUMNS} from computed_scores
         union all
-        select -1, {live.SCORE_COLUMNS} from es_item_scores
+        select -1, {SCORE_COLUMNS} from es_item_scores
         where {{stored}} and item_truth_id in (select item_truth_id from es_item_truths)
     ) both_sides
     group by run_id, metric_id, item_truth_id, answered, bucket
@@ -38,20 +37,20 @@ _DIFFERING = f"""
 
 
 def faults(session: Session, dataset: Dataset, progress: Progress) -> Iterator[FaultRow]:
-    held, versions = HeldScores(session, dataset), catalog.versions_of(session, dataset)
-    if held.outdated:
-        outdated = some(row.name for row in held.outdated)
+    inventory, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
+    if inventory.outdated:
+        outdated = some(row.name for row in inventory.outdated)
         yield FaultRow(
             dataset.name, "metrics", f"Stored under another definition than this program's: {outdated}.", True
         )
     compared: dict[tuple[int, int], int] = {}
     for version in versions:
         found: dict[tuple[str, bool], list[tuple[Run, Metric]]] = defaultdict(list)
-        for metrics, runs in held.groups(version, can_recompute_in_sql):
+        for metrics, runs in inventory.groups(version, can_recompute_in_sql):
             found["Item scores differ from the views", True] += _unlike_the_views(
                 session, version, runs, item_metrics(metrics), compared, progress
             )
-        for metrics, runs in held.groups(version):
+        for metrics, runs in inventory.groups(version):
             for run, metric, is_lost in _unlike_the_items(session, version, runs, metrics):
                 if is_lost and not can_recompute_in_sql(run, metric):
                     how = "--engine spark" if run.location else "--metric MODULE:FUNCTION"
@@ -61,9 +60,11 @@ def faults(session: Session, dataset: Dataset, progress: Progress) -> Iterator[F
                 else:
                     found["Run scores differ from their item scores", True].append((run, metric))
         lacking = [
-            (run, held.lacking_defaults(version, run)) for run in due_on(version, held.runs) if not held.outdated
+            (run, inventory.lacking_defaults(version, run))
+            for run in due_on(version, inventory.runs)
+            if not inventory.outdated
         ]
-        for run, metrics in (*lacking, *recoverable(session, held, version)):
+        for run, metrics in (*lacking, *recoverable(session, inventory, version)):
             found["Default scores are not stored", True] += [(run, metric) for metric in metrics]
         for (what, mendable), pairs in found.items():
             if pairs:
@@ -91,8 +92,8 @@ def _unlike_the_views(
         for batch in batches(alike, version.n * len(metrics)):
             progress(f"Checking {version.title}", done, len(runs))
             of_batch = {run.run_id: run for run in batch}
-            query = live.scoped_query(version, batch, base)
-            query.define("live_scores", live.item_scores(query, metrics, batch))
+            query = scoped_query(version, batch, base)
+            query.define("computed_scores", select_item_scores(query, metrics, batch))
             select = _DIFFERING.format(stored=f"{among('run_id', of_batch)} and {among('metric_id', by_id)}")
             yield from ((of_batch[run], by_id[metric]) for run, metric in sorted(session.rows(query.sql(select))))
             done += len(batch)

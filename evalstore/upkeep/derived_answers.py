@@ -12,7 +12,7 @@ from evalstore.db.catalog import Dataset, Run
 from evalstore.db.session import Session
 from evalstore.db.views import among
 from evalstore.records import ChoicePredictions
-from evalstore.scoring.summaries import batches
+from evalstore.scoring.item_scores import batches
 from evalstore.tasks import TASKS
 from evalstore.tasks.choice.answers import resolve
 from evalstore.tasks.qa import NormalizedTexts

@@ -18,8 +18,7 @@ from evalstore.errors import InputError
 from evalstore.scoring import stored
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
-from evalstore.scoring.sources import ScoreSource
-from evalstore.scoring.summaries import Score, computed_scores
+from evalstore.scoring.summaries import Score, ScoreSource, computed_scores
 from evalstore.tasks.metric import Metric
 
 Group: TypeAlias = tuple[list[Metric], list[Run]]
@@ -37,7 +36,7 @@ def due_on(version: Version, runs: Sequence[Run]) -> list[Run]:
     return [run for run in runs if run.location is None and (key == run.version_id or key >= run.newest_version_id)]
 
 
-class HeldScores:
+class ScoreInventory:
     """The run scores of a dataset, as they were when this was made."""
 
     def __init__(self, session: Session, dataset: Dataset) -> None:
@@ -54,30 +53,33 @@ class HeldScores:
                 self.metrics[row.metric_id] = metric
             elif row.is_current:
                 self.outdated.append(row)
-        self._held: dict[tuple[int, int], set[int]] = defaultdict(set)
+        self._metric_ids: dict[tuple[int, int], set[int]] = defaultdict(set)
         version_ids = [version.version_id for version in catalog.versions_of(session, dataset)]
         self._newest = max(version_ids, default=0)
         select = f"select version_id, run_id, metric_id from es_run_scores where {among('version_id', version_ids)}"
         for version_id, run_id, metric_id in session.rows(select):
-            self._held[version_id, run_id].add(metric_id)
+            self._metric_ids[version_id, run_id].add(metric_id)
 
     def groups(self, version: Version, wanted: Callable[[Run, Metric], bool] = lambda *_: True) -> list[Group]:
         """The runs, in groups that have the same metrics stored on the version."""
         groups: dict[tuple[int, ...], list[Run]] = defaultdict(list)
         for run in self.runs:
-            held = self._held[version.version_id, run.run_id].intersection(self.metrics)
-            groups[tuple(sorted(key for key in held if wanted(run, self.metrics[key])))].append(run)
+            inventory = self._metric_ids[version.version_id, run.run_id].intersection(self.metrics)
+            groups[tuple(sorted(key for key in inventory if wanted(run, self.metrics[key])))].append(run)
         return [([self.metrics[key] for key in keys], runs) for keys, runs in groups.items() if keys]
 
     def lacking_defaults(self, version: Version, run: Run) -> list[Metric]:
-        held = {self.metrics[key].name for key in self._held[version.version_id, run.run_id].intersection(self.metrics)}
+        inventory = {
+            self.metrics[key].name
+            for key in self._metric_ids[version.version_id, run.run_id].intersection(self.metrics)
+        }
         if version.version_id != self._newest:
             # A metric is kept from the version that was the newest when it was asked for.
-            held |= self._kept
+            inventory |= self._kept
         lacking = (
             self.metric_catalog.find(name)
             for name in self.metric_catalog.default_names(run, version)
-            if name not in held
+            if name not in inventory
         )
         return [metric for metric in lacking if not metric.is_custom]
 
@@ -109,11 +111,13 @@ def summaries_of(
     return computed_scores(source, runs, metrics, WHOLE)[None]
 
 
-def recoverable(session: Session, held: HeldScores, version: Version) -> Iterator[tuple[Run, list[Metric]]]:
+def recoverable(session: Session, inventory: ScoreInventory, version: Version) -> Iterator[tuple[Run, list[Metric]]]:
     """Runs scored outside the store that have lost run scores on their own version, but not the item scores."""
-    for run in held.runs:
+    for run in inventory.runs:
         if run.location is not None and run.version_id == version.version_id:
-            lacking = [metric for metric in held.lacking_defaults(version, run) if metric.metric_id in held.metrics]
+            lacking = [
+                metric for metric in inventory.lacking_defaults(version, run) if metric.metric_id in inventory.metrics
+            ]
             scores = summaries_of(session, version, [run], lacking) if lacking else {}
             if any(m.summary != "size" and scores[run.run_id, m.metric_id].value is not None for m in lacking):
                 yield run, lacking
@@ -126,34 +130,36 @@ def delete_run_scores(session: Session, version: Version, runs: Sequence[Run], m
     )
 
 
-def score_again(session: Session, held: HeldScores, versions: Sequence[Version], progress: stored.Progress) -> None:
-    """Remakes from the views whichever of the held scores they can."""
-    inside = [run for run in held.runs if run.location is None]
-    stored.forget(session, inside, [metric for metric in held.metrics.values() if not metric.is_custom])
+def score_again(
+    session: Session, inventory: ScoreInventory, versions: Sequence[Version], progress: stored.Progress
+) -> None:
+    """Remakes from the views whichever of the inventory scores they can."""
+    internal = [run for run in inventory.runs if run.location is None]
+    stored.forget(session, internal, [metric for metric in inventory.metrics.values() if not metric.is_custom])
     for version in versions:
-        for metrics, runs in held.groups(version, can_recompute_in_sql):
+        for metrics, runs in inventory.groups(version, can_recompute_in_sql):
             stored.store(session, version, runs, metrics, progress)
 
 
 def renew_outdated(session: Session, dataset: Dataset, progress: stored.Progress) -> list[str]:
     """Scores again with each metric whose definition has been corrected, and returns their names."""
-    held = HeldScores(session, dataset)
-    inside = among("run_id", (run.run_id for run in held.runs if run.location is None))
-    held.metrics = {}
-    for row in held.outdated:
-        metric = held.current_form(row.name)
+    inventory = ScoreInventory(session, dataset)
+    internal = among("run_id", (run.run_id for run in inventory.runs if run.location is None))
+    inventory.metrics = {}
+    for row in inventory.outdated:
+        metric = inventory.current_form(row.name)
         if metric is None:
             session.execute(f"update es_metrics set is_current = false where metric_id = {row.metric_id}")
             continue
-        metric = held.metrics[row.metric_id] = held.metric_catalog.register(metric)
+        metric = inventory.metrics[row.metric_id] = inventory.metric_catalog.register(metric)
         values = {name: getattr(metric, name) for name in _REPEATED_COLUMNS}
         values["item_metric_id"] = metric.item_metric.metric_id
         changes = ", ".join(f"{name} = :{name}" for name in values)
         session.execute(f"update es_metrics set {changes} where metric_id = {metric.metric_id}", **values)
         # A run scored elsewhere keeps its item scores, but is pending where they followed the old definition.
-        pending = inside if row.item_metric_id == metric.item_metric.metric_id else "true"
-        session.execute(f"delete from es_item_scores where metric_id = {row.metric_id} and {inside}")
+        pending = internal if row.item_metric_id == metric.item_metric.metric_id else "true"
+        session.execute(f"delete from es_item_scores where metric_id = {row.metric_id} and {internal}")
         session.execute(f"delete from es_run_scores where metric_id = {row.metric_id} and {pending}")
-    if held.metrics:
-        score_again(session, held, catalog.versions_of(session, dataset), progress)
-    return [metric.name for metric in held.metrics.values()]
+    if inventory.metrics:
+        score_again(session, inventory, catalog.versions_of(session, dataset), progress)
+    return [metric.name for metric in inventory.metrics.values()]

@@ -16,7 +16,7 @@ from evalstore.tasks.matching import ties
 from evalstore.truth.item_truths import Digests, store_item_truths
 from evalstore.upkeep import derived_scores, derived_truth
 from evalstore.upkeep.derived_answers import prediction_counts
-from evalstore.upkeep.derived_scores import HeldScores, can_recompute_in_sql
+from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql
 from evalstore.upkeep.integrity import tables_with
 
 
@@ -26,7 +26,7 @@ def remove_item(session: Session, dataset: Dataset, name: str, progress: stored.
     history = stored_truth.all_item_truths(session, dataset)
     gone = [each for each in history if each.item.id == name]
     others = [each for each in history if each.item.id != name]
-    held, versions = HeldScores(session, dataset), catalog.versions_of(session, dataset)
+    held, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
     with_item = {
         *session.column(
             f"select version_id from es_version_items where {among('item_truth_id', (g.item_truth_id for g in gone))}"
@@ -76,7 +76,7 @@ def _leave_out(session: Session, version: Version, name: str, known: dict[tuple[
     return item_truth_ids != [member.item_truth_id for member in members.stored]
 
 
-def _delete_rows(session: Session, dataset: Dataset, held: HeldScores, name: str) -> None:
+def _delete_rows(session: Session, dataset: Dataset, held: ScoreInventory, name: str) -> None:
     of_dataset = f"dataset_id = {dataset.dataset_id}"
     select = f"select item_id from es_items where {of_dataset} and name = :name"
     of_item = among("item_id", session.column(select, name=name))

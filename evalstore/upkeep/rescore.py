@@ -14,12 +14,12 @@ from evalstore.results import Rows
 from evalstore.rows import DatasetRow, fields_of
 from evalstore.scoring import stored
 from evalstore.scoring.metric_catalog import MetricCatalog
-from evalstore.scoring.selection import open_selection, own_metric_outside
-from evalstore.scoring.sources import ScoreSource, can_compute
+from evalstore.scoring.selection import external_runs_warning, open_selection
+from evalstore.scoring.summaries import ScoreSource, can_compute
 from evalstore.tasks.metric import Metric
 from evalstore.truth import listings
 from evalstore.upkeep import derived_answers, derived_scores, derived_truth, integrity
-from evalstore.upkeep.derived_scores import HeldScores, can_recompute_in_sql
+from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql
 
 
 def rescore(
@@ -27,9 +27,9 @@ def rescore(
     reference: str,
     wanted: Sequence[object],
     rebuild: bool,
-    store_outside: Callable[[Session], None] | None = None,
+    store_external: Callable[[Session], None] | None = None,
 ) -> Rows[DatasetRow]:
-    """`store_outside` adds Spark's scores to the same transaction."""
+    """`store_external` adds Spark's scores to the same transaction."""
     if rebuild:
         prepare_for_users_metrics(database, reference, wanted)
     # Users' code and SQL run on a connection that cannot write, and before anything is stored.
@@ -63,12 +63,12 @@ def rescore(
             )
         for each in dict.fromkeys((version, catalog.versions_of(session, version.dataset)[-1])):
             stored.store_defaults(session, each, runs, database.progress)
-        if store_outside:
-            store_outside(session)
+        if store_external:
+            store_external(session)
         row = listings.dataset_row(session, version)
     visible = [run for run in runs if not run.retracted]
-    outside = [run.name for run in visible if run.location is not None and not store_outside]
-    warnings = [own_metric_outside(metric, outside) for metric, _, _ in custom if outside]
+    outside = [run.name for run in visible if run.location is not None and not store_external]
+    warnings = [external_runs_warning(metric, outside) for metric, _, _ in custom if outside]
     if outside and not (wanted and len(custom) == len(metrics)):
         warnings.append(f"Left as they were, since only --engine spark can score them: {some(outside)}.")
     what = ", ".join(metric.name for metric in metrics) if wanted else "the default metrics"
@@ -128,18 +128,18 @@ def rebuild_derived(session: Session, dataset: Dataset, progress: stored.Progres
     """Users' own metrics, and runs whose predictions lie outside the store, keep their item scores."""
     _mend_inputs(session, dataset)
     derived_scores.renew_outdated(session, dataset, progress)
-    held, versions = HeldScores(session, dataset), catalog.versions_of(session, dataset)
-    derived_scores.score_again(session, held, versions, progress)
+    inventory, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
+    derived_scores.score_again(session, inventory, versions, progress)
     for version in versions:
-        stored.store_defaults(session, version, derived_scores.due_on(version, held.runs), progress)
-        summarise_kept(session, held, version)
-        for run, metrics in list(derived_scores.recoverable(session, held, version)):
+        stored.store_defaults(session, version, derived_scores.due_on(version, inventory.runs), progress)
+        summarise_kept(session, inventory, version)
+        for run, metrics in list(derived_scores.recoverable(session, inventory, version)):
             stored.store_summaries(session, version, [run], metrics)
 
 
-def summarise_kept(session: Session, held: HeldScores, version: Version) -> None:
+def summarise_kept(session: Session, inventory: ScoreInventory, version: Version) -> None:
     """A value whose item scores are partly lost stays as it is: it is all that is left of them."""
-    for metrics, runs in held.groups(version, lambda run, metric: not can_recompute_in_sql(run, metric)):
+    for metrics, runs in inventory.groups(version, lambda run, metric: not can_recompute_in_sql(run, metric)):
         scores = derived_scores.summaries_of(session, version, runs, metrics)
         for metric in metrics:
             undefined = [run.run_id for run in runs if scores[run.run_id, metric.metric_id].value is None]

@@ -10,14 +10,14 @@ from evalstore.results import Rows
 from evalstore.rows import UpgradeRow, fields_of
 from evalstore.scoring.stored import Progress, store_defaults
 from evalstore.upkeep import contents
-from evalstore.upkeep.derived_scores import HeldScores, due_on, renew_outdated
+from evalstore.upkeep.derived_scores import ScoreInventory, due_on, renew_outdated
 
 
 def upgrade(database: Database) -> Rows[UpgradeRow]:
     new = schema.FORMAT
     with database.backend.transaction(write=False) as session:
         old = database.revision(session)
-        if old == new and not any(HeldScores(session, each).outdated for each in catalog.all_datasets(session)):
+        if old == new and not any(ScoreInventory(session, each).outdated for each in catalog.all_datasets(session)):
             note = f"No change: {database.name} is up to date, at schema {new}."
             return Rows([UpgradeRow(old, new, [], None)], fields_of(UpgradeRow), notes=[note])
     from evalstore.db.migrations import upgrade_schema
@@ -44,7 +44,7 @@ def renew_metrics(session: Session, progress: Progress) -> list[str]:
     names: set[str] = set()
     for dataset in catalog.all_datasets(session):
         names.update(renew_outdated(session, dataset, progress))
-        held = HeldScores(session, dataset)
+        held = ScoreInventory(session, dataset)
         for version in catalog.versions_of(session, dataset):
             lacking = [run for run in due_on(version, held.runs) if held.lacking_defaults(version, run)]
             if lacking:

@@ -1,5 +1,5 @@
 -- One row for each stored score of a visible run, on every version. An undefined score is left out, unless its
--- metric is the primary one. `merit` is the value rounded, and negated for a loss, so that equal values compare equal.
+-- metric is the primary one. `sort_key` is the value rounded, and negated for a loss, so that equal values compare equal.
 select
     s.version_id,
     s.metric_id,
@@ -15,7 +15,7 @@ select
     r.model,
     r.run_date,
     s.value,
-    s.merit,
+    s.sort_key,
     s.stderr,
     s.ci_low,
     s.ci_high,

@@ -16,7 +16,7 @@ select
     s.model,
     s.run_date,
     s.value,
-    case when s.merit = b.merit then 0 else s.value - b.value end as change,
+    case when s.sort_key = b.sort_key then 0 else s.value - b.value end as change,
     s.ci_low,
     s.ci_high
 from es_visible_scores as s

@@ -6,10 +6,10 @@ import evalstore
 from evalstore.db import catalog
 from evalstore.db.database import Database
 from evalstore.db.schema import metadata
-from evalstore.scoring import live
+from evalstore.scoring.item_scores import item_metrics, scoped_query, select_item_scores
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
-from evalstore.scoring.sources import ScoreSource, item_metrics
+from evalstore.scoring.summaries import ScoreSource
 from evalstore.tasks import TASKS
 
 EXAMPLES = {
@@ -48,8 +48,8 @@ def test_scoring_one_run_reads_only_its_rows(new_postgres, task):
         metrics = item_metrics(
             metric_catalog.find(m.name.replace("@K", "@2").replace("@N", "@2")) for m in TASKS[task].metrics
         )
-        scoring = live.scoped_query(version, [run])
-        scoring.define("scores", live.item_scores(scoring, metrics, [run]))
+        scoring = scoped_query(version, [run])
+        scoring.define("scores", select_item_scores(scoring, metrics, [run]))
         summing = ScoreSource(session, version).query([run], metric_catalog.chosen([], version), WHOLE)
         for query, select in ((scoring, "select * from scores"), (summing, "select * from mean_scores")):
             read = rows_read(session, query, select)

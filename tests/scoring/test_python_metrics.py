@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import evalstore
-from evalstore.scoring.functions import digest
+from evalstore.scoring.custom import digest
 
 TRUTH = [{"id": name, "answers": [gold], "tags": {"half": half}} for name, gold, half in ("a1x", "b5x", "c9y", "d2y")]
 

@@ -14,7 +14,7 @@ import msgspec
 import sqlalchemy as sa
 
 from evalstore.db import views
-from evalstore.db.session import Columns, Session, ViewKeeper, in_the_way
+from evalstore.db.session import Columns, Session, Statement, ViewKeeper, in_the_way
 
 SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -68,8 +68,8 @@ class DuckSession(Session):
             for name, kind in types.items()
         )
 
-    def arrays(self, statement: str, /, **params: Any) -> dict[str, Any]:
-        result = self.connection.execute(sa.text(statement), params)
+    def arrays(self, statement: Statement, /, **params: Any) -> dict[str, Any]:
+        result = self._result(statement, params)
         try:
             return dict(self.native.fetchnumpy())
         finally:

@@ -10,12 +10,12 @@ import numpy as np
 from msgspec import Struct
 
 from evalstore import numbers
-from evalstore.analysis.items import depth_for
+from evalstore.analysis.run_results import depth_for
 from evalstore.db.catalog import Run
 from evalstore.report.gather.cards import Card, Cards, Side
 from evalstore.report.limits import FLIPS_EACH_WAY
 from evalstore.scoring.answers import Answers
-from evalstore.scoring.paired import Panel
+from evalstore.scoring.paired import PairedScores
 from evalstore.scoring.selection import Selection
 from evalstore.scoring.stats.paired import ROUNDING
 
@@ -30,7 +30,7 @@ class Wins(Struct):
     items: list[int]  # the first few, by their place in the truth; the largest difference first
 
 
-def wins(panel: Panel, runs: Sequence[Run]) -> dict[Pair, Wins]:
+def wins(panel: PairedScores, runs: Sequence[Run]) -> dict[Pair, Wins]:
     found = {}
     for (i, a), (j, b) in permutations(enumerate(runs), 2):
         if a.run_id in panel.values and b.run_id in panel.values:
@@ -41,7 +41,7 @@ def wins(panel: Panel, runs: Sequence[Run]) -> dict[Pair, Wins]:
 
 
 def cards_within(
-    budget: int, selection: Selection, panel: Panel, runs: Sequence[Run], won: dict[Pair, Wins]
+    budget: int, selection: Selection, panel: PairedScores, runs: Sequence[Run], won: dict[Pair, Wins]
 ) -> dict[int, Card]:
     """Gives every pair its first item, then its second, and so on. Cuts each list in `won` to the items that fit."""
     blank, sides = _candidates(selection, panel, runs, won)
@@ -64,7 +64,7 @@ def cards_within(
 
 
 def _candidates(
-    selection: Selection, panel: Panel, runs: Sequence[Run], won: dict[Pair, Wins]
+    selection: Selection, panel: PairedScores, runs: Sequence[Run], won: dict[Pair, Wins]
 ) -> tuple[dict[int, Card], dict[tuple[int, int], Side]]:
     """Cards without answers by item, and the answers by item and run. One run's predictions are in memory at a time."""
     if not any(of_pair.items for of_pair in won.values()):

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from evalstore import numbers
 from evalstore.analysis import compare
-from evalstore.analysis.items import item_metric
+from evalstore.analysis.run_results import item_metric
 from evalstore.db.catalog import Run
 from evalstore.report import wording
 from evalstore.report.gather import flips
 from evalstore.report.gather.cards import Card
 from evalstore.report.limits import FLIPS_EACH_WAY
 from evalstore.rows import ComparisonRow, MetricRow
-from evalstore.scoring.paired import panels
+from evalstore.scoring.paired import paired_scores
 from evalstore.scoring.selection import Selection
 from evalstore.scoring.slicing import WHOLE
 from evalstore.tasks.metric import Metric
@@ -54,13 +54,13 @@ def gather(
     of_items = metrics[0] if metrics[0].has_item_values else item_metric(selection, [])
     comparisons: dict[flips.Pair, Comparison] = {}
     for metric in metrics:
-        panel = panels(selection.source, runs, metric, WHOLE).get(None)
+        panel = paired_scores(selection.source, runs, metric, WHOLE).get(None)
         for row in compare.all_pairs(selection, runs, panel) if panel else ():
             pair = places[row.run_a or ""], places[row.run_b]
             if pair not in comparisons:
                 comparisons[pair] = _comparison(row, shown[metric.name])
             comparisons[pair].rows.append(_cells(row, shown[metric.name]))
-    panel = panels(selection.source, runs, of_items, WHOLE).get(None)
+    panel = paired_scores(selection.source, runs, of_items, WHOLE).get(None)
     won = flips.wins(panel, runs) if panel else {}
     cards = {} if panel is None or item_bytes is None else flips.cards_within(item_bytes, selection, panel, runs, won)
     if any(len(wins.items) < min(wins.total, FLIPS_EACH_WAY) for wins in won.values()):

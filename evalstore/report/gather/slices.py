@@ -27,10 +27,10 @@ class HeatMap(Struct):
     best: Score
 
     def shade(self, score: Score) -> int | None:
-        if score.merit is None or self.worst.merit is None or self.best.merit is None:
+        if score.sort_key is None or self.worst.sort_key is None or self.best.sort_key is None:
             return None
-        span = self.best.merit - self.worst.merit
-        return round((SHADES - 1) * ((score.merit - self.worst.merit) / span if span else 0.5))
+        span = self.best.sort_key - self.worst.sort_key
+        return round((SHADES - 1) * ((score.sort_key - self.worst.sort_key) / span if span else 0.5))
 
 
 def gather(
@@ -50,9 +50,9 @@ def gather(
             )
         scores = summaries.scores(selection.source, runs, [metric], Slicing(where, tag))
         slices = {name: [found[run.run_id, metric.metric_id] for run in runs] for name, found in scores.items()}
-        defined = [score for row in slices.values() for score in row if score.merit is not None]
+        defined = [score for row in slices.values() for score in row if score.sort_key is not None]
         if defined:
-            defined.sort(key=lambda score: score.merit or 0)
+            defined.sort(key=lambda score: score.sort_key or 0)
             maps.append(HeatMap(tag, [run.name for run in runs], slices, defined[0], defined[-1]))
     return maps
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from evalstore.analysis import impact
+from evalstore.analysis import history
 from evalstore.db import catalog
 from evalstore.db.catalog import Version
 from evalstore.report.limits import CHANGED_ITEMS, VERSIONS, Limits
@@ -37,7 +37,7 @@ def gather(
     steps = []
     for old, new in reversed(pairs[start : start + limits.truth_changes]):
         differences = reports.between(selection.session, old, new)
-        moves = impact.between(selection.session, old, new, metric)
+        moves = history.between(selection.session, old, new, metric)
         items = list(differences[:CHANGED_ITEMS]) if with_items else []
         summary = [*differences.notes, *moves.notes]
         steps.append(Step(old, new, summary, moves[: limits.table_rows], items, len(differences)))

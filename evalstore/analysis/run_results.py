@@ -1,18 +1,71 @@
-"""`items` and `compare --flips`: scores item by item, beside the answers."""
+"""`show`: one run on several metrics."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from evalstore import numbers
 from evalstore.db.catalog import Run
 from evalstore.db.database import Database
 from evalstore.errors import InputError, counted
 from evalstore.results import Rows
-from evalstore.rows import FlipRow, ItemRow, Status, fields_of
+from evalstore.rows import FlipRow, ItemRow, ScoreRow, Status, fields_of
 from evalstore.scoring.answers import Answers, Sample, status_of
 from evalstore.scoring.selection import Selection, open_selection
 from evalstore.scoring.slicing import Slicing
+from evalstore.scoring.summaries import differs
 from evalstore.tasks.metric import Metric
+
+
+def show(database: Database, dataset: str, name: str, wanted: Sequence[object], slicing: Slicing) -> Rows[ScoreRow]:
+    with open_selection(database, dataset, slicing) as selection:
+        run = selection.run(name)
+        metrics = selection.metrics(wanted or selection.metric_catalog.default_names(run, selection.version))
+        scores = selection.scores([run], metrics, explain=bool(wanted))
+        for metric in metrics:
+            if wanted and metric.is_pooled:
+                from evalstore.scoring.paired import paired_scores
+
+                for slice_name, paired in paired_scores(selection.source, [run], metric, slicing).items():
+                    paired.fill_interval(run, scores[slice_name][run.run_id, metric.metric_id])
+        rows = []
+        for slice_name, of_slice in scores.items():
+            for metric in metrics:
+                score = of_slice[run.run_id, metric.metric_id]
+                # A harness's figure is for its whole log, never for one of our slices.
+                reported = None if slicing else selection.metric_catalog.reported.get((run.run_id, metric.metric_id))
+                if reported is not None and score.value is not None and differs(score.value, reported):
+                    theirs = numbers.value(reported, selection.described[metric.name].unit)
+                    selection.warnings.append(
+                        f"{metric.name} is not the reported {theirs}: it is the mean over all {score.n:,} items of "
+                        f"{selection.version.label}, of which the run has usable scores for {score.answered:,}."
+                    )
+                rows.append(
+                    ScoreRow(
+                        slice=slice_name,
+                        metric=metric.name,
+                        value=score.value,
+                        sum=score.total,
+                        n=score.n,
+                        answered=score.answered,
+                        stderr=score.stderr,
+                        ci_low=score.ci_low,
+                        ci_high=score.ci_high,
+                        reported=reported,
+                        threshold=score.threshold,
+                        truth=selection.version.label,
+                        pending=score.pending,
+                    )
+                )
+    fields = fields_of(ScoreRow, slice=bool(slicing.by))
+    notes = (
+        ["An empty answer counts towards accuracy where nothing matches."]
+        if "total_empty" in selection.described
+        else []
+    )
+    title = f"{run.name} on {selection.title}"
+    return Rows(rows, fields, title=title, notes=notes, warnings=selection.warnings, metrics=selection.described)
+
 
 _RANKED_SHOWN = 10
 _ROUNDING = 1e-12

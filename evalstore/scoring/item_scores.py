@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from evalstore.db.catalog import Run, Version
 from evalstore.db.query import Query
 from evalstore.db.schema import metadata
 from evalstore.db.views import among
 from evalstore.tasks.metric import Metric
+
+# Keeps the memory of one statement bounded, however many runs there are.
+ROWS_AT_ONCE = 4_000_000
+
 
 SCORE_COLUMNS = "run_id, metric_id, item_truth_id, value, answered, bucket, weight"
 NO_PARTS = "cast(null as double precision) as bucket, cast(null as double precision) as weight"
@@ -32,7 +36,7 @@ def scoped_query(version: Version, runs: Sequence[Run], except_those_of: int | N
     return query
 
 
-def item_scores(query: Query, metrics: Sequence[Metric], runs: Sequence[Run]) -> str:
+def select_item_scores(query: Query, metrics: Sequence[Metric], runs: Sequence[Run]) -> str:
     """A select of SCORE_COLUMNS for the query's scope. The metrics are item metrics that views define."""
     if cutoffs := sorted({metric.cutoff for metric in metrics if metric.cutoff and not metric.passes}):
         query.define(
@@ -67,3 +71,21 @@ def _sample_scores(metric: Metric) -> str:
     if source.origin == "logged":
         return f"{select} where metric_id = {source.metric_id}"
     return f"{select} where cutoff = {source.cutoff}" if source.cutoff else select
+
+
+def batches(runs: Sequence[Run], items: int, share_of_predictions: float = 1) -> Iterator[list[Run]]:
+    batch: list[Run] = []
+    rows = 0.0
+    for run in sorted(runs, key=lambda run: run.run_id):
+        size = max(items, run.prediction_count * share_of_predictions)
+        if batch and rows + size > ROWS_AT_ONCE:
+            yield batch
+            batch, rows = [], 0
+        batch.append(run)
+        rows += size
+    if batch:
+        yield batch
+
+
+def item_metrics(metrics: Iterable[Metric]) -> list[Metric]:
+    return list({metric.item_metric.metric_id: metric.item_metric for metric in metrics}.values())
