@@ -17,7 +17,7 @@ PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def unavailable(reason):
-    """Skips for want of an engine or a tool, except where everything must run."""
+    """Skips for want of an engine, a tool or data, except where everything must run."""
     (pytest.fail if MUST_RUN_ALL else pytest.skip)(reason)
 
 
@@ -58,8 +58,9 @@ def store(db):
         yield opened
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def public_data():
+    """The folder of public datasets, which are not part of the repository."""
     if not PUBLIC_DATA.is_dir():
-        pytest.skip("the public datasets are not beside the checkout")
+        unavailable(f"the public datasets are not in {PUBLIC_DATA}")
     return PUBLIC_DATA

@@ -47,11 +47,17 @@ def test_trec_evals_own_output(store, public_data, output, qrels, run, min_grade
     assert {key: ours[key] for key in printed} == pytest.approx(printed, abs=0.000051)
 
 
-def test_squad_2_as_the_official_script_scores_it(store, public_data):
-    store.add_truth("d", public_data / "squad20/dev-v2.0.json.gz")
-    store.ingest("d", public_data / "squad20/runs/bert-single.json.gz", model="m")
-    official = json.loads((public_data / "expected.json").read_text())["squad20"]["bert-single"]
-    assert {row.metric: row.value for row in store.show("d", "m")} == close(official)
+@pytest.mark.parametrize(("name", "truth", "systems"), [("squad11", "dev-v1.1", 10), ("squad20", "dev-v2.0", 5)])
+def test_15_squad_systems_as_the_official_scripts_score_them(store, public_data, name, truth, systems):
+    store.add_truth("d", public_data / name / f"{truth}.json.gz")
+    store.ingest("d", sorted((public_data / name / "runs").iterdir()))
+    official = json.loads((public_data / "expected.json").read_text())[name]
+    assert len(store.leaderboard("d")) == len(official) == systems
+    for model, figures in official.items():
+        # The best_ figures need a file of no-answer scores.
+        figures = {metric: value for metric, value in figures.items() if not metric.startswith("best_")}
+        ours = {row.metric: row.value for row in store.show("d", model)}
+        assert {metric: ours[metric] for metric in figures} == close(figures), model
 
 
 def test_a_real_n_best_list(store, public_data):

@@ -1,15 +1,10 @@
-"""The readers on published files, where a checkout has them beside it."""
-
-from pathlib import Path
+"""The readers on published files."""
 
 import pytest
 
 from evalstore.formats import as_source
 from evalstore.tasks.choice.answers import resolve
 from evalstore.truth.export import truth_rows
-
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is absent")
 
 
 @pytest.mark.parametrize(
@@ -22,16 +17,16 @@ pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is ab
         ("amazon_google/gold.csv", "matching", 1113),
     ],
 )
-def test_truth_is_detected_and_survives_an_export(read, name, task, count):
-    truth = read.truth(as_source(DATA / name))
+def test_truth_is_detected_and_survives_an_export(read, public_data, name, task, count):
+    truth = read.truth(as_source(public_data / name))
     assert (truth.task, len(truth.items), read.warnings) == (task, count, [])
     assert read.truth(list(truth_rows(truth))) == truth
 
 
 @pytest.mark.parametrize(("model", "right", "invalid"), [("gpt4_cot", 2844, 215), ("gpt4_medrag", 2583, 597)])
-def test_medmcqa_responses(read, model, right, invalid):
-    items = {item.id: item for item in read.truth(as_source(DATA / "medmcqa/dev.json.gz")).items}
-    run = read.predictions("choice", as_source(DATA / f"medmcqa/runs/{model}.jsonl.gz"))
+def test_medmcqa_responses(read, public_data, model, right, invalid):
+    items = {item.id: item for item in read.truth(as_source(public_data / "medmcqa/dev.json.gz")).items}
+    run = read.predictions("choice", as_source(public_data / f"medmcqa/runs/{model}.jsonl.gz"))
     found = resolve(run, {name: item.options for name, item in items.items()}, None, model)
     assert sum(items[name].choice == choice for name, choice in zip(run.ids, found.choices, strict=True)) == right
     assert sum(found.invalid) == invalid
