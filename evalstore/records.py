@@ -161,7 +161,7 @@ class LoggedRun(Struct):
 
     source: str  # the file, for messages
     dataset: str | None  # a valid dataset name; None if the log has none
-    task: Literal["choice", "scores"]
+    has_logits: bool  # whether its items have options and a gold one, and its samples a log-likelihood for each
     model: str | None
     date: datetime | None  # in UTC, with its time zone
     params: dict[str, str]  # without secrets

@@ -21,8 +21,9 @@ _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}(?:[.,]00?)?")  # not 1.000, which 
 _EXPONENT = re.compile(r"[+-]?[0-9]+(?:\.[0-9]+)?[eE][+]?[0-9]+")
 _PYTHON_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _CLEARLY_A_LIST = re.compile(r"""\[\s*[\[{"']|\{\s*["']""")
-_TRUE = frozenset(("true", "t", "yes", "y", "1", "1.0", "x"))
-_FALSE = frozenset(("false", "f", "no", "n", "0", "0.0", ""))
+# The first of each is a truth value anywhere. The others count only in a column that is known to hold flags.
+TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0", "x")
+FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0", "")
 
 
 class Unreadable(Struct, frozen=True):
@@ -45,6 +46,11 @@ def is_storable(text: str) -> bool:
         except UnicodeEncodeError:
             return False
     return "\0" not in text
+
+
+def clean(text: str) -> str:
+    """Replaces NUL and lone surrogates with U+FFFD."""
+    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def wrong_kind(value: object, what: str, wanted: str) -> BadValue:
@@ -80,11 +86,19 @@ def clean_ids(values: Sequence[Any], *, intern: bool = True) -> list[str] | None
     return list(map(sys.intern, ids)) if intern else ids
 
 
+def parse_boolean(value: object) -> bool | None:
+    """Reads a bool, or the word true or false in any letter case. Returns None for anything else."""
+    if isinstance(value, str):
+        return {TRUE_WORDS[0]: True, FALSE_WORDS[0]: False}.get(value.strip().lower())
+    return value if isinstance(value, bool) else None
+
+
 def as_flag(value: object, what: str) -> bool:
+    """Reads a cell of a column of flags, where a blank is false."""
     word = "" if is_blank(value) else str(value).strip().lower()
-    if word not in _TRUE and word not in _FALSE:
+    if word not in TRUE_WORDS + FALSE_WORDS:
         raise wrong_kind(value, what, "true or false")
-    return word in _TRUE
+    return word in TRUE_WORDS
 
 
 def whole_number(value: object) -> int | None:
@@ -171,7 +185,7 @@ class Cells:
             if is_storable(value):
                 return value
             self.repaired_texts += 1
-            return _UNSTORABLE.sub("\ufffd", value)
+            return clean(value)
         if is_blank(value):
             return None
         if isinstance(value, bool):
@@ -205,15 +219,15 @@ class Cells:
 
     def numbers_by_key(self, value: dict[Any, Any], what: str) -> dict[Any, float]:
         """The finite numbers of an object. Parquet and data frames pad each with nulls for the keys of other rows."""
-        if (clean := self.clean_numbers(list(value.values()))) is not None:
-            return dict(zip(value, clean, strict=True))
-        numbers = {}
+        if (numbers := self.clean_numbers(list(value.values()))) is not None:
+            return dict(zip(value, numbers, strict=True))
+        by_key = {}
         for key, given in value.items():
             if (number := self.finite(given, f"{what} of {shown(key)}")) is not None:
-                numbers[key] = number
+                by_key[key] = number
             elif not self._padded:
                 raise BadValue(f"the {what} of {shown(key)} is missing")
-        return numbers
+        return by_key
 
     def clean_numbers(self, values: Sequence[Any]) -> list[float] | None:
         """A whole column of finite numbers, or None where the values must be looked at one by one."""

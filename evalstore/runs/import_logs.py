@@ -16,7 +16,7 @@ from evalstore.db.session import Session
 from evalstore.errors import InputError, counted, some
 from evalstore.formats import Source
 from evalstore.formats.logs import read_logs
-from evalstore.records import ChoicePredictions, LoggedRun, ReadOptions, Settings, Truth
+from evalstore.records import ChoicePredictions, LoggedRun, ReadOptions, Settings, TaskName, Truth
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
 from evalstore.runs.writer import RunWriter, default_model, outcome
@@ -97,14 +97,19 @@ def _details(log: LoggedRun, given: RunDetails, source: Source | None) -> RunDet
     return replace(given, model=arguments.name("A model's name", model), date=date, params=log.params | given.params)
 
 
+def _task_of(log: LoggedRun) -> TaskName:
+    return "choice" if log.has_logits else "scores"
+
+
 def _version_for(
     session: Session, database: Database, name: str, log: LoggedRun, warnings: list[str], notes: list[str]
 ) -> tuple[Version, dict[str, int]]:
     """The newest version, after adding the log's new items, and the stored item that each known id of the log is."""
-    dataset = catalog.dataset_if_any(session, name) or create_dataset(session, name, log.task)
-    if dataset.task != log.task:
+    dataset = catalog.dataset_if_any(session, name) or create_dataset(session, name, _task_of(log))
+    if dataset.task != _task_of(log):
         raise InputError(
-            f"{log.source} is a {log.task} log, and {name} a {dataset.task} dataset. Give another name with --dataset."
+            f"{log.source} is a {_task_of(log)} log, and {name} a {dataset.task} dataset. "
+            "Give another name with --dataset."
         )
     writer = VersionWriter(session, dataset)
     item_ids = _matching_items(dataset, writer, log)
@@ -114,9 +119,9 @@ def _version_for(
     if writer.versions:
         settings, items = writer.versions[-1].settings, [*writer.truth_of(writer.versions[-1]).items, *fresh]
     else:
-        settings, items = Settings(TASKS[log.task].primary or log.metrics[0].name), fresh
+        settings, items = Settings(TASKS[_task_of(log)].primary or log.metrics[0].name), fresh
     note = "Items of an imported log"
-    version = writer.write(Truth(log.task, items), settings, warnings.append, database.progress, note=note).version
+    version = writer.write(Truth(_task_of(log), items), settings, warnings.append, database.progress, note=note).version
     notes.append(f"Added {version.title} with {counted(len(fresh), 'new item')}.")
     return version, item_ids
 
@@ -144,14 +149,14 @@ def _matching_items(dataset: Dataset, writer: VersionWriter, log: LoggedRun) -> 
 def _run_rows(log: LoggedRun, metrics: dict[str, Metric]) -> RunRows:
     samples = log.samples
     ids, numbers = [sample.id for sample in samples], [sample.sample for sample in samples]
-    if log.task == "choice":
+    if log.has_logits:
         logits = [None if sample.errored else sample.logits for sample in samples]
         predictions = ChoicePredictions(ids, numbers, [None] * len(ids), [None] * len(ids), logits)
         resolved = resolve(predictions, {item.id: item.options for item in log.items}, None, log.source)
         rows = choice.run_rows(predictions, resolved.choices, resolved.invalid)
     else:
         rows = RunRows(dict.fromkeys(ids), {}, len(ids), max(numbers), invalid=sum(not s.scores for s in samples))
-    labels = {item.id: TASKS[log.task].item_truth(item).label_key for item in log.items}
+    labels = {item.id: TASKS[_task_of(log)].item_truth(item).label_key for item in log.items}
     rows.tables["es_logged_samples"] = {
         "id": ids,
         "sample": numbers,

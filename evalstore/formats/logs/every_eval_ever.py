@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 from msgspec import Struct, field
 
 from evalstore.errors import InputError, counted, some
+from evalstore.formats.cells import clean
 from evalstore.formats.logs.documents import load_object, load_records
-from evalstore.formats.logs.fields import answers_text, checked, clean, finite, tags_of, utc_date
+from evalstore.formats.logs.fields import answers_text, checked, finite, tags_of, utc_date
 from evalstore.formats.logs.params import params_of
 from evalstore.formats.logs.runs import add_item, finished, metric_name, skip_task
 from evalstore.formats.sources import Source
@@ -214,7 +215,7 @@ def _run(source: str, record: _Record, task: str, items: dict[str, Item], column
     return LoggedRun(
         source=source,
         dataset=task,
-        task="scores",
+        has_logits=False,
         model=record.model_info.id or record.model_info.name,
         date=utc_date(first.evaluation_timestamp or record.evaluation_timestamp or record.retrieved_timestamp, source),
         params=params_of(

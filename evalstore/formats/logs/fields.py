@@ -12,6 +12,7 @@ from typing import TypeVar
 import msgspec
 
 from evalstore.errors import InputError
+from evalstore.formats.cells import clean, parse_boolean
 
 Shape = TypeVar("Shape")
 
@@ -20,7 +21,6 @@ DESCRIPTIVE_FIELDS = frozenset(
     {"category", "difficulty", "level", "meta_info", "subject", "subject_name", "topic", "topic_name"}
 )
 
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 
 
@@ -30,10 +30,6 @@ def checked(value: object, shape: type[Shape], place: str) -> Shape:
         return msgspec.convert(value, shape)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"{place}: not as the harness writes it. {error}.") from None
-
-
-def clean(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def as_text(value: object) -> str:
@@ -46,8 +42,8 @@ def as_text(value: object) -> str:
 def finite(value: object) -> float | None:
     """A finite number or a truth value, quoted or not; else None."""
     if isinstance(value, str):
-        text = value.strip().lower()
-        value = float(text) if _DECIMAL.fullmatch(text) else {"true": 1.0, "false": 0.0}.get(text)
+        text = value.strip()
+        value = float(text) if _DECIMAL.fullmatch(text) else parse_boolean(text)
     if not isinstance(value, int | float):
         return None
     try:

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
 from evalstore.errors import InputError, counted, some
+from evalstore.formats.cells import clean
 from evalstore.formats.logs.documents import file_name, load_object, load_records
-from evalstore.formats.logs.fields import checked, clean, finite, utc_date
+from evalstore.formats.logs.fields import checked, finite, utc_date
 from evalstore.formats.logs.helm_items import golds_of, item_of, logits_of, prediction_of
 from evalstore.formats.logs.helm_records import Instance, InstanceStats, RequestState, RunSpec, ScenarioState, Stat
 from evalstore.formats.logs.kinds import Kind
@@ -79,7 +80,7 @@ def read_helm(folder: str, found: Sequence[tuple[Source, Kind | None]], warn: Wa
     run = LoggedRun(
         source=folder,
         dataset=task,
-        task="choice" if is_choice else "scores",
+        has_logits=is_choice,
         model=model if isinstance(model, str) else None,
         date=utc_date(max(filter(None, times), default=None), folder),  # cached requests are older than the run
         params=params_of({"harness": "helm"} | {name: spec.adapter_spec.get(name) for name in _SETTINGS}),

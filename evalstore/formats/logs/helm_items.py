@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from evalstore.formats.logs.fields import answers_text, as_text, checked, clean
+from evalstore.formats.cells import clean
+from evalstore.formats.logs.fields import answers_text, as_text, checked
 from evalstore.formats.logs.helm_records import Completion, Instance, RequestState, Token
 from evalstore.records import Item
 

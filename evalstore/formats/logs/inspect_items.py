@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from evalstore.formats.logs.fields import answers_text, clean, tags_of
+from evalstore.formats.cells import clean
+from evalstore.formats.logs.fields import answers_text, tags_of
 from evalstore.formats.logs.inspect_records import Message, Sample, Score
 from evalstore.records import Item
 

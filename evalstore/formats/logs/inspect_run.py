@@ -80,7 +80,7 @@ def inspect_run(
     run = LoggedRun(
         source=source,
         dataset=task,
-        task="scores",
+        has_logits=False,
         model=header.eval.model,
         date=utc_date(header.eval.created, source),
         params=_params(header),

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from evalstore.errors import InputError
-from evalstore.formats.logs.fields import DESCRIPTIVE_FIELDS, as_text, clean, finite, tags_of
+from evalstore.formats.cells import clean
+from evalstore.formats.logs.fields import DESCRIPTIVE_FIELDS, as_text, finite, tags_of
 from evalstore.formats.logs.lm_eval_records import Sample, TaskConfig
 from evalstore.records import Item
 

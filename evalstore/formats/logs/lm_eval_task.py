@@ -58,7 +58,7 @@ def task_run(
     run = LoggedRun(
         source=source,
         dataset=task,
-        task="choice" if choices else "scores",
+        has_logits=bool(choices),
         model=_model(results),
         date=utc_date(results.date or _date_in_name(source), source),
         params=_params(results, task),

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from evalstore.formats.logs.fields import clean
+from evalstore.formats.cells import clean, parse_boolean
 
 _HIDDEN = "[hidden]"
 _LONGEST_VALUE = 200
@@ -92,7 +92,8 @@ def _redacted(value: object) -> object:
 
 
 def _typed(text: str) -> object:
-    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+    boolean = parse_boolean(text)
+    return text if boolean is None and text.lower() != "none" else boolean
 
 
 def _shortened(text: str) -> str:

@@ -9,9 +9,9 @@ from collections import defaultdict
 from msgspec import Struct
 
 from evalstore.errors import InputError, some
-from evalstore.formats.cells import Cells, Unreadable, as_id, as_integer, is_blank, unpacked
+from evalstore.formats.cells import Cells, Unreadable, as_id, as_integer, clean, is_blank, parse_boolean, unpacked
 from evalstore.formats.fields import Fields
-from evalstore.formats.logs.fields import as_text, clean
+from evalstore.formats.logs.fields import as_text
 from evalstore.formats.logs.runs import finished
 from evalstore.formats.names import ID, PREDICTION, QUESTION, header_name, squashed
 from evalstore.formats.problems import BadValue, Place
@@ -64,7 +64,7 @@ def read_plain_scores(source: Source, options: ReadOptions, warn: Warn) -> list[
     if not metrics:
         raise InputError(f"{source.name} has no column of numbers to score. It has {some(fields.names, 12)}.")
     logged = [LoggedMetric(name) for name, _ in metrics]
-    return finished(LoggedRun(source.name, None, "scores", None, None, {}, items, samples, logged), None, warn)
+    return finished(LoggedRun(source.name, None, False, None, None, {}, items, samples, logged), None, warn)
 
 
 def _find(fields: Fields, typed: str, option: str) -> str:
@@ -102,11 +102,10 @@ def _looks_numeric(value: object) -> bool:
 
 
 def _score(value: object, name: str, cells: Cells) -> float | None:
-    word = value.strip().lower() if isinstance(value, str) else value
-    if is_blank(value) or (isinstance(word, str) and word in _NO_SCORE):
+    if is_blank(value) or (isinstance(value, str) and value.strip().lower() in _NO_SCORE):
         return None
-    if isinstance(value, bool) or word in ("true", "false"):
-        return float(word in (True, "true"))
+    if (boolean := parse_boolean(value)) is not None:
+        return float(boolean)
     number = cells.number(value, f"score {name!r}")
     if not math.isfinite(number):
         raise BadValue(f"the score {name!r} is not finite")

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from evalstore.errors import InputError, counted, some
-from evalstore.formats.logs.fields import clean
+from evalstore.formats.cells import clean
 from evalstore.formats.logs.params import without_secrets
 from evalstore.records import Item, LoggedRun, Warn
 
@@ -43,7 +43,7 @@ def finished(run: LoggedRun, declared: int | None, warn: Warn, *, found: int | N
     """The run made ready to store, or nothing if it has no scores. `found` counts what `declared` does."""
     task = f"task {clean(run.dataset)!r}" if run.dataset else "the file"
     found = len(run.samples) if found is None else found
-    if not run.metrics and run.task == "scores":
+    if not run.metrics and not run.has_logits:
         warn(f"{run.source}: skipped {task}, which has no per-item score that can be averaged.")
         return []
     names = Counter(metric.name for metric in run.metrics)

@@ -85,7 +85,7 @@ def assert_sound(run):
     names = [metric.name for metric in run.metrics]
     assert len(items) == len(run.items) > 0
     assert len(set(names)) == len(names)
-    assert names or run.task == "choice"
+    assert names or run.has_logits
     assert not set(run.dataset or "") & set("@*,")
     numbers = defaultdict(list)
     texts = [run.dataset, run.model, *names, *run.params, *run.params.values()]

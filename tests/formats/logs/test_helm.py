@@ -9,7 +9,7 @@ from formats.logs.made_logs import helm_entry, helm_log, helm_stat, helm_state, 
 
 def test_a_run(tmp_path):
     (run,), warnings = read(helm_log(tmp_path) / "stats.json")
-    assert (run.dataset, run.task, run.model, warnings) == ("quiz:topic=art", "scores", "lab/tiny", "")
+    assert (run.dataset, run.has_logits, run.model, warnings) == ("quiz:topic=art", False, "lab/tiny", "")
     assert (run.date, run.params["max_tokens"]) == (datetime(2025, 3, 1, 10, tzinfo=UTC), "1")
     options, tags = ("red", "sky blue"), {"split": "test"}
     assert run.items[0] == Item("id1", "Colour id1?", options=options, target="sky blue", tags=tags)
@@ -78,7 +78,7 @@ def test_a_request_for_each_option_makes_a_choice_run(tmp_path):
         echo(0, "calibration", {"Answer:": -9, " red": -7}),
     ]
     (run,), _ = read(helm_log(tmp_path, states, [helm_entry("id1", 1)], method="multiple_choice_separate_calibrated"))
-    assert (run.task, run.items[0].choice, run.samples[0].logits) == ("choice", 1, [-3, -1.75])
+    assert (run.has_logits, run.items[0].choice, run.samples[0].logits) == (True, 1, [-3, -1.75])
 
 
 def test_instances_stand_in_for_the_scenario_state(tmp_path):

@@ -28,7 +28,7 @@ def run_of(tmp_path, samples, **header):
 
 def test_a_json_log(tmp_path):
     run, warnings = run_of(tmp_path, SAMPLES)
-    assert (run.dataset, run.task, run.model, warnings) == ("quiz", "scores", "lab/tiny", "")
+    assert (run.dataset, run.has_logits, run.model, warnings) == ("quiz", False, "lab/tiny", "")
     assert run.date == datetime(2025, 3, 1, 10, tzinfo=UTC)
     assert run.items == [Item("9", "Question 9", target="yes"), Item("10", "Question 10", target="yes")]
     assert (scores(run, "inspect/match"), run.samples[0].prediction) == ([1, 0], "I say yes")

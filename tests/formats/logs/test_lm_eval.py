@@ -33,7 +33,7 @@ def run_of(folder, rows=None, **results):
 
 def test_log_likelihoods_make_a_choice_run(tmp_path):
     run, warnings = run_of(tmp_path)
-    assert (run.dataset, run.task, run.model, warnings) == ("quiz", "choice", "org/tiny", "")
+    assert (run.dataset, run.has_logits, run.model, warnings) == ("quiz", True, "org/tiny", "")
     assert run.date == datetime(2025, 3, 1, 10, tzinfo=UTC)
     assert run.items[0] == Item("0", "Largest planet?", None, ("Mars", "Jupiter"), choice=1, tags={"subject": "space"})
     assert run.samples[0].logits == [-1, -2]
@@ -97,7 +97,7 @@ def test_mutual_information_requests_are_not_options(tmp_path):
 )
 def test_tasks_without_one_gold_option_are_scores(tmp_path, change, config):
     run, _ = run_of(tmp_path, [choice_row(0, DOCS[0]) | change], config=config, count=1)
-    assert (run.task, run.items[0].choice, run.samples[0].logits) == ("scores", None, None)
+    assert (run.has_logits, run.items[0].choice, run.samples[0].logits) == (False, None, None)
 
 
 def test_an_unreadable_log_likelihood_is_refused(tmp_path):
@@ -127,7 +127,7 @@ def test_filters_follow_the_filter_list(tmp_path, rows):
         "1": (0, 1),
         "2": (0, 1),
     }
-    assert (run.task, run.items[0].target, warnings) == ("scores", "1", "")
+    assert (run.has_logits, run.items[0].target, warnings) == (False, "1", "")
 
 
 def test_unnamed_filters_in_a_file_cut_at_its_end(tmp_path):
