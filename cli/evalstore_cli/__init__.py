@@ -1,4 +1,4 @@
-"""The `evalstore` command: a thin skin over the public API, and the only code that prints.
+"""The `evalstore` command: a thin layer over the public API, and the only code that prints.
 
-To add a command, write a function in `commands` and name it in `dispatch.COMMANDS`.
+To add a command, write a function in `commands` and add it in `app.build`.
 """

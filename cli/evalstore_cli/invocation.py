@@ -1,4 +1,4 @@
-"""What a command works with: its store, and where its rows and remarks go."""
+"""Gives a command its store, and prints its rows, notes and warnings."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 import evalstore
 from evalstore import InputError, Rows
-from evalstore_cli import options
-from evalstore_cli.output import data
-from evalstore_cli.output.progress import ProgressBar
-from evalstore_cli.output.screen import Screen, remark
+from evalstore_cli.output import formats as data
+from evalstore_cli.output import formats as markdown
+from evalstore_cli.output import terminal
+from evalstore_cli.output.screen import ProgressBar, Screen, remark
 from evalstore_cli.output.table import Table
 
 RowT = TypeVar("RowT")
@@ -22,7 +22,7 @@ Layout: TypeAlias = Callable[[Rows[RowT]], Table]
 class Invocation:
     """One use of a command. The parameters are the options that every command has."""
 
-    def __init__(self, db: options.Db = None, format: options.Format = None, wait: options.Wait = 60) -> None:
+    def __init__(self, db: str | None = None, format: str | None = None, wait: float = 60) -> None:
         if db == "":
             raise InputError("--db is empty. Give a file or a postgresql:// URL.")
         if not wait >= 0:
@@ -45,7 +45,7 @@ class Invocation:
         return evalstore.open(self.db, wait=self.wait, on_wait=self.tell, on_progress=self.progress.update)
 
     def tell(self, *sentences: str) -> None:
-        """Writes to standard error."""
+        """Writes notes to standard error."""
         self.progress.clear()
         for sentence in sentences:
             remark(sentence)
@@ -77,13 +77,9 @@ class Invocation:
         self.progress.clear()
         screen = Screen.out()
         if self.format == "markdown":
-            from evalstore_cli.output import markdown
-
-            screen.send(markdown.document(table, title, notes))
+            screen.send(markdown.markdown_document(table, title, notes))
         else:
-            from evalstore_cli.output import terminal
-
-            screen.print(*terminal.lines(table, title, [*notes, *filter(None, [table.hint])], screen))
+            screen.print(*terminal.render(table, title, [*notes, *filter(None, [table.hint])], screen))
 
     def stream(self, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Prints rows as they arrive, as JSON, CSV or Markdown."""
@@ -93,8 +89,6 @@ class Invocation:
             objects = (dict(zip(fields, row, strict=True)) for row in rows)
             screen.send(data.json_array(objects, ascii_only=screen.is_legacy_terminal))
         elif self.format == "csv":
-            screen.send(data.csv(fields, rows, for_terminal=screen.is_terminal))
+            screen.send(data.csv_lines(fields, rows, for_terminal=screen.is_terminal))
         else:
-            from evalstore_cli.output import markdown
-
-            screen.send(markdown.stream(fields, rows))
+            screen.send(markdown.markdown_table(fields, rows))

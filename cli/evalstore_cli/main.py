@@ -1,4 +1,4 @@
-"""The process: its start, and how each way of ending becomes a message and an exit status."""
+"""Starts the process, and turns each error into a message and an exit status."""
 
 from __future__ import annotations
 
@@ -37,9 +37,9 @@ def main() -> NoReturn:
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit status."""
     try:
-        from evalstore_cli.dispatch import dispatch
+        from evalstore_cli.app import invoke
 
-        return dispatch(arguments)
+        return invoke(arguments)
     except BrokenPipeError:
         return status.BROKEN_PIPE
     except (Exception, KeyboardInterrupt, SystemExit) as error:
@@ -80,7 +80,7 @@ def _replace_closed_streams() -> None:
 
 
 def _discard_unwritable_output() -> None:
-    """Python would try to write it again at exit, print the failure and change the status."""
+    """Drops output that cannot be written. Python would try again at exit, and change the status."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -12,25 +12,39 @@ from evalstore import InputError
 
 
 def argument(metavar: str, help: str) -> Any:
-    return typer.Argument(metavar=metavar, help=help)
+    return typer.Argument(metavar=metavar, help=help, show_default=False)
 
 
 def option(declaration: str, help: str, *, hidden: bool = False) -> Any:
-    """Takes the option as the help shows it: "--wrong", "--limit N" or "--note -m NOTE"."""
+    """Declares an option, written as the help shows it: "--wrong", "--limit N" or "--note -m NOTE"."""
     words = declaration.split()
     metavar = None if words[-1].startswith("-") else words.pop()
-    return typer.Option(*words, metavar=metavar, help=help, hidden=hidden)
+    return typer.Option(*words, metavar=metavar, help=help, hidden=hidden, show_default=False)
 
 
-# Every command has these three, and the program's own help explains them.
-Db = Annotated[str | None, typer.Option("--db", hidden=True)]
-Format = Annotated[Literal["table", "json", "csv", "markdown"] | None, typer.Option("--format", hidden=True)]
-Wait = Annotated[float, typer.Option("--wait", envvar="EVALSTORE_WAIT", hidden=True)]
+# The program's own help explains these three. Every command takes them too, without listing them.
+_Format = Literal["table", "json", "csv", "markdown"]
+Db = Annotated[str | None, option("--db PATH|URL", "The store. Default: $EVALSTORE_DB, else ./evalstore.duckdb.")]
+Format = Annotated[_Format | None, option("--format FORMAT", "table, json, csv or markdown.")]
+Wait = Annotated[
+    float | None,
+    typer.Option(
+        "--wait",
+        metavar="SECONDS",
+        help="The wait for a lock. Default: $EVALSTORE_WAIT, else 60.",
+        envvar="EVALSTORE_WAIT",
+        show_envvar=False,
+    ),
+]
+SHARED = {
+    name: Annotated[kind | None, typer.Option(f"--{name}", hidden=True)]
+    for name, kind in {"db": str, "format": _Format, "wait": float}.items()
+}
 
 Dataset = Annotated[str, argument("DATASET", "A dataset's name.")]
 Version = Annotated[str, argument("DATASET", "NAME for the newest truth version, or NAME@VERSION.")]
 Run = Annotated[str, argument("RUN", "A run's name, or a model's name for its latest run.")]
-PredictionFiles = Annotated[list[str], argument("FILE...", "Predictions, one run a file; - reads standard input.")]
+PredictionFiles = Annotated[list[str], argument("FILE", "Predictions, one run a file; - reads standard input.")]
 
 # Reading files
 Map = Annotated[list[str] | None, option("--map FIELD=COLUMN", "Read a field from another column. Repeatable.")]
@@ -87,7 +101,7 @@ Significance = Annotated[
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    """The values of an option such as --param, in which a name may have only one value."""
+    """Parses the NAME=VALUE pairs of an option such as --param, and refuses two values for one name."""
     found = _grouped(option, given)
     for name, values in found.items():
         if len(values) > 1:
@@ -96,6 +110,7 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
 
 
 def conditions(where: list[str] | None) -> dict[str, str | list[str]]:
+    """Parses --where into each tag's allowed value or values."""
     return {tag: values if len(values) > 1 else values[0] for tag, values in _grouped("--where", where).items()}
 
 
@@ -110,7 +125,7 @@ def _grouped(option: str, given: list[str] | None) -> dict[str, list[str]]:
 
 
 def query_in(path: str) -> str:
-    """The text of a SQL file, or of standard input for `-`."""
+    """Reads the text of a SQL file, or of standard input for `-`."""
     name = "Standard input" if path == "-" else path
     try:
         content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()

@@ -6,15 +6,25 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
-from evalstore_cli.dispatch import COMMANDS, dispatch
+from evalstore_cli.app import build, invoke
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 MARK = "<!-- `make docs` writes everything below from --help. -->"
 
 
+def _commands(group, path=()):
+    for name, command in getattr(group, "commands", {}).items():
+        if name.islower():
+            yield " ".join([*path, name]), command
+            yield from _commands(command, (*path, name))
+
+
+COMMANDS = dict(_commands(build()))
+
+
 def help_of(name):
     with patch.dict(os.environ, COLUMNS="100"), redirect_stdout(io.StringIO()) as out:
-        dispatch([*name.split(), "--help"])
+        invoke([*name.split(), "--help"])
     return out.getvalue()
 
 

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import evalstore
-from evalstore_cli.output import data, markdown, text
+from evalstore_cli.output import formats
+from evalstore_cli.output.screen import visible
 from evalstore_cli.output.table import Column, Table
 
 HOSTILE = "=[bold]<b>a|b</b> @octocat #12 \x1b[2J\u202e\x9b\n`x`"
@@ -69,7 +70,7 @@ def test_no_rows_are_still_json_and_csv(demo):
 
 @given(st.text(), st.booleans())
 def test_json_returns_any_text_and_is_safe_to_show(words, ascii_only):
-    written = "".join(data.json_array([{"text": words}], ascii_only=ascii_only))
+    written = "".join(formats.json_array([{"text": words}], ascii_only=ascii_only))
     assert json.loads(written) == [{"text": words}]
     assert not UNSAFE.search(written)
     assert written.isascii() or not ascii_only
@@ -81,34 +82,40 @@ def read_csv(written):
 
 def test_csv_guards_text_but_not_numbers():
     row = ["-5", -5, -0.5, Decimal("-1.50"), "'=1", "'plain", "\tx", "a=b", ["-5"], {"k": "v"}, None, True]
-    [_, written] = read_csv("".join(data.csv(["c"] * len(row), [row], for_terminal=False)))
+    [_, written] = read_csv("".join(formats.csv_lines(["c"] * len(row), [row], for_terminal=False)))
     assert written == ["'-5", "-5", "-0.5", "-1.50", "''=1", "'plain", "'\tx", "a=b", '["-5"]', '{"k":"v"}', "", "true"]
+
+
+@pytest.mark.parametrize("separator", ";\t\r\n,")
+def test_csv_quotes_whatever_a_spreadsheet_may_split_at(separator):
+    written = "".join(formats.csv_lines(["c"], [[f"a{separator}=1"], [None]], for_terminal=False))
+    assert written == f'c\n"a{separator}=1"\n""\n'
 
 
 @given(st.text("'=+-@\t\r\n\",; a"))
 def test_csv_guard_can_be_undone(words):
-    [_, [cell]] = read_csv("".join(data.csv(["c"], [[words]], for_terminal=False)))
+    [_, [cell]] = read_csv("".join(formats.csv_lines(["c"], [[words]], for_terminal=False)))
     assert not cell.startswith(tuple("=+-@\t\r"))
     assert re.sub(r"^'(?='*[=+\-@\t\r])", "", cell) == words
 
 
 @given(st.text("\\`*_[]()<>|~&#!@:/.-+=$1aw \n", min_size=1).map(str.strip).filter(bool))
 def test_markdown_renders_as_the_text_itself(words):
-    page = MARKDOWN.render("".join(markdown.document(Table([Column("c", [words], "name")]), "", [words])))
+    page = MARKDOWN.render("".join(formats.markdown_document(Table([Column("c", [words], "name")]), "", [words])))
     shown = re.findall(r"<(td|p)>([^<]*)</\1>", page)
-    assert [html.unescape(inner).replace("\u200b", "") for _, inner in shown] == [text.visible(words)] * 2
+    assert [html.unescape(inner).replace("\u200b", "") for _, inner in shown] == [visible(words)] * 2
 
 
 @pytest.mark.parametrize(
     "linked", ["@octocat", "#12", "GH-12", "https://a.example", "www.a.example", "a@b.org", ":tada:"]
 )
 def test_markdown_gives_github_nothing_to_link(linked):
-    assert linked not in MARKDOWN.render(markdown.escape(f"see {linked} here"))
+    assert linked not in MARKDOWN.render(formats.escape_markdown(f"see {linked} here"))
 
 
 def test_markdown_leaves_ordinary_names_alone():
     names = "ndcg@10 em_no_answer org/model-7b:2 exam@v2 2026-03-01T09:30:00Z"
-    assert markdown.escape(names) == names
+    assert formats.escape_markdown(names) == names
 
 
 @pytest.mark.parametrize("format", ["table", "json", "csv", "markdown"])

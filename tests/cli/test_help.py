@@ -8,9 +8,8 @@ from itertools import takewhile
 import pytest
 
 import evalstore
-from cli.reference import PAGE, current_page, help_of
-from evalstore_cli.command import build
-from evalstore_cli.dispatch import COMMANDS, load, split
+from cli.reference import COMMANDS, PAGE, current_page, help_of
+from evalstore_cli import app
 
 
 def test_the_reference_is_current():
@@ -20,23 +19,23 @@ def test_the_reference_is_current():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_is_documented(name):
     assert f"\n### {name}\n" in PAGE.read_text(encoding="utf-8")
-    assert all(parameter.help or parameter.hidden for parameter in build(name, load(name)).params)
+    assert all(parameter.help or parameter.hidden for parameter in COMMANDS[name].params)
 
 
-@pytest.mark.parametrize("name", ["", "truth", *COMMANDS])
-def test_every_help_has_examples_that_parse(name):
-    examples = help_of(name).partition("\nExamples:\n")[2].splitlines()
+@pytest.mark.parametrize("name", ["", *COMMANDS])
+def test_every_help_has_examples_that_parse(name, monkeypatch):
+    monkeypatch.setattr(app, "_run", lambda *arguments, **values: 99)
+    examples = help_of(name).partition("Examples:\n")[2].splitlines()
     assert examples
     for example in examples:
         program, *words = takewhile(lambda word: word not in ("<", ">", "|"), shlex.split(example))
-        found, shared, rest = split(words)
         assert program == "evalstore"
-        assert found.startswith(name)
-        build(found, load(found)).make_context(found, [*shared, *rest])
+        assert " ".join(words).startswith(name)
+        assert app.invoke(words) == 99
 
 
 def test_help_fits_80_columns(cli):
-    lines = [line for name in ["", "truth", *COMMANDS] for line in cli(f"{name} --help").out.splitlines()]
+    lines = [line for name in ["", *COMMANDS] for line in cli(f"{name} --help").out.splitlines()]
     assert [line for line in lines if len(line) > 80] == []
 
 

@@ -6,7 +6,7 @@ from contextlib import redirect_stderr
 
 import pytest
 
-from evalstore_cli.output import progress
+from evalstore_cli.output import screen
 
 
 class Errors(io.StringIO):
@@ -17,10 +17,10 @@ class Errors(io.StringIO):
 
 @pytest.mark.parametrize(("terminal", "delay", "drawn"), [(True, 0, True), (True, 3600, False), (False, 0, False)])
 def test_a_bar_needs_a_terminal_and_work_that_lasts(cli, monkeypatch, terminal, delay, drawn):
-    monkeypatch.setattr(progress, "DELAY", delay)
+    monkeypatch.setattr(screen, "PROGRESS_DELAY", delay)
     others = set(threading.enumerate())
     with redirect_stderr(Errors(terminal)) as errors:
-        bar = progress.ProgressBar()
+        bar = screen.ProgressBar()
         bar.update("Reading [bold]\x07", 1, 4)
         if not delay:
             for thread in set(threading.enumerate()) - others:

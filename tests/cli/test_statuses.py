@@ -38,13 +38,15 @@ def test_a_read_of_a_missing_store_exits_4_and_makes_nothing(cli, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("", "Usage: evalstore COMMAND"),
-        ("truth", "truth suspects"),
+        ("", "Usage: evalstore [OPTIONS] COMMAND"),
+        ("truth", "suspects"),
         ("leaderbord d", "Did you mean 'leaderboard'?"),
-        ("truth lst d", "Did you mean 'truth list'?"),
+        ("truth lst d", "Did you mean 'list'?"),
         ("suspects d", "Did you mean 'truth suspects'?"),
         ("--metric f1 leaderboard d", "--metric"),
         ("show d", "RUN"),
+        ("add d", "Did you mean 'truth add' or 'metrics add'?"),
+        ("truth list", "Try 'evalstore truth list --help'."),
         ("ingest d", "FILE"),
         ("leaderboard d --limt 3", "--limit"),
         ("leaderboard d --limit three", "--limit"),

@@ -17,7 +17,7 @@ from evalstore_cli.output.table import Column, Table
 def drawn(columns, width, **table):
     screen = Screen(io.StringIO())
     screen.width = width
-    return terminal.lines(Table(columns, **table), "", [], screen)
+    return terminal.render(Table(columns, **table), "", [], screen)
 
 
 @given(
@@ -48,7 +48,7 @@ def test_wide_characters_keep_columns_aligned():
 
 
 def test_spare_columns_go_before_names_wrap():
-    columns = [Column("run", ["n" * 40], "name"), Column("value", ["1"]), Column("date", ["2026-03-01"], spare=True)]
+    columns = [Column("run", ["n" * 40], "name"), Column("value", ["1"]), Column("date", ["2026-03-01"], optional=True)]
     assert drawn(columns, 80)[2].split() == ["n" * 40, "1", "2026-03-01"]
     assert drawn(columns, 50)[2].split() == ["n" * 40, "1"]
 

@@ -8,13 +8,10 @@ from evalstore_cli.layouts import listings
 from evalstore_cli.options import argument, option
 
 
-def metrics(app: Invocation, name: Annotated[str | None, argument("NAME", "A metric to explain.")] = None) -> None:
-    """List the metrics, or explain one with its SQL.
-
-    To keep a metric of your own, see 'evalstore metrics add --help'.
+def explain(app: Invocation, name: Annotated[str | None, argument("NAME", "A metric to explain.")] = None) -> None:
+    """Explain the metric of that name, with its SQL.
 
     Examples:
-        evalstore metrics
         evalstore metrics ndcg@10
     """
     app.show(app.store.metrics(name), listings.metrics)
@@ -23,7 +20,7 @@ def metrics(app: Invocation, name: Annotated[str | None, argument("NAME", "A met
 def add(
     app: Invocation,
     name: Annotated[str, argument("NAME", "The metric's name.")],
-    sql: Annotated[str, option("--sql FILE", "Required. The file that holds the query; - reads standard input.")],
+    sql: Annotated[str, option("--sql FILE", "The file that holds the query; - reads standard input.")],
     description: Annotated[str | None, option("--description TEXT", "What it measures.")] = None,
     lower_is_better: Annotated[bool, option("--lower-is-better", "Rank the lowest value first.")] = False,
 ) -> None:

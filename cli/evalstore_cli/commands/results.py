@@ -1,14 +1,14 @@
-"""Commands that read scores."""
+"""Commands that read scores: rankings, history, comparisons, SQL and the report."""
 
 from functools import partial
+from itertools import chain, islice
 from typing import Annotated, Any
 
+import evalstore
 from evalstore import Rows
-from evalstore_cli import options
+from evalstore_cli import options, status
 from evalstore_cli.invocation import Invocation
-from evalstore_cli.layouts import leaderboards, scores
-from evalstore_cli.layouts.history import history as history_layout
-from evalstore_cli.layouts.items import items as items_layout
+from evalstore_cli.layouts import listings, scores
 from evalstore_cli.options import argument, option
 
 
@@ -53,7 +53,7 @@ def leaderboard(
         significance=significance,
         average=average,
     )
-    app.show(rows, leaderboards.leaderboard if "run" in rows.fields else leaderboards.suite)
+    app.show(rows, scores.leaderboard if "run" in rows.fields else scores.suite)
 
 
 def show(
@@ -86,7 +86,7 @@ def items(
     Examples:
         evalstore items exam heron --wrong --where subject=anatomy
     """
-    app.show(app.store.items(dataset, run, metric=metric, where=options.conditions(where), wrong=wrong), items_layout)
+    app.show(app.store.items(dataset, run, metric=metric, where=options.conditions(where), wrong=wrong), listings.items)
 
 
 def history(
@@ -111,4 +111,193 @@ def history(
     """
     method = app.store.history if plot is None else partial(app.store.plot_history, output=plot)
     rows = method(dataset, model=model, metric=metric, where=options.conditions(where), by=by, as_scored=as_scored)
-    app.show(rows, history_layout)
+    app.show(rows, scores.history)
+
+
+_STATUSES = {"pass": status.DONE, "fail": status.FAILED, "inconclusive": status.INCONCLUSIVE}
+
+
+def compare(
+    app: Invocation,
+    dataset: options.Version,
+    a: Annotated[str, argument("A", "A run's name, or a model's name for its latest run.")],
+    b: Annotated[str, argument("B", "The run to compare with it.")],
+    flips: Annotated[bool, option("--flips", "List the items whose score differs, with both predictions.")] = False,
+    metric: options.Metrics = None,
+    where: options.Where = None,
+    by: options.By = None,
+) -> None:
+    """Test whether two runs really differ.
+
+    The test is of B minus A, paired by item. A difference of percentages is in points.
+
+    Examples:
+        evalstore compare exam magpie heron
+        evalstore compare exam heron:3 heron:4 --flips
+    """
+    conditions = options.conditions(where)
+    if flips:
+        app.show(app.store.compare(dataset, a, b, metric=metric, where=conditions, by=by, flips=True), listings.flips)
+    else:
+        app.show(app.store.compare(dataset, a, b, metric=metric, where=conditions, by=by), scores.compare)
+
+
+def gate(
+    app: Invocation,
+    dataset: options.Version,
+    run: options.Run,
+    against: Annotated[
+        str | None, option("--against BASE", "A run, or tag:NAME. Default: the model's previous run.")
+    ] = None,
+    margin: Annotated[
+        float, option("--margin X", "The drop to tolerate. Default: 0.01, which is one percentage point.")
+    ] = 0.01,
+    metric: options.Metrics = None,
+    where: options.Where = None,
+) -> int:
+    """Fail a build if a run has regressed.
+
+    Exits 0 if the run is shown to be within the margin on every metric, 1 if it is shown to be worse than that on
+    any, and 3 if the data cannot tell. With --format markdown, the output is ready to post on a pull request.
+
+    Examples:
+        evalstore gate exam heron
+        evalstore gate exam heron --against tag:production --format markdown
+    """
+    rows = app.store.gate(dataset, run, against=against, margin=margin, metric=metric, where=options.conditions(where))
+    app.show(rows, scores.gate)
+    return _STATUSES[scores.overall(rows)]
+
+
+_IGNORED = "Means nothing without a store."
+
+
+def score(
+    app: Invocation,
+    truth: Annotated[str, argument("TRUTH", "The ground truth.")],
+    files: options.PredictionFiles,
+    metric: options.Metrics = None,
+    where: options.Where = None,
+    by: options.By = None,
+    per_model: options.PerModel = None,
+    limit: options.Limit = None,
+    significance: options.Significance = False,
+    task: options.Task = None,
+    primary: options.Primary = None,
+    cluster: options.Cluster = None,
+    tag_column: options.TagColumn = None,
+    normalizer: options.Normalizer = None,
+    no_answer_scores: options.NoAnswerScores = None,
+    no_answer_threshold: options.NoAnswerThreshold = None,
+    index_base: options.IndexBase = None,
+    min_grade: options.MinGrade = None,
+    queries: options.Queries = None,
+    targets: options.Targets = None,
+    model: options.Model = None,
+    run: options.RunName = None,
+    date: options.Date = None,
+    map: options.Map = None,
+    from_: options.From = None,
+    encoding: options.Encoding = None,
+    label: Annotated[str | None, option("--label LABEL", _IGNORED, hidden=True)] = None,
+    note: Annotated[str | None, option("--note -m NOTE", _IGNORED, hidden=True)] = None,
+    changed_inputs: Annotated[str | None, option("--changed-inputs keep|stale", _IGNORED, hidden=True)] = None,
+    param: Annotated[list[str] | None, option("--param KEY=VALUE", _IGNORED, hidden=True)] = None,
+    tag: Annotated[list[str] | None, option("--tag TAG", _IGNORED, hidden=True)] = None,
+    replace: Annotated[bool, option("--replace", _IGNORED, hidden=True)] = False,
+) -> None:
+    """Score prediction files once, and keep no store.
+
+    This is 'truth add', 'ingest' and 'leaderboard' in memory. --map applies to each file that it fits; a field such
+    as truth.id or predictions.id applies to that side alone. --label, --note, --changed-inputs, --param, --tag and
+    --replace are accepted, and change nothing.
+
+    Examples:
+        evalstore score dev-v2.0.json predictions.json --metric f1 --metric em
+        evalstore score qrels.txt bm25.run dense.run --significance
+    """
+    rows = evalstore.score(
+        truth,
+        files,
+        task=task,
+        primary=primary,
+        cluster=cluster,
+        tag_column=tag_column or (),
+        normalizer=normalizer,
+        index_base=index_base,
+        min_grade=min_grade,
+        queries=queries,
+        targets=targets,
+        model=model,
+        run=run,
+        date=date,
+        no_answer_scores=no_answer_scores,
+        no_answer_threshold=no_answer_threshold,
+        map=options.pairs("--map", map),
+        from_=from_,
+        encoding=encoding,
+        metric=metric,
+        where=options.conditions(where),
+        by=by,
+        per_model=per_model,
+        limit=limit,
+        significance=significance,
+        on_progress=app.progress.update,
+    )
+    app.show(rows, scores.leaderboard)
+
+
+_ROWS_IN_A_TABLE = 1000
+
+
+def sql(
+    app: Invocation,
+    query: Annotated[str, argument("QUERY", "One statement; - reads it from standard input.")],
+    timeout: Annotated[float, option("--timeout SECONDS", "Stop the query after this long. Default: 60.")] = 60,
+) -> None:
+    """Run one read-only query.
+
+    The public views are leaderboard, history, item_results, leaderboard_all, item_results_all, runs, run_params,
+    run_tags, predictions, item_tags, truth_answers, tie_groups and broken_groups. A table shows the first 1,000 rows;
+    the other formats stream them all.
+
+    Examples:
+        evalstore sql "select run, value from leaderboard where metric = 'f1'"
+        evalstore sql - --format csv < query.sql
+    """
+    as_table = app.format in (None, "table")
+    with app.store.stream_sql(options.query_in(query) if query == "-" else query, timeout=timeout) as (fields, rows):
+        first = list(islice(rows, _ROWS_IN_A_TABLE + 1))
+        has_more = len(first) > _ROWS_IN_A_TABLE
+        if has_more and not as_table:
+            app.stream(fields, chain(first, rows))
+            return
+    # A short result is printed with the store closed, so that a pager holds no lock.
+    if as_table:
+        notes = [f"These are the first {_ROWS_IN_A_TABLE:,} rows. --format csv, json or markdown gives them all."]
+        app.print(listings.query(fields, first[:_ROWS_IN_A_TABLE]), notes=notes if has_more else [])
+    else:
+        app.stream(fields, first)
+
+
+def report(
+    app: Invocation,
+    dataset: Annotated[
+        str | None, argument("DATASET", "NAME, NAME@VERSION, a pattern or a comma list. Default: all.")
+    ] = None,
+    output: Annotated[str, option("--output -o FILE", "The file to write. Default: report.html.")] = "report.html",
+    metric: options.Metrics = None,
+    no_items: Annotated[bool, option("--no-items", "Leave out the items' text and the runs' answers.")] = False,
+    title: Annotated[str | None, option("--title TEXT", "The page's heading.")] = None,
+) -> None:
+    """Write one HTML page of results, to read offline or share.
+
+    It has leaderboards, history, slices, truth versions, and two runs side by side with the items that flipped. The
+    first --metric ranks. The page stays under 10 MB, and says what it left out.
+
+    Examples:
+        evalstore report -o report.html
+        evalstore report squad@v1 --metric em --no-items -o public.html
+    """
+    rows = app.store.report(dataset, output=output, items=not no_items, metric=metric, title=title)
+    app.report(rows, listings.datasets)

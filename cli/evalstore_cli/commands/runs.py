@@ -34,9 +34,9 @@ def ingest(
 
     Examples:
         evalstore ingest squad runs/*.json
-        evalstore ingest exam out.jsonl --model heron --date 2026-03-01 --param lr=0.1
+        evalstore ingest exam out.jsonl --model heron --param lr=0.1
         evalstore ingest exam heron.csv --map id=question_id --map answer=guess
-        evalstore ingest search s3a://evals/runs --engine spark --spark-master yarn
+        evalstore ingest search s3a://evals --engine spark --spark-master yarn
     """
     rows = app.store.ingest(
         dataset,
@@ -61,7 +61,7 @@ def ingest(
 
 def import_(
     app: Invocation,
-    paths: Annotated[list[str], argument("PATH...", "Log files, or folders that hold them.")],
+    paths: Annotated[list[str], argument("PATH", "Log files, or folders that hold them.")],
     dataset: Annotated[
         str | None, option("--dataset NAME", "The dataset, where there is one task. Default: the task's name.")
     ] = None,

@@ -5,9 +5,9 @@ from typing import Annotated
 from evalstore import InputError
 from evalstore_cli import options
 from evalstore_cli.invocation import Invocation
-from evalstore_cli.layouts import items, leaderboards, listings
+from evalstore_cli.layouts import listings, scores
 from evalstore_cli.options import argument, option
-from evalstore_cli.output import data
+from evalstore_cli.output import formats
 from evalstore_cli.output.screen import Screen
 
 Label = Annotated[str | None, option("--label LABEL", "The new version's label. Default: v1, v2, and so on.")]
@@ -26,7 +26,7 @@ New = Annotated[str, argument("NEW", "Another version's label.")]
 def add(
     app: Invocation,
     dataset: options.Dataset,
-    files: Annotated[list[str], argument("FILE...", "The whole ground truth; - reads standard input.")],
+    files: Annotated[list[str], argument("FILE", "The whole ground truth; - reads standard input.")],
     task: options.Task = None,
     label: Label = None,
     note: Note = None,
@@ -51,7 +51,7 @@ def add(
     Examples:
         evalstore truth add squad dev-v2.0.json
         evalstore truth add exam questions.csv --task choice --tag-column subject
-        evalstore truth add lots gold.csv --queries queries.csv --targets targets.csv
+        evalstore truth add lots gold.csv --queries asks.csv --targets offers.csv
     """
     rows = app.store.add_truth(
         dataset,
@@ -138,7 +138,7 @@ def export(app: Invocation, dataset: options.Version) -> None:
     rows = app.store.export_truth(dataset)
     app.progress.clear()
     screen = Screen.out()
-    write = data.json_array if app.format else data.json_lines
+    write = formats.json_array if app.format else formats.json_lines
     screen.send(write(rows, ascii_only=screen.is_legacy_terminal))
 
 
@@ -150,7 +150,7 @@ def groups(app: Invocation, dataset: options.Version) -> None:
     Examples:
         evalstore truth groups lots
     """
-    app.show(app.store.truth_groups(dataset), items.groups)
+    app.show(app.store.truth_groups(dataset), listings.groups)
 
 
 def diff(app: Invocation, dataset: options.Dataset, old: Old, new: New) -> None:
@@ -159,7 +159,7 @@ def diff(app: Invocation, dataset: options.Dataset, old: Old, new: New) -> None:
     Examples:
         evalstore truth diff exam v1 v2
     """
-    app.show(app.store.diff_truth(dataset, old, new), items.diff)
+    app.show(app.store.diff_truth(dataset, old, new), listings.diff)
 
 
 def impact(app: Invocation, dataset: options.Dataset, old: Old, new: New, metric: options.OneMetric = None) -> None:
@@ -168,7 +168,7 @@ def impact(app: Invocation, dataset: options.Dataset, old: Old, new: New, metric
     Examples:
         evalstore truth impact exam v1 v2
     """
-    app.show(app.store.truth_impact(dataset, old, new, metric=metric), leaderboards.impact)
+    app.show(app.store.truth_impact(dataset, old, new, metric=metric), scores.impact)
 
 
 def suspects(
@@ -185,4 +185,4 @@ def suspects(
         evalstore truth suspects exam --top 3
         evalstore truth suspects exam --format csv > reviewed.csv
     """
-    app.show(app.store.truth_suspects(dataset, top=top), items.suspects)
+    app.show(app.store.truth_suspects(dataset, top=top), listings.suspects)

@@ -1,4 +1,4 @@
-"""Lists of what a store holds."""
+"""Arranges what a store holds as tables: datasets, versions, runs, metrics, items and a query's rows."""
 
 from __future__ import annotations
 
@@ -8,9 +8,20 @@ from decimal import Decimal
 from typing import Any
 
 from evalstore import Rows, numbers
-from evalstore.rows import DatasetRow, IngestRow, MetricRow, RunRow, TruthRow
+from evalstore.rows import (
+    DatasetRow,
+    DiffRow,
+    FlipRow,
+    GroupRow,
+    IngestRow,
+    ItemRow,
+    MetricRow,
+    RunRow,
+    SuspectRow,
+    TruthRow,
+)
 from evalstore_cli.layouts import parts
-from evalstore_cli.output import cells
+from evalstore_cli.output.formats import answer, dates, sql_value
 from evalstore_cli.output.table import Column, Table
 
 
@@ -30,7 +41,7 @@ def versions(rows: Rows[TruthRow]) -> Table:
     columns = [
         Column("truth", [row.truth for row in rows], "name"),
         Column("items", [numbers.count(row.n) for row in rows]),
-        Column("created (UTC)", cells.dates([row.created for row in rows], times=True), "word"),
+        Column("created (UTC)", dates([row.created for row in rows], times=True), "word"),
         Column("note", [row.note or "" for row in rows], "prose"),
     ]
     return Table(columns)
@@ -42,7 +53,7 @@ def runs(rows: Rows[RunRow]) -> Table:
     shared = [param for param in params[0] if all(param in own for own in params)] if len(rows) > 1 else []
     columns = [
         *parts.runs_and_models(rows),
-        Column("date (UTC)", cells.dates([row.date for row in rows], times=True), "word"),
+        Column("date (UTC)", dates([row.date for row in rows], times=True), "word"),
         Column("tags", [", ".join(row.tags) for row in rows], "prose"),
         Column("params", [" ".join(param for param in own if param not in shared) for own in params], "passage"),
     ]
@@ -53,7 +64,7 @@ def ingested(rows: Rows[IngestRow]) -> Table:
     columns = [
         *parts.runs_and_models(rows),
         Column("metric", [row.metric for row in rows], "name"),
-        Column("value", [numbers.value(row.value, parts.unit(rows, row.metric)) for row in rows]),
+        Column("value", [numbers.value(row.value, parts.unit_of(rows, row.metric)) for row in rows]),
         Column("items", [numbers.count(row.n) for row in rows]),
         *(
             Column(kind, [numbers.count(row[kind]) if row[kind] else "" for row in rows])
@@ -79,7 +90,7 @@ def query(fields: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
     for place, field in enumerate(fields):
         values = [row[place] for row in rows]
         numeric = all(value is None or type(value) in (int, float, Decimal) for value in values)
-        shown = [cells.anything(value) or '""' for value in values]
+        shown = [sql_value(value) or '""' for value in values]
         if numeric:
             columns.append(Column(field, _with_equal_places(shown)))
         else:
@@ -103,5 +114,61 @@ def _with_equal_places(figures: Sequence[str]) -> list[str]:
 
 
 def _are_short(values: Sequence[str]) -> bool:
-    """Short enough to be names, which are never cut."""
+    """Tells whether all values are short enough to be shown as names, which are never cut."""
     return all(len(value) <= 120 for value in values)
+
+
+def items(rows: Rows[ItemRow]) -> Table:
+    columns = [
+        Column("item", [row.item for row in rows], "name"),
+        Column("score", [numbers.item_score(row.value) for row in rows]),
+        Column("status", ["" if row.status == "answered" else row.status for row in rows], "word"),
+        Column("prediction", [answer(row.prediction) for row in rows], "text"),
+        Column("truth", [answer(row.truth_answer) for row in rows], "text"),
+        Column("input", [row.input or "" for row in rows], "passage"),
+    ]
+    return Table(columns, [parts.truth_fact(rows)], empty="No items.")
+
+
+def flips(rows: Rows[FlipRow]) -> Table:
+    columns = [
+        Column("item", [row.item for row in rows], "name"),
+        Column("a", [numbers.item_score(row.a) for row in rows]),
+        Column("b", [numbers.item_score(row.b) for row in rows]),
+        Column("a said", [answer(row.prediction_a) for row in rows], "text"),
+        Column("b said", [answer(row.prediction_b) for row in rows], "text"),
+        Column("truth", [answer(row.truth_answer) for row in rows], "text"),
+        Column("input", [row.input or "" for row in rows], "passage"),
+    ]
+    return Table(columns, [parts.truth_fact(rows)], empty="No item's score differs.")
+
+
+def suspects(rows: Rows[SuspectRow]) -> Table:
+    columns = [
+        Column("item", [row.item for row in rows], "name"),
+        Column("agreeing", [f"{row.agreeing} of {row.of}" for row in rows]),
+        Column("truth", [answer(row.truth_answer) for row in rows], "text"),
+        Column("proposed", [answer(row.proposed) for row in rows], "text"),
+        Column("input", [row.input or "" for row in rows], "passage"),
+    ]
+    return Table(columns, empty="No suspects.")
+
+
+def diff(rows: Rows[DiffRow]) -> Table:
+    columns = [
+        Column("item", [row.item for row in rows], "name"),
+        Column("change", [row.change for row in rows], "word"),
+        Column("what", [", ".join(row.fields) if row.change == "changed" else "" for row in rows], "text"),
+        Column("old", [answer(row.old) for row in rows], "text"),
+        Column("new", [answer(row.new) for row in rows], "text"),
+    ]
+    return Table(columns, empty="No item differs.")
+
+
+def groups(rows: Rows[GroupRow]) -> Table:
+    columns = [
+        Column("kind", [row.kind for row in rows], "word"),
+        Column("query", [row.query or "" for row in rows], "name"),
+        Column("members", [", ".join(row.members) for row in rows], "prose"),
+    ]
+    return Table(columns, empty="No ties, broken segments or duplicate queries.")

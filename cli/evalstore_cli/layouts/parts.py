@@ -13,12 +13,12 @@ from evalstore_cli.output.table import Column
 RowT = TypeVar("RowT")
 
 
-def unit(rows: Rows[Any], metric: str) -> str:
+def unit_of(rows: Rows[Any], metric: str) -> str:
     return rows.metrics[metric].unit if metric in rows.metrics else "number"
 
 
 def grouped(rows: Iterable[RowT], key: Callable[[RowT], Hashable]) -> list[list[RowT]]:
-    """Rows with the same key together, in order of first appearance."""
+    """Groups rows by a key, in order of first appearance."""
     groups: dict[Hashable, list[RowT]] = {}
     for row in rows:
         groups.setdefault(key(row), []).append(row)
@@ -29,8 +29,8 @@ def unless_in_title(rows: Rows[Any], name: str, fact: str) -> str:
     return "" if re.search(rf"(?<![\w:.-]){re.escape(name)}(?![\w-]|:\d)", rows.title) else fact
 
 
-def truth(rows: Rows[Any]) -> str:
-    """The truth version, which is the same in every row, unless the title has it."""
+def truth_fact(rows: Rows[Any]) -> str:
+    """Names the rows' truth version for the heading, unless the title has it."""
     return unless_in_title(rows, rows[0].truth, f"truth {rows[0].truth}") if rows and "truth" in rows.fields else ""
 
 
@@ -38,16 +38,16 @@ def slice_name(value: str | None) -> str:
     return "(no tag)" if value is None else value or '""'
 
 
-def sizes(rows: Rows[Any], shown: Sequence[Any]) -> tuple[str, Column]:
-    """The number of items: as a fact if it is the same in every row, else as a column."""
+def item_counts(rows: Rows[Any], shown: Sequence[Any]) -> tuple[str, Column]:
+    """Returns the number of items: for the heading if every row has the same, else as a column."""
     if len({row.n for row in shown}) != 1:
         return "", Column("items", [numbers.count(row.n) for row in shown])
     items = counted(shown[0].n, "item") + (" in each slice" if "slice" in rows.fields else "")
     return unless_in_title(rows, items, items), Column("items", [])
 
 
-def answered(rows: Sequence[Any]) -> Column:
-    """Filled only where some items have no usable prediction."""
+def answered_column(rows: Sequence[Any]) -> Column:
+    """Builds the column that counts usable predictions, filled only where a run lacks some."""
     short = [row.answered is not None and row.answered < row.n for row in rows]
     return Column(
         "answered",
@@ -57,7 +57,7 @@ def answered(rows: Sequence[Any]) -> Column:
 
 
 def runs_and_models(rows: Sequence[Any]) -> list[Column]:
-    """The model gets a column only if some run's name does not give it away."""
+    """Builds the column of runs, and one of models if some run's name does not show its model."""
     named = any(row.run.rpartition(":")[0] != row.model for row in rows)
     return [
         Column("run", [row.run for row in rows], "name"),
@@ -65,6 +65,6 @@ def runs_and_models(rows: Sequence[Any]) -> list[Column]:
     ]
 
 
-def interval(rows: Iterable[Any], unit: str, *, spare: bool = False) -> Column:
+def interval_column(rows: Iterable[Any], unit: str, *, optional: bool = False) -> Column:
     intervals = [numbers.interval(row.ci_low, row.ci_high, unit) if row else "" for row in rows]
-    return Column("95% interval", intervals, spare=spare)
+    return Column("95% interval", intervals, optional=optional)

@@ -1,14 +1,21 @@
-"""One run's metrics."""
+"""Arranges scores as tables: one run's metrics, leaderboards, history, and paired tests of two runs."""
 
 from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 from evalstore import Rows, numbers
-from evalstore.rows import ScoreRow
+from evalstore.errors import counted
+from evalstore.rows import ComparisonRow, GateRow, HistoryRow, ImpactRow, LeaderboardRow, ScoreRow, SuiteRow, Verdict
 from evalstore_cli.layouts import parts
+from evalstore_cli.output.formats import dates
+from evalstore_cli.output.screen import Screen, Style
 from evalstore_cli.output.table import Column, Table
+from evalstore_cli.output.terminal import line_chart
 
 # Each item is right or wrong, so the sum counts the right ones.
 _COUNTS_RIGHT_ANSWERS = re.compile(r"(em|accuracy|success)(_\w+)?(@\d+)?")
@@ -16,7 +23,7 @@ _COUNTS_RIGHT_ANSWERS = re.compile(r"(em|accuracy|success)(_\w+)?(@\d+)?")
 
 def show(rows: Rows[ScoreRow]) -> Table:
     shown = [row for group in parts.grouped(rows, lambda row: row.slice) for row in group]
-    units = [parts.unit(rows, row.metric) for row in shown]
+    units = [parts.unit_of(rows, row.metric) for row in shown]
     scored = list(zip(shown, units, strict=True))
     slices = [parts.slice_name(row.slice) for row in shown] if "slice" in rows.fields else []
     labels = [rows.metrics[row.metric].label if row.metric in rows.metrics else row.metric for row in shown]
@@ -28,7 +35,7 @@ def show(rows: Rows[ScoreRow]) -> Table:
         differ = any(label.lower() != row.metric for label, row in zip(labels, shown, strict=True))
         names = [
             Column("metric", labels, "name"),
-            Column("name", [row.metric for row in shown] if differ else [], "name", spare=True),
+            Column("name", [row.metric for row in shown] if differ else [], "name", optional=True),
         ]
     columns = [
         *names,
@@ -38,11 +45,11 @@ def show(rows: Rows[ScoreRow]) -> Table:
         ),
         Column("95% interval", [numbers.interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
         Column("items", ["" if unit == "count" else _items(row) for row, unit in scored]),
-        parts.answered(shown),
+        parts.answered_column(shown),
         Column("reported", ["" if row.reported is None else numbers.value(row.reported, unit) for row, unit in scored]),
         Column("threshold", ["" if row.threshold is None else repr(row.threshold) for row in shown]),
     ]
-    return Table(columns, [parts.truth(rows)], [] if slices_as_rows else slices)
+    return Table(columns, [parts.truth_fact(rows)], [] if slices_as_rows else slices)
 
 
 def _items(row: ScoreRow) -> str:
@@ -50,3 +57,212 @@ def _items(row: ScoreRow) -> str:
         return numbers.count(row.n)
     # Repeated samples make fractional sums, which count nothing.
     return f"{round(row.sum):,} of {row.n:,}" if math.isclose(row.sum, round(row.sum)) else numbers.count(row.n)
+
+
+def leaderboard(rows: Rows[LeaderboardRow]) -> Table:
+    by_slice = [row for group in parts.grouped(rows, lambda row: row.slice) for row in group]
+    entries = parts.grouped(by_slice, lambda row: (row.slice, row.run))
+    leading = [entry[0] for entry in entries]
+    items, sizes = parts.item_counts(rows, leading)
+    sections = []
+    if "slice" in rows.fields:
+        sections = [parts.slice_name(row.slice) for row in leading]
+        if len({(row.slice, row.n) for row in leading}) == len({row.slice for row in leading}):
+            sections = [f"{parts.slice_name(row.slice)} ({counted(row.n, 'item')})" for row in leading]
+            items, sizes = "", sizes._replace(cells=[])
+    columns = [
+        Column("rank", [numbers.count(row.rank) for row in leading]),
+        *parts.runs_and_models(leading),
+        *_metric_columns(rows, entries),
+        Column("could rank", [_rank_range(row) for row in leading] if "rank_low" in rows.fields else []),
+        sizes,
+        parts.answered_column(leading),
+        Column("date", dates([row.date for row in leading]), "word", optional=True),
+    ]
+    is_untested = "rank_low" not in rows.fields and len({row.run for row in leading if row.rank}) > 1
+    hint = "The order may be chance: --significance says which differences are real." if is_untested else ""
+    return Table(columns, [parts.truth_fact(rows), items], sections, keys=2, empty="No runs.", hint=hint)
+
+
+def suite(rows: Rows[SuiteRow]) -> Table:
+    entries = parts.grouped(rows, lambda row: row.model)
+    leading = [entry[0] for entry in entries]
+    items, sizes = parts.item_counts(rows, leading)
+    columns = [
+        Column("rank", [numbers.count(row.rank) for row in leading]),
+        Column("model", [row.model for row in leading], "name"),
+        *_metric_columns(rows, entries),
+        Column("datasets", [numbers.count(row.datasets) for row in leading]),
+        sizes._replace(optional=True),
+    ]
+    return Table(columns, [items], keys=2, empty="No runs.")
+
+
+def impact(rows: Rows[ImpactRow]) -> Table:
+    if not rows:
+        return Table([], empty="No runs.")
+    metric = rows[0].metric
+    unit = parts.unit_of(rows, metric)
+    changes = [
+        None if row.old_value is None or row.new_value is None else row.new_value - row.old_value for row in rows
+    ]
+    moves = [_rank_change(row) for row in rows]
+    columns = [
+        *parts.runs_and_models(rows),
+        Column("old", [numbers.value(row.old_value, unit) for row in rows]),
+        Column("new", [numbers.value(row.new_value, unit) for row in rows]),
+        Column("change", [numbers.change(change, unit) for change in changes]),
+        Column("old rank", [numbers.count(row.old_rank) for row in rows]),
+        Column("new rank", [numbers.count(row.new_rank) for row in rows]),
+        Column("moved", [words for words, _ in moves], "word", optional=True, styles=[style for _, style in moves]),
+    ]
+    return Table(columns, [parts.unless_in_title(rows, metric, metric)])
+
+
+def _metric_columns(
+    rows: Rows[LeaderboardRow] | Rows[SuiteRow], entries: Sequence[Sequence[LeaderboardRow | SuiteRow]]
+) -> list[Column]:
+    columns = []
+    for place, metric in enumerate(dict.fromkeys(row.metric for row in rows)):
+        unit = parts.unit_of(rows, metric)
+        scores = [next((row for row in entry if row.metric == metric), None) for entry in entries]
+        values = [
+            numbers.value(row.value, unit, pending=isinstance(row, LeaderboardRow) and row.pending)
+            if row
+            else numbers.NULL
+            for row in scores
+        ]
+        columns += [Column(metric, values), parts.interval_column(scores, unit, optional=place > 0)]
+    return columns
+
+
+def _rank_range(row: LeaderboardRow) -> str:
+    return numbers.count(row.rank_low) if row.rank_low == row.rank_high else f"{row.rank_low}–{row.rank_high}"
+
+
+def _rank_change(row: ImpactRow) -> tuple[str, Style | None]:
+    if row.old_rank is None or row.new_rank is None or row.old_rank == row.new_rank:
+        return "", None
+    places = row.old_rank - row.new_rank
+    return (f"up {places}", "green") if places > 0 else (f"down {-places}", "red")
+
+
+def history(rows: Rows[HistoryRow]) -> Table:
+    if not rows:
+        return Table([], empty="No runs.")
+    sliced = "slice" in rows.fields
+    several_metrics = len({row.metric for row in rows}) > 1
+
+    def section(row: HistoryRow) -> str:
+        return ", ".join([parts.slice_name(row.slice)] * sliced + [row.metric] * several_metrics)
+
+    shown = [row for group in parts.grouped(rows, section) for row in group]
+    scored = [(row, parts.unit_of(rows, row.metric)) for row in shown]
+    then = scored if "value_then" in rows.fields else []
+    columns = [
+        Column("date", dates([row.date for row in shown]), "word"),
+        *parts.runs_and_models(shown),
+        Column(
+            "value" if several_metrics else rows[0].metric,
+            [numbers.value(row.value, unit, pending=row.pending) for row, unit in scored],
+        ),
+        Column("95% interval", [numbers.interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
+        Column("change", ["" if row.change is None else numbers.change(row.change, unit) for row, unit in scored]),
+        Column("as scored", [numbers.value(row.value_then, unit) for row, unit in then]),
+        Column("on", [row.truth_then or numbers.NULL for row, _ in then], "name"),
+    ]
+    sections = [section(row) for row in shown] if sliced or several_metrics else []
+    charted = [row for row in rows if row.metric == rows[0].metric]
+    drawing = _chart(charted, parts.unit_of(rows, rows[0].metric), section)
+    return Table(columns, [parts.truth_fact(rows)], sections, keys=2, chart=drawing)
+
+
+def _chart(
+    rows: Sequence[HistoryRow], unit: str, section: Callable[[HistoryRow], str]
+) -> Callable[[Screen], list[str]] | None:
+    """Prepares a chart with a line for each model and slice, or none until some model has two runs."""
+    series: dict[str, list[tuple[int, float]]] = {}
+    valued = sorted((row for row in rows if row.value is not None), key=lambda row: row.date)
+    # Different models' runs of one date share a step. A model's own runs never do.
+    steps: dict[tuple[object, int], int] = {}
+    repeats: dict[tuple[str, object], int] = {}
+    for row in valued:
+        name = f"{row.model} ({section(row)})" if section(row) else row.model
+        repeats[name, row.date] = repeats.get((name, row.date), 0) + 1
+        step = steps.setdefault((row.date, repeats[name, row.date]), len(steps))
+        series.setdefault(name, []).append((step, row.value or 0))
+    if all(len(points) < 2 for points in series.values()):
+        return None
+    first, last = dates([valued[0].date, valued[-1].date])
+    return partial(line_chart, series, len(steps), (first, last), partial(numbers.value, unit=unit))
+
+
+_STYLES: dict[Verdict, Style] = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+_HEADLINES = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
+_TESTS = {
+    "mcnemar": "McNemar's test",
+    "paired_t": "paired t-test",
+    "clustered_t": "clustered t-test",
+    "bootstrap": "paired bootstrap",
+}
+
+
+def compare(rows: Rows[ComparisonRow]) -> Table:
+    headings = ("a", "b", "b − a")
+    if "slice" not in rows.fields:
+        return _comparison_table(rows, rows, [Column("metric", [row.metric for row in rows], "name")], headings)
+    shown = [row for group in parts.grouped(rows, lambda row: row.metric) for row in group]
+    table = _comparison_table(
+        rows, shown, [Column("slice", [parts.slice_name(row.slice) for row in shown], "name")], headings
+    )
+    if len({row.metric for row in rows}) == 1:
+        return table._replace(facts=[rows[0].metric, *table.facts])
+    return table._replace(sections=[row.metric for row in shown])
+
+
+def gate(rows: Rows[GateRow]) -> Table:
+    verdict = overall(rows)
+    leading = [
+        Column("metric", [row.metric for row in rows], "name"),
+        Column("verdict", [row.verdict for row in rows], "word", styles=[_STYLES[row.verdict] for row in rows]),
+    ]
+    table = _comparison_table(rows, rows, leading, ("base", "run", "change"))
+    return table._replace(verdict=(_HEADLINES[verdict], _STYLES[verdict]))
+
+
+def overall(rows: Sequence[GateRow]) -> Verdict:
+    """Returns a gate's verdict over all its metrics: the worst one."""
+    verdicts = {row.verdict for row in rows}
+    return "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "inconclusive"
+
+
+def _comparison_table(
+    rows: Rows[Any], shown: Sequence[ComparisonRow], leading: list[Column], headings: tuple[str, str, str]
+) -> Table:
+    scored = [(row, parts.unit_of(rows, row.metric)) for row in shown]
+    items, sizes = parts.item_counts(rows, shown)
+    tests = [_TESTS.get(row.test, row.test) if row.test else "" for row in shown]
+    one_test = len(set(tests)) == 1
+    adjusted = "p_adjusted" in rows.fields
+    columns = [
+        *leading,
+        Column(headings[0], [numbers.value(row.a, unit) for row, unit in scored]),
+        Column(headings[1], [numbers.value(row.b, unit) for row, unit in scored]),
+        Column(headings[2], [numbers.change(row.difference, unit) for row, unit in scored]),
+        Column("95% interval", [numbers.change_interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
+        Column("p", [numbers.p_value(row.p_value) for row in shown], optional=adjusted),
+        Column("adjusted p", [numbers.p_value(row.p_adjusted) for row in shown] if adjusted else []),
+        sizes,
+        Column("won/lost", [_won_and_lost(row) for row in shown], optional=True),
+        Column("test", [] if one_test else tests, "word", optional=True),
+        Column(
+            "detectable",
+            [numbers.change(row.detectable, unit).lstrip("+") if row.detectable else "" for row, unit in scored],
+            optional=True,
+        ),
+    ]
+    return Table(columns, [parts.truth_fact(rows), items, tests[0] if one_test else ""])
+
+
+def _won_and_lost(row: ComparisonRow) -> str:
+    return "" if row.improved is None else f"{numbers.count(row.improved)} / {numbers.count(row.worsened)}"

@@ -9,7 +9,7 @@ from evalstore_cli.output.screen import Screen, Style
 
 
 class Column(NamedTuple):
-    """Where room is short, each kind gives way differently.
+    """A table's column. Its kind says how it gives way where room is short.
 
     A `number` (right-aligned) or a `word` never does. A `name` or `prose` wraps and keeps every character. A `text`
     wraps, and past a few lines shows an ellipsis. A `passage` moves to lines of its own under the row.
@@ -18,12 +18,12 @@ class Column(NamedTuple):
     heading: str
     cells: Sequence[str]
     kind: Literal["number", "word", "name", "prose", "text", "passage"] = "number"
-    spare: bool = False  # left out where the table would not fit
+    optional: bool = False  # left out where the table would not fit
     styles: Sequence[Style | None] | None = None
 
 
 class Table(NamedTuple):
-    """Columns whose cells are all empty are not shown."""
+    """Columns, and what goes around them. A column whose cells are all empty is not shown."""
 
     columns: Sequence[Column]
     facts: Sequence[str] = ()  # true of every row, and so said once beside the title

@@ -1,4 +1,4 @@
-"""Commands that verify, migrate, copy and purge a store."""
+"""Commands that list and rename datasets, and that verify, migrate, copy and purge a store."""
 
 from typing import Annotated, Any
 
@@ -9,6 +9,24 @@ from evalstore_cli.invocation import Invocation
 from evalstore_cli.layouts import listings
 from evalstore_cli.options import argument, option
 from evalstore_cli.output.table import Column, Table
+
+
+def datasets(app: Invocation) -> None:
+    """List the datasets, each with its newest truth version.
+
+    Examples:
+        evalstore datasets --db evals.duckdb
+    """
+    app.show(app.store.datasets(), listings.datasets)
+
+
+def rename(app: Invocation, dataset: options.Dataset, new: Annotated[str, argument("NEW", "Its new name.")]) -> None:
+    """Rename a dataset.
+
+    Examples:
+        evalstore rename exam exam-2026
+    """
+    app.report(app.store.rename(dataset, new), listings.datasets)
 
 
 def check(app: Invocation) -> int:
@@ -72,7 +90,7 @@ def copy(
 def purge(
     app: Invocation,
     dataset: options.Dataset,
-    run: Annotated[str | None, argument("[RUN]", "Only this run, or this model's latest.")] = None,
+    run: Annotated[str | None, argument("RUN", "Only this run, or this model's latest.")] = None,
     item: Annotated[str | None, option("--item ID", "Only this item, and its predictions in every run.")] = None,
     yes: Annotated[bool, option("--yes", "Go ahead. Without it, only say what would be removed.")] = False,
 ) -> None:

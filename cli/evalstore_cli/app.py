@@ -1,0 +1,230 @@
+"""The Typer application: its groups, its commands, and the options that every command takes."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any, get_args
+
+import msgspec
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+import evalstore
+from evalstore_cli import options, status
+from evalstore_cli.commands import demo, metrics, results, runs, store, truth
+from evalstore_cli.invocation import Invocation
+from evalstore_cli.output.screen import Screen
+
+# Takes an `Invocation`, then Typer's parameters, and returns an exit status or None. Its docstring is its help.
+Command = Callable[..., int | None]
+
+_SHARED_IN_BRIEF = "Every command takes --db, --format and --wait: see 'evalstore --help'."
+_SQL_COMMENT = re.compile(r"--[^=]*\s")
+
+
+class _Program(TyperGroup):
+    """Suggests 'truth suspects' for 'suspects'. Typer's own suggestions stay within one group."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        groups = [name for name, group in self.commands.items() if args[0] in getattr(group, "commands", ())]
+        if groups and args[0] not in self.commands:
+            meant = " or ".join(f"'{group} {args[0]}'" for group in groups)
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {meant}?")
+        return super().resolve_command(ctx, args)
+
+
+class _Metrics(TyperGroup):
+    """Takes a word that is none of its commands for a metric's name."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        return super().resolve_command(ctx, args) if args[0] in self.commands else ("", self.commands["NAME"], args)
+
+
+class _Sql(TyperCommand):
+    """Keeps a query that opens with a comment from being taken for an option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, [f" {word}" if _SQL_COMMENT.match(word) else word for word in args])
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        Screen.out().print(f"evalstore {evalstore.__version__}")
+        raise typer.Exit
+
+
+def _program(
+    context: typer.Context,
+    db: options.Db = None,
+    format: options.Format = None,
+    wait: options.Wait = None,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> int | None:
+    """Keep every prediction, fix labels without losing history, and learn whether a difference is real.
+
+    --db, --format and --wait go before or after the command.
+
+    Examples:
+        evalstore demo
+        evalstore truth add squad dev-v2.0.json
+        evalstore ingest squad predictions.json --model reader
+        evalstore leaderboard squad
+    """
+    return _require_command(context)
+
+
+def _truth(context: typer.Context) -> int | None:
+    """Add, edit, compare and export versions of the ground truth.
+
+    Examples:
+        evalstore truth add squad dev-v2.0.json
+        evalstore truth edit exam fixes.csv -m "Two wrong labels"
+        evalstore truth impact exam v1 v2
+    """
+    return _require_command(context)
+
+
+def _metrics(context: typer.Context) -> int | None:
+    """List the metrics, explain one with its SQL, or add your own.
+
+    Examples:
+        evalstore metrics
+        evalstore metrics ndcg@10
+    """
+    return None if context.invoked_subcommand else _run(metrics.explain, context)
+
+
+def _require_command(context: typer.Context) -> int | None:
+    if context.invoked_subcommand:
+        return None
+    Screen.err().print(context.get_help())
+    return status.BAD_INPUT
+
+
+def _run(command: Command, context: Any, **values: Any) -> int | None:
+    """Calls a command with the shared options, wherever they stood on the command line. The last one given counts."""
+    shared: dict[str, Any] = {}
+    while context:
+        shared = {name: context.params[name] for name in options.SHARED if context.params[name] is not None} | shared
+        context = context.parent
+    with Invocation(**shared) as invocation:
+        return command(invocation, **values)
+
+
+def _with_shared_options(function: Command, call: Command) -> Command:
+    """Makes a Typer callback that has the function's parameters and the shared options, and passes on the former."""
+
+    def callback(context: typer.Context, **values: Any) -> int | None:
+        return call(context, **{name: value for name, value in values.items() if name not in options.SHARED})
+
+    _, *own = inspect.signature(function, eval_str=True).parameters.values()
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    shared = [inspect.Parameter(name, kind, default=None, annotation=hint) for name, hint in options.SHARED.items()]
+    context = inspect.Parameter("context", kind, annotation=typer.Context)
+    callback.__signature__ = inspect.Signature([context, *own, *shared])  # type: ignore[attr-defined]
+    return callback
+
+
+def _help(function: Command, *reminders: str) -> dict[str, Any]:
+    """Splits a docstring into Typer's summary, help and epilog. A `\\b` keeps the examples from being wrapped."""
+    prose, _, examples = inspect.cleandoc(function.__doc__ or "").partition("\nExamples:\n")
+    epilog = "\n\n".join([*reminders, "\b\nExamples:\n" + examples.replace("    ", "  ")])
+    return {"short_help": prose.partition("\n")[0], "help": prose, "epilog": epilog}
+
+
+def _add(
+    group: typer.Typer, *commands: Command, name: str | None = None, cls: type[TyperCommand] | None = None
+) -> None:
+    for command in commands:
+        callback = _with_shared_options(command, partial(_run, command))
+        group.command(name or command.__name__.rstrip("_"), cls=cls, **_help(command, _SHARED_IN_BRIEF))(callback)
+
+
+def _group(function: Command, **settings: Any) -> typer.Typer:
+    callback = _with_shared_options(function, function)
+    return typer.Typer(callback=callback, invoke_without_command=True, **_help(function, _SHARED_IN_BRIEF), **settings)
+
+
+def build() -> TyperGroup:
+    """Builds the program. The help lists each group's commands in the order in which they are added here."""
+    truth_group = _group(_truth)
+    _add(truth_group, truth.add, truth.edit, truth.list_, truth.export, truth.groups)
+    _add(truth_group, truth.diff, truth.impact, truth.suspects)
+
+    metrics_group = _group(_metrics, cls=_Metrics, subcommand_metavar="[NAME | COMMAND [ARGS]...]")
+    _add(metrics_group, metrics.explain, name="NAME")
+    _add(metrics_group, metrics.add)
+
+    app = typer.Typer(
+        cls=_Program,
+        callback=_program,
+        invoke_without_command=True,
+        add_completion=False,
+        rich_markup_mode=None,  # Rich is slow to import
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        **_help(_program),
+    )
+    # Typer lists commands before groups, except for those that stand in a group without a name.
+    first, middle, last = typer.Typer(), typer.Typer(), typer.Typer()
+    _add(first, demo.demo, results.score)
+    _add(middle, runs.ingest, runs.import_, runs.runs, runs.annotate, runs.retract)
+    _add(middle, results.leaderboard, results.show, results.items, results.history, results.compare, results.gate)
+    _add(middle, results.sql, cls=_Sql)
+    _add(middle, results.report)
+    _add(last, metrics.rescore, store.datasets, store.rename)
+    _add(last, store.check, store.upgrade, store.export, store.copy, store.purge)
+    app.add_typer(first)
+    app.add_typer(truth_group, name="truth")
+    app.add_typer(middle)
+    app.add_typer(metrics_group, name="metrics")
+    app.add_typer(last)
+    program = typer.main.get_group(app)
+    _convert_without_pydantic(program)
+    return program
+
+
+def _convert_without_pydantic(command: Any) -> None:
+    """Converts valid values with msgspec. Typer would import Pydantic, which makes a leaderboard a quarter slower.
+
+    Typer has no setting for this. A missing or invalid value is still left to it, and so is every error message.
+    """
+
+    def convert(parameter: Any, context: Any, value: Any) -> Any:
+        if value not in (None, ()):
+            hint = inspect.signature(command.callback, eval_str=True).parameters[parameter.name].annotation
+            with suppress(msgspec.ValidationError):
+                return msgspec.convert(value, get_args(hint)[0], strict=False)
+        elif not parameter.required:
+            return None
+        return type(parameter).process_value(parameter, context, value)
+
+    # Typer's own --help has no default, and an absent value imports Pydantic too.
+    command.context_settings = {**command.context_settings, "default_map": {"help": False}}
+    for parameter in command.params:
+        if parameter.callback is None:
+            parameter.process_value = partial(convert, parameter)
+    for subcommand in getattr(command, "commands", {}).values():
+        _convert_without_pydantic(subcommand)
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Runs a command line and returns its exit status. Errors are raised.
+
+    Calling the Typer application itself would turn a closed pipe into status 1, which here means a failed gate.
+    """
+    program = build()
+    try:
+        with program.make_context("evalstore", list(arguments)) as context:
+            return program.invoke(context) or status.DONE
+    except typer.Exit as ending:
+        return ending.exit_code
+    except typer.TyperException as error:
+        failed = getattr(error, "ctx", None)
+        command = failed.command_path.strip() if failed else "evalstore"
+        raise evalstore.InputError(f"{error.format_message()}\nTry '{command} --help'.") from None
