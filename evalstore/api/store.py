@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from evalstore.api.base import Data, Location, Metrics, Names, When, Where
 from evalstore.api.metrics import MetricMethods
@@ -15,7 +15,11 @@ from evalstore.api.scores import ScoreMethods
 from evalstore.api.truth import TruthMethods
 from evalstore.api.upkeep import UpkeepMethods
 from evalstore.results import Rows
-from evalstore.rows import LeaderboardRow
+from evalstore.rows import LeaderboardRow, UpgradeRow
+
+if TYPE_CHECKING:
+    from evalstore.db.database import Database, Progress
+    from evalstore.db.session import Session
 
 
 class Store(TruthMethods, RunMethods, ScoreMethods, MetricMethods, QueryMethods, ReportMethods, UpkeepMethods):
@@ -32,10 +36,11 @@ class Store(TruthMethods, RunMethods, ScoreMethods, MetricMethods, QueryMethods,
         on_wait: Callable[[str], None] | None = None,
         on_progress: Callable[[str, int, int], None] | None = None,
     ) -> None:
-        from evalstore.db.database import Database
+        import evalstore.tasks  # noqa: F401 - each task declares its tables
+        from evalstore.db.database import Database, Upgrader
 
         location = (os.environ.get("EVALSTORE_DB") or "evalstore.duckdb") if db is None else os.fspath(db)
-        self._database = Database(location, wait, on_wait, on_progress)
+        self._database = Database(location, wait, on_wait, on_progress, Upgrader(_upgrade, _renew))
 
     def __enter__(self) -> Self:
         return self
@@ -56,6 +61,19 @@ class Store(TruthMethods, RunMethods, ScoreMethods, MetricMethods, QueryMethods,
         self._database.close()
 
 
+# Few commands meet an older store, so these two import the upgrade only when called.
+def _upgrade(database: Database) -> Rows[UpgradeRow]:
+    from evalstore.upkeep import upgrade
+
+    return upgrade.upgrade(database)
+
+
+def _renew(session: Session, progress: Progress) -> Rows[str]:
+    from evalstore.upkeep import upgrade
+
+    return upgrade.renew(session, progress)
+
+
 def open(
     db: Location | None = None,
     *,
@@ -68,7 +86,8 @@ def open(
     Args:
         db: A DuckDB file, ":memory:" or a postgresql:// URL; by default EVALSTORE_DB, else ./evalstore.duckdb.
         wait: How many seconds to wait for another process's lock.
-        on_wait: Called with a sentence when such a wait begins.
+        on_wait: Called with a sentence when such a wait begins, and when a store in an older format is read or
+            upgraded. Without it, the latter go to the logger "evalstore".
         on_progress: Called with what is being done, how much of it is done, and the total.
     """
     return Store(db, wait=wait, on_wait=on_wait, on_progress=on_progress)

@@ -20,9 +20,10 @@ class UpkeepMethods(StoreBase):
         return check.check(self._database)
 
     def upgrade(self) -> Rows[UpgradeRow]:
-        """Brings the store to this program's schema, and scores again with any metric that has been corrected.
+        """Brings the store to this program's format, and scores again with any metric that has been corrected.
 
-        A store in a file is first copied aside. After a failure the store is as it was.
+        A DuckDB file is first copied aside, and a PostgreSQL store exported into the working directory; `backup` says
+        where. After a failure the store is as it was.
         """
         from evalstore.upkeep import upgrade
 

@@ -2,44 +2,79 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-import sqlalchemy as sa
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from evalstore.db import schema
 from evalstore.db.backend import Backend
 from evalstore.db.session import Session
-from evalstore.errors import InputError, StoreError
+from evalstore.errors import InputError
+from evalstore.results import Rows
+from evalstore.rows import UpgradeRow
 
 T = TypeVar("T")
 
 
+Progress: TypeAlias = Callable[[str, int, int], None]
+
+
+class Upgrader(NamedTuple):
+    """What an upgrade needs of the layers above the database."""
+
+    upgrade: Callable[[Database], Rows[UpgradeRow]]  # the whole command, with its backup
+    renew: Callable[[Session, Progress], Rows[str]]  # updates what is derived, once the tables are migrated
+
+
 class Database:
+    """Opens transactions in the current format. Given an `upgrader`, it does so on an older DuckDB store too."""
+
     def __init__(
         self,
         location: str,
         wait: float = 60,
         on_wait: Callable[[str], None] | None = None,
-        on_progress: Callable[[str, int, int], None] | None = None,
+        on_progress: Progress | None = None,
+        upgrader: Upgrader | None = None,
     ) -> None:
         self.backend = _backend(location, wait, on_wait or (lambda message: None))
         self.name = self.backend.name
         self.progress = on_progress or (lambda what, done, total: None)
+        self._upgrader = upgrader
+        self._tell = on_wait or logging.getLogger("evalstore").warning
+        self._has_suggested_upgrade = False
 
     @contextmanager
     def read(self, *, files: bool = False) -> Iterator[Session]:
+        """Opens a transaction that only reads. An older store is read through a migrated copy."""
         with self.backend.transaction(write=False, files=files) as session:
-            self._require_current(session)
+            if (found := self.backend.format_of(session)) == schema.FORMAT:
+                yield session
+                return
+        self._require_upgrader()
+        if not self._has_suggested_upgrade:
+            self._has_suggested_upgrade = True
+            self._tell(
+                f"{self.name} has the older format {found}, so a migrated copy is read in its place. "
+                "`evalstore upgrade`, or the first write, upgrades the store itself."
+            )
+        with self.backend.read_migrated(self._migrate, files=files) as session:
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        with self.backend.transaction(write=True) as session:
-            self._require_current(session)
-            yield session
+        """Opens a transaction that writes. An older store is first backed up and upgraded."""
+        while True:
+            with self.backend.transaction(write=True) as session:
+                if self.backend.format_of(session) == schema.FORMAT:
+                    yield session
+                    return
+            done = self._require_upgrader().upgrade(self)
+            if done[0].backup:
+                for sentence in (*done.notes, *done.warnings):
+                    self._tell(sentence)
 
     def write_or_create(self, work: Callable[[Session], T]) -> T:
         """Runs a write that may be the store's first. `work` runs again if another process creates the store first."""
@@ -57,49 +92,45 @@ class Database:
 
     def erase(self, delete: Callable[[Session], T]) -> tuple[T, list[str]]:
         """Runs a write whose deleted rows should leave no trace, and warns of where they may still lie."""
+        said: list[str] = []
 
         def checked(session: Session) -> T:
-            self._require_current(session)
+            if (found := self.backend.format_of(session)) != schema.FORMAT:
+                done = self._migrate(session)
+                upgraded = f"Upgraded {self.name} from format {found} to {schema.FORMAT}"
+                said.extend([f"{upgraded}, without a backup, which would hold what is purged.", *done.notes])
+                said.extend(done.warnings)
             return delete(session)
 
-        return self.backend.erase(checked)
+        erased = self.backend.erase(checked)
+        for sentence in said:
+            self._tell(sentence)
+        return erased
 
     def close(self) -> None:
         self.backend.close()
 
-    def revision(self, session: Session) -> str:
-        """The store's schema revision, read without Alembic."""
-        names = session.relation_names()
-        if not names and self.backend.is_vacant():
-            raise self.backend.missing()
-        found = (
-            session.column(sa.select(sa.table("alembic_version", sa.column("version_num"))))
-            if {"alembic_version", "es_datasets"} <= names
-            else []
-        )
-        if len(found) != 1:
-            raise StoreError(f"{self.name} is a database, but not an evalstore store. It was left untouched.")
-        require_known(str(found[0]), self.name)
-        return str(found[0])
+    def renew(self, session: Session) -> Rows[str]:
+        """Updates what is derived in a store whose tables have just been migrated."""
+        if self._upgrader is None:
+            raise self.backend.too_old()
+        return self._upgrader.renew(session, self.progress)
 
-    def _require_current(self, session: Session) -> None:
-        if (found := self.revision(session)) != schema.FORMAT:
-            raise StoreError(
-                f"The store {self.name} is too old: it has schema {found}, and this program needs {schema.FORMAT}. "
-                "Run `evalstore upgrade`."
-            )
+    def _migrate(self, session: Session) -> Rows[str]:
+        from evalstore.db.migrations import upgrade_schema
 
+        self._require_upgrader()
+        upgrade_schema(session, self.backend.format_of(session))
+        return self.renew(session)
 
-def require_known(revision: str, name: str) -> None:
-    if revision > schema.FORMAT:
-        raise StoreError(
-            f"This program is too old for {name}: it knows schema {schema.FORMAT}, and the store has {revision}. "
-            "Install a newer evalstore."
-        )
+    def _require_upgrader(self) -> Upgrader:
+        if self._upgrader is None or self.backend.is_shared:
+            raise self.backend.too_old()
+        return self._upgrader
 
 
 def is_path(location: str) -> bool:
-    """False for anything like a URL or a connection string, which may hold a password and must not be repeated."""
+    """Says no for anything like a URL or a connection string, which may hold a password and must not be repeated."""
     return not re.search(r"://|^postgres(ql)?(\+\w+)?:|(^|[\s?&;])password\s*=", location, re.IGNORECASE)
 
 

@@ -1,4 +1,4 @@
-"""Creates a store's tables, through Alembic, and its views, from `sql/`."""
+"""Creates and migrates a store's tables, through Alembic, and its views, from `sql/`."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from importlib import import_module
 
 from alembic import command
 from alembic.config import Config
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
+from evalstore.db import schema
 from evalstore.db.resources import MIGRATIONS_FOLDER
 from evalstore.db.session import Session
-from evalstore.errors import StoreError
+from evalstore.errors import StoreError, some
 
 # Alembic keeps the running migration in module globals.
 _alembic_turn = threading.Lock()
@@ -40,6 +42,21 @@ def create_schema(session: Session) -> None:
     session.view_keeper().create()
 
 
-def upgrade_schema(session: Session) -> None:
-    with session.view_keeper().set_aside():
+def upgrade_schema(session: Session, old: str) -> None:
+    """Migrates the tables of a store in the format `old`, and replaces its views."""
+    keeper = session.view_keeper(recorded_relations(session, old))
+    if clashes := keeper.clashes():
+        raise StoreError(
+            f"This release of evalstore takes the name of your own table or view {some(clashes, 20)}, so nothing was "
+            "changed. Rename yours, and run the command again."
+        )
+    with keeper.set_aside():
         migrate_tables(session)
+
+
+def recorded_relations(session: Session, store_format: str) -> dict[str, bool]:
+    """Maps each table and view that is evalstore's, in a store of any format, to whether it is a view."""
+    if store_format != "0001":
+        return {row.name: row.is_view for row in session.rows(schema.relations.select())}
+    second = ScriptDirectory(str(MIGRATIONS_FOLDER)).get_revision("0002").module
+    return dict.fromkeys(second.TABLES_OF_0001.split(), False) | dict.fromkeys(second.VIEWS_OF_0001.split(), True)

@@ -70,6 +70,9 @@ def _bulk(name: str, *columns: sa.Column[Any], key: str, index: str, derived: bo
     return sa.Table(name, metadata, *columns, lookup, info={"key": key.split(), "derived": derived})
 
 
+# The tables and views that are evalstore's. Any others are the user's, and an upgrade spares them.
+relations = _small("es_relations", *_required(name=TEXT, is_view=FLAG), key="name", derived=True)
+
 # Ground truth
 
 datasets = _small("es_datasets", *_required(dataset_id=INT, name=TEXT, task=TEXT), key="dataset_id", unique="name")

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 from evalstore.errors import StoreError
@@ -81,6 +82,12 @@ def staging_folder() -> Path:
 
 def sweep_staging() -> None:
     sweep_drafts(staging_folder().with_name(_STAGING))
+
+
+def unused_name(path: Path, suffix: str) -> Path:
+    """Returns `PATH.SUFFIX`, or failing that `PATH.2.SUFFIX` and so on."""
+    names = (Path(f"{path}{f'.{number}' * (number > 1)}.{suffix}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def sync(path: Path) -> None:

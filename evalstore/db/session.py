@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import sqlalchemy as sa
 
 from evalstore.db import views
-from evalstore.db.schema import metadata
+from evalstore.db.schema import metadata, relations
 from evalstore.errors import InputError, StoreError
 
 # Each column is a list, or one value for every row.
@@ -20,7 +20,7 @@ Statement: TypeAlias = sa.Executable | str
 
 
 def among(column: sa.ColumnElement[int], ids: Iterable[int]) -> sa.ColumnElement[bool]:
-    """A filter on constants, which every engine can push down to its scans."""
+    """Builds a filter on constants, which every engine can push down to its scans."""
     ids = set(ids)
     ordered: list[sa.ColumnElement[int]] = [sa.literal_column(f"{int(key)}") for key in sorted(ids)]
     if not ordered:
@@ -93,15 +93,15 @@ class Session(ABC):
 
     @abstractmethod
     def literal_table(self, types: Mapping[str, str], columns: Columns, bind: Any) -> str:
-        """A select of the given lists, usable where nothing may be written. `bind` turns a value into a parameter."""
+        """Builds a select of the given lists, which a reader may use too. `bind` turns a value into a parameter."""
 
     @abstractmethod
     def arrays(self, statement: Statement, /, **params: Any) -> dict[str, Any]:
-        """A numeric result without nulls, as one NumPy array a column."""
+        """Fetches a numeric result without nulls, as one NumPy array a column."""
 
     @abstractmethod
     def relation_names(self) -> set[str]:
-        """The tables and views in the store's schema."""
+        """Returns the names of the tables and views in the store's schema."""
 
     @abstractmethod
     def write_parquet(self, table: sa.Table, path: Path) -> None:
@@ -112,7 +112,7 @@ class Session(ABC):
         """Loads a file that `write_parquet` made, on any engine."""
 
     @abstractmethod
-    def view_keeper(self) -> ViewKeeper: ...
+    def view_keeper(self, recorded: Mapping[str, bool] | None = None) -> ViewKeeper: ...
 
     @abstractmethod
     def interrupt(self) -> None:
@@ -125,27 +125,24 @@ class Session(ABC):
         """Streams a user's query: one statement, which only reads, within a time limit. Needs a read session."""
 
 
-# Views that an earlier schema had. An upgrade drops them, and never takes them for a user's.
-RETIRED_VIEWS = (
-    *(name.removeprefix("es_") for name in views.view_names() if name.startswith("es_")),
-    "standing_scores",
-    "standing_item_scores",
-)
-
-
 class ViewKeeper(ABC):
     """Creates, compares and replaces evalstore's views, without harm to those that users have built on them."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, recorded: Mapping[str, bool] | None = None) -> None:
+        """`recorded` holds the `es_relations` of a store in an older format."""
         self.session = session
-        self.ours = [*views.view_names(), *RETIRED_VIEWS]
+        self.wanted = {**dict.fromkeys(map(str, metadata.tables), False), **dict.fromkeys(views.view_names(), True)}
+        self.ours = self.wanted if recorded is None else recorded
 
     def create(self, names: Sequence[str] | None = None) -> None:
+        """Creates these views, or all, and records which tables and views are evalstore's."""
         for name in views.view_names() if names is None else names:
             self._create_view(name)
+        self.session.execute(relations.delete())
+        self.session.load(relations, {"name": list(self.wanted), "is_view": list(self.wanted.values())})
 
     def faulty(self) -> dict[str, str]:
-        """Our views that are "missing" or "changed"."""
+        """Maps each of evalstore's views that is "missing" or "changed" to that word."""
         present = self.session.relation_names()
         return {
             name: "changed" if name in present else "missing"
@@ -154,15 +151,19 @@ class ViewKeeper(ABC):
         }
 
     def users_relations(self) -> list[str]:
-        """The tables and views beside ours."""
-        return sorted(self.session.relation_names().difference(self.ours, metadata.tables, ["alembic_version"]))
+        """Lists the tables and views that are not evalstore's."""
+        return sorted(self.session.relation_names().difference(self.ours, ["alembic_version"]))
+
+    def clashes(self) -> list[str]:
+        """Lists the user's tables and views whose names this release takes."""
+        return [name for name in self.users_relations() if name in self.wanted]
 
     @abstractmethod
     def _create_view(self, name: str) -> None: ...
 
     @abstractmethod
     def matches(self, name: str) -> bool:
-        """Whether the store's view is the one in `sql/`."""
+        """Says whether the store's view is the one in `sql/`."""
 
     @abstractmethod
     def set_aside(self) -> AbstractContextManager[None]:

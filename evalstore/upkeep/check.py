@@ -33,7 +33,7 @@ def check(database: Database) -> Rows[FaultRow]:
             faults += _dataset_faults(session, dataset, database.progress)
         notes = _verdict(faults, [dataset.name for dataset in datasets])
         notes = notes or [f"No faults in {contents.summary(contents.of_store(session))}."]
-        outside = contents.outside(session, "were not compared with their scores")
+        outside = contents.external_run_warnings(session, "were not compared with their scores")
     return Rows(faults, fields_of(FaultRow), title=database.name, notes=notes, warnings=outside)
 
 

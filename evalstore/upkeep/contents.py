@@ -4,23 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
+from evalstore.db import schema
 from evalstore.db.session import Session
 from evalstore.errors import counted, some
 from evalstore.rows import ContentsRow
 
 
 def of_store(session: Session) -> list[ContentsRow]:
+    """Counts each dataset's versions, runs, stored predictions and external runs."""
+    d, v, r = schema.datasets.c, schema.versions.c, schema.runs.c
+    versions = sa.select(sa.func.count()).where(v.dataset_id == d.dataset_id).scalar_subquery()
+    predictions = sa.func.coalesce(sa.func.sum(r.prediction_count).filter(r.location.is_(None)), 0)
     rows = session.rows(
-        """select d.name, (select count(*) from es_versions v where v.dataset_id = d.dataset_id), count(r.run_id),
-            sum(case when r.run_id is not null and r.location is null then r.prediction_count else 0 end),
-            count(r.location)
-        from es_datasets d left join es_runs r on d.dataset_id = r.dataset_id
-        group by d.dataset_id, d.name order by d.name"""
+        sa.select(d.name, versions, sa.func.count(r.run_id), predictions, sa.func.count(r.location))
+        .outerjoin_from(schema.datasets, schema.runs, d.dataset_id == r.dataset_id)
+        .group_by(d.dataset_id, d.name)
+        .order_by(d.name)
     )
     return [ContentsRow(name, *map(int, counts)) for name, *counts in rows]
 
 
 def summary(rows: Sequence[ContentsRow]) -> str:
+    """Words the totals of datasets, versions, runs and predictions."""
     return (
         f"{counted(len(rows), 'dataset')}, {counted(sum(row.versions for row in rows), 'version')}, "
         f"{counted(sum(row.runs for row in rows), 'run')} and "
@@ -28,9 +35,10 @@ def summary(rows: Sequence[ContentsRow]) -> str:
     )
 
 
-def outside(session: Session, consequence: str, among_runs: str = "true") -> list[str]:
-    """A warning that names the places, if some runs keep their predictions outside the store."""
-    places = session.column(f"select location from es_runs where location is not null and {among_runs} order by run_id")
+def external_run_warnings(session: Session, consequence: str, *only: sa.ColumnElement[bool]) -> list[str]:
+    """Returns a warning that names where external runs keep their predictions, if there are such runs."""
+    r = schema.runs.c
+    places = session.column(sa.select(r.location).where(r.location.is_not(None), *only).order_by(r.run_id))
     if not places:
         return []
     where = some(dict.fromkeys(places), 20)

@@ -1,8 +1,9 @@
-"""What holds for every table, whatever it stores: it exists, can be read, has unique keys and refers to real rows."""
+"""Checks what holds for every table: it exists, can be read, has unique keys and refers to real rows."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,9 +15,9 @@ from evalstore.rows import FaultRow
 _ROWS_AT_ONCE = 4_000_000
 
 
-def tables_with(column: str) -> list[str]:
-    """Those that refer to others come first, which is the order in which rows can be deleted."""
-    return [table.name for table in reversed(metadata.sorted_tables) if column in table.columns]
+def tables_with(column: str) -> list[sa.Table]:
+    """Lists the tables that have a column, in the order in which their rows can be deleted."""
+    return [table for table in reversed(metadata.sorted_tables) if column in table.columns]
 
 
 def missing_tables(session: Session) -> Iterator[FaultRow]:
@@ -34,20 +35,19 @@ def view_faults(session: Session) -> Iterator[FaultRow]:
 
 
 def row_faults(session: Session, table: sa.Table) -> Iterator[FaultRow]:
-    key, derived = table.info["key"], table.info["derived"]
+    """Finds a table's repeated keys, and its references to rows that are not there."""
+    key, derived = [table.c[name] for name in table.info["key"]], table.info["derived"]
     # Reading every value makes the engine verify each block's checksum.
-    rows, *_ = session.rows(f"select count(*), {', '.join(map(_reading, table.columns))} from {table.name}")[0]
+    rows, *_ = session.rows(sa.select(sa.func.count(), *map(_read_whole, table.columns)))[0]
+    repeated = sa.select(*key).group_by(*key).having(sa.func.count() > 1)
     repeats = sum(
-        session.column(
-            f"select count(*) from (select 1 as one from {table.name} where {part} group by {', '.join(key)}"
-            " having count(*) > 1) r"
-        )[0]
-        for part in _parts(session, table, rows)
+        session.column(sa.select(sa.func.count()).select_from(repeated.where(part).subquery()))[0]
+        for part in _parts(session, key[0], rows)
     )
     if repeats:
         yield FaultRow(None, table.name, f"{counted(repeats, 'key is', 'keys are')} repeated.", derived)
     for column, parent, dangling in _references(table):
-        if count := session.column(f"select count(*) from {table.name} where {dangling}")[0]:
+        if count := session.column(sa.select(sa.func.count()).select_from(table).where(dangling))[0]:
             fault = f"{counted(count, 'row has', 'rows have')} a {column} that {parent} lacks."
             yield FaultRow(None, table.name, fault, derived)
 
@@ -60,7 +60,7 @@ def mend_structure(session: Session) -> None:
             if table.name not in present:
                 table.create(session.connection)
             for _, _, dangling in _references(table):
-                session.execute(f"delete from {table.name} where {dangling}")
+                session.execute(table.delete().where(dangling))
     keeper = session.view_keeper()
     faulty = keeper.faulty()
     if "changed" in faulty.values():
@@ -71,38 +71,36 @@ def mend_structure(session: Session) -> None:
 
 
 def _columns_of(session: Session, table: str) -> list[str]:
-    with session.connection.execute(sa.text(f"select * from {table} limit 0")) as result:
+    select = sa.select(sa.text("*")).select_from(sa.table(table)).where(sa.false())
+    with session.connection.execute(select) as result:
         return list(result.keys())
 
 
-def _reading(column: sa.Column[object]) -> str:
+def _read_whole(column: sa.Column[Any]) -> sa.ColumnElement[Any]:
+    """Builds a sum that needs every value of a column."""
     if isinstance(column.type, sa.Integer | sa.Double):
-        return f"sum(sign({column.name}))"
-    return f"sum(length(cast({column.name} as varchar)))"
+        return sa.func.sum(sa.func.sign(column))
+    return sa.func.sum(sa.func.length(sa.cast(column, sa.String)))
 
 
-def _parts(session: Session, table: sa.Table, rows: int) -> list[str]:
-    """Conditions that split a large table by the first column of its key, to bound a statement's memory."""
+def _parts(session: Session, lead: sa.Column[Any], rows: int) -> list[sa.ColumnElement[bool]]:
+    """Splits a large table into ranges of its key's first column, to bound a statement's memory."""
     if rows <= _ROWS_AT_ONCE:
-        return ["true"]
-    lead = table.info["key"][0]
-    parts, first, size = [], None, 0
-    for value, count in session.rows(f"select {lead}, count(*) from {table.name} group by {lead} order by {lead}"):
+        return [sa.true()]
+    parts: list[sa.ColumnElement[bool]] = []
+    first, size = None, 0
+    for value, count in session.rows(sa.select(lead, sa.func.count()).group_by(lead).order_by(lead)):
         first, size = value if first is None else first, size + count
         if size >= _ROWS_AT_ONCE:
-            parts.append(f"{lead} between {first} and {value}")
+            parts.append(lead.between(first, value))
             first, size = None, 0
-    return parts if first is None else [*parts, f"{lead} >= {first}"]
+    return parts if first is None else [*parts, lead >= first]
 
 
-def _references(table: sa.Table) -> Iterator[tuple[str, str, str]]:
-    """Each referring column, its parent table, and the condition that a row's parent is absent."""
+def _references(table: sa.Table) -> Iterator[tuple[str, str, sa.ColumnElement[bool]]]:
+    """Yields each referring column, its parent table, and the condition that a row's parent is absent."""
     for column in table.columns:
         parent, key = REFERENCES.get(column.name, (table.name, column.name))
         if (parent, key) != (table.name, column.name):
-            own = f"{table.name}.{column.name}"
-            yield (
-                column.name,
-                parent,
-                f"{own} is not null and not exists (select 1 from {parent} p where p.{key} = {own})",
-            )
+            has_parent = sa.exists().where(metadata.tables[parent].alias().c[key] == column).correlate(table)
+            yield column.name, parent, column.is_not(None) & ~has_parent

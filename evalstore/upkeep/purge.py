@@ -1,25 +1,23 @@
-"""`purge`: the only deletion."""
+"""`purge`: removes a dataset, a run or an item for good. Nothing else deletes a fact."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+import sqlalchemy as sa
 from msgspec import Struct
 
 from evalstore import arguments
-from evalstore.db import catalog, scratch, stored_truth
+from evalstore.db import catalog, schema, scratch, stored_truth
 from evalstore.db.catalog import Dataset, Run
 from evalstore.db.database import Database
-from evalstore.db.session import Session
-from evalstore.db.views import among
+from evalstore.db.session import Session, among
 from evalstore.errors import InputError, counted, some, unknown_name
 from evalstore.results import Rows
 from evalstore.rows import PurgeRow, fields_of
-from evalstore.tasks import TASKS
 from evalstore.upkeep import contents
-from evalstore.upkeep.derived_answers import prediction_counts
 from evalstore.upkeep.integrity import tables_with
-from evalstore.upkeep.purge_item import remove_item
+from evalstore.upkeep.purge_item import item_ids_named, prediction_counts, prediction_table, remove_item
 
 
 class _Plan(Struct):
@@ -43,7 +41,7 @@ def purge(database: Database, name: str, run: str | None, item: str | None, yes:
         plan = _plan(session, name, run, item)
         if plan.row.run != seen.row.run:
             raise InputError(f"{run!r} now names another run than it did a moment ago. Run the command again.")
-        warnings = contents.outside(session, "are yours to delete", _of(plan.runs))
+        warnings = contents.external_run_warnings(session, "are yours to delete", _of(schema.runs, plan.runs))
         if item is not None:
             warnings += remove_item(session, plan.dataset, item, database.progress)
         elif run is not None:
@@ -73,22 +71,20 @@ def _plan(session: Session, name: str, run: str | None, item: str | None) -> _Pl
         count = found.prediction_count
         what = f"the run {found.name} of {name}, with {counted(count, 'prediction')}"
         return _Plan(dataset, [found], PurgeRow(name, found.name, None, 0, 1, count), what)
-    (versions,) = session.column(f"select count(*) from es_versions where dataset_id = {dataset.dataset_id}")
+    versions = len(catalog.versions_of(session, dataset))
     row = PurgeRow(name, None, None, versions, len(runs), sum(each.prediction_count for each in runs))
     what = f"the dataset {name}, with {counted(versions, 'version')} and {counted(len(runs), 'run')}"
     return _Plan(dataset, runs, row, what)
 
 
 def _plan_for_item(session: Session, dataset: Dataset, runs: list[Run], item: str) -> _Plan:
-    select = f"select item_id from es_items where dataset_id = {dataset.dataset_id} and name = :name"
-    item_ids = session.column(select, name=arguments.text("--item", item))
+    item_ids = item_ids_named(session, dataset, arguments.text("--item", item))
     if not item_ids:
         raise unknown_name(f"item of {dataset.name}", item, stored_truth.newest_item_ids(session, dataset))
-    (versions,) = session.column(
-        "select count(distinct version_id) from es_version_items where item_truth_id in"
-        f" (select item_truth_id from es_item_truths where {among('item_id', item_ids)})"
-    )
-    counts = prediction_counts(session, dataset, runs, among("item_id", item_ids))
+    truths, members = schema.item_truths.c, schema.version_items.c
+    of_item = members.item_truth_id.in_(sa.select(truths.item_truth_id).where(among(truths.item_id, item_ids)))
+    (versions,) = session.column(sa.select(sa.func.count(members.version_id.distinct())).where(of_item))
+    counts = prediction_counts(session, dataset, runs, item_ids)
     row = PurgeRow(dataset.name, None, item, versions, len(counts), sum(counts.values()))
     what = (
         f"the item {item!r} from {counted(versions, 'version')} of {dataset.name}, "
@@ -97,33 +93,33 @@ def _plan_for_item(session: Session, dataset: Dataset, runs: list[Run], item: st
     return _Plan(dataset, runs, row, what)
 
 
-def _of(runs: Sequence[Run]) -> str:
-    return among("run_id", (run.run_id for run in runs))
+def _of(table: sa.Table, runs: Sequence[Run]) -> sa.ColumnElement[bool]:
+    return among(table.c.run_id, (run.run_id for run in runs))
 
 
-def _delete(session: Session, column: str, condition: str) -> None:
+def _delete(session: Session, column: str, ids: Sequence[int]) -> None:
+    """Deletes the rows with these ids from every table that has the column."""
     for table in tables_with(column):
-        session.execute(f"delete from {table} where {condition}")
+        session.execute(table.delete().where(among(table.c[column], ids)))
 
 
 def _remove_run(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None:
-    """Its model's counter stays, so that its number is never used again."""
-    _delete(session, "run_id", _of(runs))
+    """Deletes a run, but keeps its model's counter, so that its number is never used again."""
+    _delete(session, "run_id", [run.run_id for run in runs])
+    others = catalog.runs_of(session, dataset, with_retracted=True)
     # An id that the truth lacks, and that no other run gave, came with this run alone.
-    of_dataset, others = f"dataset_id = {dataset.dataset_id}", catalog.runs_of(session, dataset, with_retracted=True)
-    table = TASKS[dataset.task].prediction_tables[0]
-    unknown = (
-        f"select item_id from es_items where {of_dataset} except select item_id from es_item_truths where {of_dataset}"
+    named, in_truth = (
+        sa.select(table.c.item_id).where(table.c.dataset_id == dataset.dataset_id).correlate(None)
+        for table in (schema.items, schema.item_truths)
     )
-    # Which ids a run outside the store gave is not known here.
-    if all(run.location is None for run in others) and session.rows(f"{unknown} limit 1"):
-        unused = f"{unknown} except select item_id from {table} where {_of(others)}"
-        session.execute(f"delete from es_items where item_id in ({unused})")
+    # Which ids an external run gave is not known here.
+    if all(run.location is None for run in others) and session.rows(sa.except_(named, in_truth).limit(1)):
+        predictions = prediction_table(dataset)
+        unused = sa.except_(named, in_truth, sa.select(predictions.c.item_id).where(_of(predictions, others)))
+        session.execute(schema.items.delete().where(schema.items.c.item_id.in_(unused)))
 
 
 def _remove_dataset(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None:
-    of_dataset = f"dataset_id = {dataset.dataset_id}"
-    _delete(session, "run_id", _of(runs))
-    version_ids = session.column(f"select version_id from es_versions where {of_dataset}")
-    _delete(session, "version_id", among("version_id", version_ids))
-    _delete(session, "dataset_id", of_dataset)
+    _delete(session, "run_id", [run.run_id for run in runs])
+    _delete(session, "version_id", [version.version_id for version in catalog.versions_of(session, dataset)])
+    _delete(session, "dataset_id", [dataset.dataset_id])

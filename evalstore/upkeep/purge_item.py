@@ -4,34 +4,52 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from evalstore.db import catalog, stored_truth
-from evalstore.db.catalog import Dataset, Version
-from evalstore.db.session import Session
+import sqlalchemy as sa
+
+from evalstore.db import catalog, schema, stored_truth
+from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db.session import Session, among
 from evalstore.db.stored_truth import StoredItem
-from evalstore.db.views import among
 from evalstore.errors import some
 from evalstore.runs.external import forget_purged_items
 from evalstore.scoring import stored
+from evalstore.tasks import TASKS
 from evalstore.tasks.matching import ties
 from evalstore.truth.item_truths import Digests, store_item_truths
 from evalstore.upkeep import derived_scores, derived_truth
-from evalstore.upkeep.derived_answers import prediction_counts
 from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql
 from evalstore.upkeep.integrity import tables_with
 
 
+def item_ids_named(session: Session, dataset: Dataset, name: str) -> list[int]:
+    """Lists an item's ids: it has one for each wording of its input."""
+    items = schema.items.c
+    return session.column(sa.select(items.item_id).where(items.dataset_id == dataset.dataset_id, items.name == name))
+
+
+def prediction_table(dataset: Dataset) -> sa.Table:
+    return schema.metadata.tables[TASKS[dataset.task].prediction_tables[0]]
+
+
+def prediction_counts(
+    session: Session, dataset: Dataset, runs: Sequence[Run], item_ids: Sequence[int]
+) -> dict[int, int]:
+    """Maps the id of each run that has predictions for these items to their number."""
+    p = prediction_table(dataset).c
+    wanted = among(p.run_id, (run.run_id for run in runs)) & among(p.item_id, item_ids)
+    return dict(session.rows(sa.select(p.run_id, sa.func.count()).where(wanted).group_by(p.run_id)))
+
+
 def remove_item(session: Session, dataset: Dataset, name: str, progress: stored.Progress) -> list[str]:
-    """Returns warnings."""
+    """Deletes an item with its predictions, and updates the versions and scores that held it. Returns warnings."""
     derived_truth.require_sound(session, dataset)
     history = stored_truth.all_item_truths(session, dataset)
     gone = [each for each in history if each.item.id == name]
     others = [each for each in history if each.item.id != name]
     held, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
-    with_item = {
-        *session.column(
-            f"select version_id from es_version_items where {among('item_truth_id', (g.item_truth_id for g in gone))}"
-        )
-    }
+    members = schema.version_items.c
+    is_gone = among(members.item_truth_id, (each.item_truth_id for each in gone))
+    with_item = set(session.column(sa.select(members.version_id).where(is_gone)))
     known = {(each.item_id, each.digest): each.item_truth_id for each in others}
     regrouped = {v.version_id for v in versions if v.version_id in with_item and _leave_out(session, v, name, known)}
     _delete_rows(session, dataset, held, name)
@@ -40,7 +58,7 @@ def remove_item(session: Session, dataset: Dataset, name: str, progress: stored.
 
     versions = catalog.versions_of(session, dataset)
     changed = [version for version in versions if version.version_id in with_item]
-    session.execute(f"delete from es_run_scores where {among('version_id', with_item)}")
+    session.execute(schema.run_scores.delete().where(among(schema.run_scores.c.version_id, with_item)))
     if regrouped:
         derived_scores.score_again(session, held, versions, progress)
     pending: dict[str, None] = {}
@@ -61,7 +79,7 @@ def remove_item(session: Session, dataset: Dataset, name: str, progress: stored.
 
 
 def _leave_out(session: Session, version: Version, name: str, known: dict[tuple[int, str], int]) -> bool:
-    """Says whether another item's item truth changed, as those of a duplicate query's copies do."""
+    """Takes an item out of a version. Says whether another item's truth changed, as a duplicate query's does."""
     members = derived_truth.members_of(session, version, without=name)
     item_ids = members.item_ids
     digests = Digests(version.settings, item_ids)
@@ -77,23 +95,23 @@ def _leave_out(session: Session, version: Version, name: str, known: dict[tuple[
 
 
 def _delete_rows(session: Session, dataset: Dataset, held: ScoreInventory, name: str) -> None:
-    of_dataset = f"dataset_id = {dataset.dataset_id}"
-    select = f"select item_id from es_items where {of_dataset} and name = :name"
-    of_item = among("item_id", session.column(select, name=name))
-    for run_id, count in prediction_counts(session, dataset, held.runs, of_item).items():
-        session.execute(f"update es_runs set prediction_count = prediction_count - {count} where run_id = {run_id}")
-    unused = session.column(
-        f"select item_truth_id from es_item_truths where {of_dataset} except select item_truth_id from es_version_items"
-    )
-    of_runs = among("run_id", (run.run_id for run in held.runs))
-    for column, condition in (("item_truth_id", among("item_truth_id", unused)), ("item_id", of_item)):
+    """Deletes the item's rows from every table, and the item truths and contexts that no version uses any more."""
+
+    def of_dataset(column: sa.Column[int]) -> sa.Select[int]:
+        return sa.select(column).where(column.table.c.dataset_id == dataset.dataset_id)
+
+    item_ids, runs, truths = item_ids_named(session, dataset, name), schema.runs, schema.item_truths.c
+    for run_id, count in prediction_counts(session, dataset, held.runs, item_ids).items():
+        fewer = runs.c.prediction_count - count
+        session.execute(runs.update().where(runs.c.run_id == run_id).values(prediction_count=fewer))
+    unused = session.column(of_dataset(truths.item_truth_id).except_(sa.select(schema.version_items.c.item_truth_id)))
+    for column, ids in (("item_truth_id", unused), ("item_id", item_ids)):
         for table in tables_with(column):
-            scope = of_runs if table in tables_with("run_id") else "true"
-            session.execute(f"delete from {table} where {scope} and {condition}")
-    session.execute(
-        f"delete from es_contexts where context_id in (select context_id from es_contexts where {of_dataset}"
-        f" except select context_id from es_item_truths where {of_dataset})"
-    )
+            scope = among(table.c.run_id, (run.run_id for run in held.runs)) if "run_id" in table.c else sa.true()
+            session.execute(table.delete().where(scope, among(table.c[column], ids)))
+    context_id = schema.contexts.c.context_id
+    unused_contexts = of_dataset(context_id).correlate(None).except_(of_dataset(truths.context_id))
+    session.execute(schema.contexts.delete().where(context_id.in_(unused_contexts)))
 
 
 def _remove_targets(
@@ -114,7 +132,9 @@ def _remove_targets(
         if len(kept) < len(targets[key]):
             derived_truth.restore(session, derived_truth.target_set(version, kept))
         if not kept:
-            session.execute(f"update es_versions set target_set_id = null where target_set_id = {key}")
+            session.execute(
+                schema.versions.update().where(schema.versions.c.target_set_id == key).values(target_set_id=None)
+            )
     shared = sorted(own & wanted)
     return [f"These of its targets stay, because other queries match them: {some(shared)}."] if shared else []
 

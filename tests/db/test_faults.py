@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 import duckdb
 import pytest
+import sqlalchemy as sa
 
 import evalstore
 from evalstore.db import scratch
@@ -212,7 +213,7 @@ def test_ctrl_c_stops_a_long_statement(filled):
     try:
         with pytest.raises(KeyboardInterrupt), Database(filled).write() as session:
             timer.start()
-            session.rows(endless)
+            session.rows(sa.text(endless))
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, usual)

@@ -53,7 +53,7 @@ def restore(path, db):
             table = sa.table(name, *map(sa.column, columns))
             session.connection.execute(table.insert().values([tuple(map(_untyped, row)) for row in rows]))
         for name, select in (line[1:] for line in lines if line[0] == "view"):
-            session.execute(f"create view {name} as {select}")
+            session.native.execute(f"create view {name} as {select}")
 
     Database(db).backend.create(fill)
     return {(line[1], line[2]): line[3] for line in lines if line[0] == "leaderboard"}

@@ -20,6 +20,12 @@ from upkeep import saved_stores
 ADD_COLUMN = "op.execute('alter table es_runs add column remark varchar')"
 
 
+@pytest.fixture(autouse=True)
+def working_directory(monkeypatch, tmp_path_factory):
+    """An upgrade on PostgreSQL leaves its backup here."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("work"))
+
+
 @pytest.fixture
 def release(monkeypatch, tmp_path_factory):
     """Adds a revision with these statements to the program."""
@@ -46,6 +52,55 @@ def test_a_released_store_keeps_its_leaderboards(db, saved):
             assert saved_stores.leaderboard(store, truth, metric) == [pytest.approx(row) for row in rows]
 
 
+def test_an_upgrade_backs_up_the_old_format_privately(db, tmp_path):
+    leaderboards = saved_stores.restore(saved_stores.FOLDER / "0001.jsonl", db)
+    sample.execute(db, "create table es_mine as select 1 as one", "create view mine as select run from leaderboard")
+    if "://" in db:
+        sample.execute(db, "grant select on leaderboard to public")
+    else:
+        Path(db).chmod(0o600)
+    store = evalstore.open(db)
+    done = store.upgrade()
+    backup = Path(done[0].backup)
+    assert str(backup) in " ".join(done.notes)
+    assert not any(path.stat().st_mode & 0o077 for path in [backup, *backup.glob("*")])
+    assert store.sql("select * from es_mine, mine")
+    assert not store.sql("select * from information_schema.tables where table_name = 'standing_scores'")
+    if "://" in db:
+        assert '"schema": "0001"' in (backup / "evalstore.json").read_text()
+        assert store.sql("select has_table_privilege('public', 'leaderboard', 'select') as ok") == [{"ok": True}]
+    evalstore.open(backup).copy(tmp_path / "restored.duckdb")
+    restored = evalstore.open(tmp_path / "restored.duckdb")
+    assert restored.check() == []
+    assert saved_stores.leaderboard(restored, "qa@v1", "f1") == [pytest.approx(r) for r in leaderboards["qa@v1", "f1"]]
+
+
+@pytest.mark.parametrize(
+    "own", ["view es_scored_items", "table es_scored_items", "view es_item_truths", "table es_relations"]
+)
+def test_a_name_that_the_release_takes_is_refused(db, own):
+    saved_stores.restore(saved_stores.FOLDER / "0001.jsonl", db)
+    name = own.split()[1] if "://" in db else own.split()[1].upper()
+    sample.execute(db, f"create {own.split()[0]} {name} as select 1 as one")
+    with pytest.raises(evalstore.StoreError, match=f"your own table or view '{name}'"):
+        evalstore.open(db).upgrade()
+    with sample.connected(db) as connection:
+        assert connection.execute(f"select * from {name}, alembic_version").fetchall() == [(1, "0001")]
+    assert sample.names_in(Path.cwd()) == []
+
+
+def test_a_later_upgrade_knows_its_own_views_by_the_record(filled, release):
+    sample.execute(
+        filled,
+        "create view es_retired as select 1 as one; insert into es_relations values ('es_retired', true)",
+        "create view scored_items as select 2 as mine",
+    )
+    release(ADD_COLUMN)
+    (store := evalstore.open(filled)).upgrade()
+    assert store.sql("select * from scored_items") == [{"mine": 2}]
+    assert not store.sql("select * from information_schema.tables where table_name = 'es_retired'")
+
+
 def test_the_newest_revision_is_the_declared_one_and_has_a_saved_store():
     assert ScriptDirectory(str(migrations.MIGRATIONS_FOLDER)).get_heads() == [schema.FORMAT]
     assert (saved_stores.FOLDER / f"{schema.FORMAT}.jsonl").exists(), "Run tests/upkeep/saved_stores.py."
@@ -54,10 +109,10 @@ def test_the_newest_revision_is_the_declared_one_and_has_a_saved_store():
 def test_the_migrated_schema_is_the_declared_one(db, tmp_path, request):
     def described(session):
         inspector = sa.inspect(session.connection)
-        columns = session.rows(
+        columns = session.native.execute(
             "select table_name, column_name, data_type, is_nullable, collation_name from information_schema.columns"
             " where table_name like 'es%' order by table_name, ordinal_position"
-        )
+        ).fetchall()
         kinds = ("pk_constraint", "unique_constraints", "foreign_keys", "indexes")
         return columns, [getattr(inspector, f"get_{kind}")(name) for name in schema.metadata.tables for kind in kinds]
 
@@ -88,8 +143,10 @@ def test_an_upgrade_keeps_rows_and_users_views(filled, release):
     mine = store.sql('select * from mine."Best QA" order by run')
     release(ADD_COLUMN)
     release("op.execute(\"update es_runs set remark = 'old'\")")
-    with pytest.raises(evalstore.StoreError, match=r"too old.*evalstore upgrade"):
-        store.datasets()
+    if "://" in filled:
+        for attempt in (store.datasets, lambda: store.rename("qa", "other")):
+            with pytest.raises(evalstore.StoreError, match=r"too old.*evalstore upgrade"):
+                attempt()
     (done,) = store.upgrade()
     assert int(done.new_schema) == int(done.old_schema) + 2
     assert sample.public_views(filled) == before
@@ -126,6 +183,7 @@ def test_a_failed_upgrade_leaves_the_store_as_it_was(filled, release, monkeypatc
     release(statement)
     with pytest.raises(evalstore.StoreError, match=words):
         store.upgrade()
+    assert sample.names_in(Path.cwd()) == []
     monkeypatch.undo()
     assert sample.tables(filled) == before
     assert store.sql("select * from mine")

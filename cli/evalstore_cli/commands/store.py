@@ -49,9 +49,10 @@ def check(app: Invocation) -> int:
 
 
 def upgrade(app: Invocation) -> None:
-    """Migrate the store to this program's schema.
+    """Migrate the store to this program's format.
 
-    A DuckDB file is first copied aside. Corrected metrics are scored again. After a failure the store is as it was.
+    A DuckDB file is first copied aside, and a PostgreSQL store exported into the working directory. Corrected metrics
+    are scored again. After a failure the store is as it was.
 
     Examples:
         evalstore upgrade

@@ -15,8 +15,9 @@ import sqlalchemy as sa
 from duckdb_sqlalchemy import ConnectionWrapper
 from sqlalchemy.dialects import registry
 
-from evalstore.db import scratch
+from evalstore.db import schema, scratch
 from evalstore.db.backend import Backend
+from evalstore.db.duckdb import migrated
 from evalstore.db.duckdb.files import (
     FileLock,
     duplicate,
@@ -25,9 +26,8 @@ from evalstore.db.duckdb.files import (
     namesakes,
     not_a_store,
     publish,
-    unused_name,
 )
-from evalstore.db.duckdb.session import SETTINGS, DuckSession
+from evalstore.db.duckdb.session import SETTINGS, STORAGE_VERSION, DuckSession, quoted
 from evalstore.db.session import Session
 from evalstore.errors import StoreError, some
 
@@ -36,11 +36,14 @@ T = TypeVar("T")
 # Naming the dialect here saves a scan of every installed package's entry points.
 registry.register("duckdb", "duckdb_sqlalchemy", "Dialect")
 
+# A migrated copy lacks the user's tables and views whose names this release takes, and says so in a comment.
+_MARK_CLASHES = "comment on table es_relations is 'clashes'"
+_HAS_CLASHES = "select 1 from duckdb_tables() where table_name = 'es_relations' and comment = 'clashes'"
 _CONFINE = "set enable_external_access = false; set lock_configuration = true"
 
 
 @contextmanager
-def _session(native: duckdb.DuckDBPyConnection, name: str) -> Iterator[Session]:
+def _session(native: duckdb.DuckDBPyConnection, name: str) -> Iterator[DuckSession]:
     """One transaction, after which the connection is closed."""
     engine = sa.create_engine(
         "duckdb://", creator=lambda: ConnectionWrapper(native), poolclass=sa.NullPool, hide_parameters=True
@@ -65,6 +68,13 @@ def _session(native: duckdb.DuckDBPyConnection, name: str) -> Iterator[Session]:
         native.close()
 
 
+def _confine(native: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    # A read within a read finds the settings locked already.
+    with suppress(duckdb.InvalidInputException):
+        native.execute(_CONFINE)
+    return native
+
+
 def _failure(name: str, error: BaseException) -> StoreError:
     reason = str(error).partition("\n\nLINE ")[0].partition("\n\nStack Trace")[0]
     if any(sign in reason for sign in ("No space left", "File too large", "quota exceeded")):
@@ -84,6 +94,29 @@ def _reader_spill() -> str:
         return ""
 
 
+@contextmanager
+def _draft(path: Path) -> Iterator[Path]:
+    """Names a file in a private folder beside `path`, which is removed afterwards."""
+    scratch.sweep_drafts(path)
+    with scratch.draft_folder(path) as folder:
+        # A user's view may name the database, which takes its name from the file.
+        yield folder / path.name
+
+
+def _open_draft(draft: Path, storage_version: str) -> duckdb.DuckDBPyConnection:
+    settings = {**SETTINGS, "temp_directory": f"{draft}.tmp", "storage_compatibility_version": storage_version}
+    return duckdb.connect(f"duckdb:{draft}", config=settings)
+
+
+def _copy_database(source: Path, draft: Path, storage_version: str) -> None:
+    with _open_draft(draft, storage_version) as native:
+        ((name,),) = native.execute("select current_database()").fetchall()
+        literal, before = str(source).replace("'", "''"), quoted(f"{name} before")
+        native.execute(f"attach '{literal}' as {before} (type duckdb, read_only)")
+        native.execute(f"copy from database {before} to {quoted(name)}")
+        native.execute("checkpoint")
+
+
 class DuckFile(Backend):
     def __init__(self, path: str, wait: float, on_wait: Callable[[str], None]) -> None:
         super().__init__(wait, on_wait)
@@ -100,33 +133,24 @@ class DuckFile(Backend):
         with self._lock.turn():
             native = self._connect(write)
             if not (write or files):
-                # A read within a read finds the settings locked already.
-                with suppress(duckdb.InvalidInputException):
-                    native.execute(_CONFINE)
+                _confine(native)
             with _session(native, self.name) as session:
                 yield session
 
     def create(self, first_write: Callable[[Session], T]) -> tuple[T] | None:
         if not self.path.parent.is_dir():
             raise StoreError(f"Cannot create the store {self.name}: there is no folder {self.path.parent}.")
-        with self._explained("create"), self._draft() as draft:
-            result = self._write_draft(draft, first_write)
+        with self._explained("create"), _draft(self.path) as draft:
+            result = self._write_draft(draft, first_write, STORAGE_VERSION)
             return (result,) if publish(draft, self.path, self.on_wait) else None
 
     def erase(self, delete: Callable[[Session], T]) -> tuple[T, list[str]]:
-        # Deleted rows stay in a file's free blocks. So they are deleted in a copy, the rest goes into a fresh file,
-        # and that replaces the store in one step, while the store's lock is held.
-        with self._explained("rewrite"), self._held() as (_, file), self._draft() as copy, self._draft() as fresh:
-            duplicate(file, copy)
-            result = self._write_draft(copy, delete)
-            with self._open_draft(fresh) as native:
-                ((name,),) = native.execute("select replace(current_database(), '\"', '\"\"')").fetchall()
-                source = str(copy).replace("'", "''")
-                native.execute(f"attach '{source}' as \"{name} before\" (type duckdb, read_only)")
-                native.execute(f'copy from database "{name} before" to "{name}"')
-                native.execute("checkpoint")
+        # Deleted rows stay in a file's free blocks, so a fresh file replaces the store while its lock is held.
+        with self._explained("rewrite"), self._held(write=True) as (_, file), _draft(self.path) as fresh:
+            result = self._rewrite(file, delete, fresh)
             links = self.path.stat().st_nlink - 1
             shutil.rmtree(f"{self.path}.tmp", ignore_errors=True)
+            migrated.remove_all(self.path)
             move_like(self.path, fresh, self.path)
         warnings = []
         if others := [str(other) for other in namesakes(self.path) if other != log_of(self.path)]:
@@ -137,18 +161,65 @@ class DuckFile(Backend):
             warnings.append(f"{self.name} had other hard links, and they still hold it.")
         return result, warnings
 
-    def migrate(self, change: Callable[[Session], T], backup_label: str) -> tuple[T, str | None]:
-        with self._explained("back up"), self._held() as (native, file):
-            backup = unused_name(Path(f"{self.path}.{backup_label}"), "backup")
-            with self._draft() as draft:
-                duplicate(file, draft)
-                move_like(self.path, draft, backup)
+    def migrate(self, old: str, change: Callable[[Session], T]) -> tuple[T, str | None] | None:
+        # Only a fresh file can take an older storage version. It also leaves nothing in the log.
+        with self._explained("upgrade"), self._held(write=True) as (native, file):
             with _session(native.cursor(), self.name) as session:
-                try:
-                    return change(session), str(backup)
-                except BaseException:
-                    backup.unlink()
-                    raise
+                if self.format_of(session) != old:
+                    return None
+            backup = scratch.unused_name(Path(f"{self.path}.{old}"), "backup")
+            with _draft(self.path) as fresh, _draft(self.path) as as_it_was:
+                result = self._rewrite(file, change, fresh)
+                duplicate(file, as_it_was)
+                move_like(self.path, as_it_was, backup)
+                migrated.remove_all(self.path)
+                move_like(self.path, fresh, self.path)
+        return result, str(backup)
+
+    @contextmanager
+    def read_migrated(self, upgrade: Callable[[Session], object], *, files: bool = False) -> Iterator[Session]:
+        # The store's lock is held throughout, so the copy can neither go stale nor outlive a purge.
+        with ExitStack() as stack:
+            with self._explained("read a migrated copy of"):
+                native, file = stack.enter_context(self._held(write=False))
+                original = stack.enter_context(_session((native if files else _confine(native)).cursor(), self.name))
+                session = original
+                # Another process may have upgraded the store a moment ago.
+                if (old := self.format_of(original)) != schema.FORMAT:
+                    session = self._open_migrated(stack, file, old, upgrade, files)
+                    if session.native.execute(_HAS_CLASHES).fetchall():
+                        session.original = original
+            yield session
+
+    def remove_migrated_copies(self) -> None:
+        with self._explained("tidy up beside"):
+            migrated.remove_all(self.path)
+
+    def _open_migrated(
+        self, stack: ExitStack, file: BinaryIO, old: str, upgrade: Callable[[Session], object], files: bool
+    ) -> DuckSession:
+        def change(session: DuckSession) -> None:
+            from evalstore.db.migrations import recorded_relations
+
+            session.is_disposable = True
+            keeper = session.view_keeper(recorded_relations(session, old))
+            has_clashes = bool(keeper.clashes())
+            keeper.drop_clashes()
+            upgrade(session)
+            if has_clashes:
+                session.native.execute(_MARK_CLASHES)
+
+        def make(copy: Path) -> None:
+            with _draft(copy.with_name(self.path.name)) as fresh:
+                self._rewrite(file, change, fresh)
+                fresh.chmod(0o600)
+                scratch.sync(fresh)
+                fresh.replace(copy)
+
+        copy = migrated.find_or_make(self.path, file, make)
+        settings = {**SETTINGS, "temp_directory": _reader_spill()}
+        native = duckdb.connect(f"duckdb:{copy}", read_only=True, config=settings)
+        return stack.enter_context(_session(native if files else _confine(native), self.name))
 
     def _connect(self, write: bool) -> duckdb.DuckDBPyConnection:
         with self._explained("open"):
@@ -160,26 +231,38 @@ class DuckFile(Backend):
             return self._lock.connect(write, {**SETTINGS, "temp_directory": spill})
 
     @contextmanager
-    def _held(self) -> Iterator[tuple[duckdb.DuckDBPyConnection, BinaryIO]]:
-        """The writer's lock, and the file's bytes with every commit in them."""
+    def _held(self, *, write: bool) -> Iterator[tuple[duckdb.DuckDBPyConnection, BinaryIO]]:
+        """Takes the store's lock, and opens the file's bytes. A writer first folds the log into them."""
         # The file is closed last, because that drops the lock.
-        with self._lock.turn(), ExitStack() as last, self._connect(write=True) as native:
-            native.execute("checkpoint")
-            # Once the file is replaced, the log of that name is another writer's.
-            native.execute("pragma disable_checkpoint_on_shutdown")
+        with self._lock.turn(), ExitStack() as last, self._connect(write) as native:
+            if write:
+                native.execute("checkpoint")
+                # Once the file is replaced, the log of that name is another writer's.
+                native.execute("pragma disable_checkpoint_on_shutdown")
             yield native, last.enter_context(self.path.open("rb"))
 
-    @contextmanager
-    def _draft(self) -> Iterator[Path]:
-        scratch.sweep_drafts(self.path)
-        with scratch.draft_folder(self.path) as folder:
-            yield folder / self.path.name
+    def _rewrite(self, file: BinaryIO, change: Callable[[DuckSession], T], fresh: Path) -> T:
+        """Runs a write on a copy of the store, and moves what the copy then holds into a fresh file."""
+        copy = fresh.with_name(f"{fresh.name}.before")
+        duplicate(file, copy)
+        if log_of(self.path).exists():
+            shutil.copyfile(log_of(self.path), log_of(copy))
+        result = self._write_draft(copy, change, "latest")
+        try:
+            _copy_database(copy, fresh, STORAGE_VERSION)
+        except duckdb.InvalidInputException as error:
+            if "storage version" not in str(error):
+                raise
+            # Only a user's own table can have such a type, and older clients could not read it before either.
+            self.on_wait(f"Older DuckDB clients cannot open {self.name}, because of a table of yours: {error}")
+            fresh.unlink()
+            log_of(fresh).unlink(missing_ok=True)
+            _copy_database(copy, fresh, "latest")
+        copy.unlink()
+        return result
 
-    def _open_draft(self, draft: Path) -> duckdb.DuckDBPyConnection:
-        return duckdb.connect(f"duckdb:{draft}", config={**SETTINGS, "temp_directory": f"{draft}.tmp"})
-
-    def _write_draft(self, draft: Path, work: Callable[[Session], T]) -> T:
-        with self._open_draft(draft) as native:
+    def _write_draft(self, draft: Path, work: Callable[[DuckSession], T], storage_version: str) -> T:
+        with _open_draft(draft, storage_version) as native:
             with _session(native.cursor(), self.name) as session:
                 result = work(session)
             # Closing would do this too, but would keep a failure to itself.

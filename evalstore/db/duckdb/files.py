@@ -16,13 +16,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import duckdb
 
-from evalstore.db.scratch import locked, sync
+from evalstore.db.scratch import locked, sync, unused_name
 from evalstore.errors import StoreError
 
 
@@ -30,11 +29,6 @@ def log_of(path: Path) -> Path:
     # DuckDB takes what follows a question mark for a URL's query.
     name, mark, rest = str(path).partition("?")
     return Path(f"{name}.wal{mark}{rest}")
-
-
-def unused_name(path: Path, suffix: str) -> Path:
-    names = (Path(f"{path}{f'.{number}' * (number > 1)}.{suffix}") for number in count(1))
-    return next(name for name in names if not os.path.lexists(name))
 
 
 def publish(draft: Path, path: Path, tell: Callable[[str], None]) -> bool:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import glob
 import os
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,12 @@ import msgspec
 import sqlalchemy as sa
 
 from evalstore.db import views
+from evalstore.db.schema import metadata
+from evalstore.db.scratch import staging_folder
 from evalstore.db.session import Columns, Session, Statement, ViewKeeper, in_the_way
 
+# Older DuckDB clients open a file in this version. It is the first that compresses text with zstd.
+STORAGE_VERSION = "v1.2.0"
 SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -38,6 +44,11 @@ _SQL_TYPES: dict[type, str] = {
 
 
 class DuckSession(Session):
+    # In a migrated copy, a user's view that no longer works is no reason to refuse a read.
+    is_disposable = False
+    # Where users' queries go, if they name things that this copy of the store lacks.
+    original: DuckSession | None = None
+
     def _load(self, table: sa.Table, lists: dict[str, list[Any]], constants: dict[str, Any]) -> None:
         # The appender's cost is by the cell, and most columns of a run hold one number or null throughout.
         lists = dict(lists)
@@ -85,19 +96,20 @@ class DuckSession(Session):
     def load_parquet(self, table: str, path: Path) -> None:
         self.native.execute(f"insert into {table} by name select * from {PARQUET_FILE}", [glob.escape(str(path))])
 
-    def view_keeper(self) -> ViewKeeper:
+    def view_keeper(self, recorded: Mapping[str, bool] | None = None) -> DuckViews:
 
-        return DuckViews(self)
+        return DuckViews(self, recorded)
 
     def interrupt(self) -> None:
-        self.native.interrupt()
+        for session in filter(None, (self, self.original)):
+            session.native.interrupt()
 
     def untrusted(
         self, query: str, timeout: float
     ) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:
         from evalstore.db.duckdb.query import confined
 
-        return confined(self.native, query, timeout)
+        return confined((self.original or self).native, query, timeout)
 
 
 PARQUET_FILE = "read_parquet(?, hive_partitioning = false)"
@@ -112,6 +124,10 @@ STAGED_WITH_ITEM_IDS = """
 def staged_parameters(staged: Path, item_ids: Mapping[str, int]) -> dict[str, str]:
     encode = msgspec.json.encode
     return {"path": str(staged), "names": encode(list(item_ids)).decode(), "ids": encode([*item_ids.values()]).decode()}
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _literal(value: object) -> str | None:
@@ -131,8 +147,9 @@ _IN_THE_STORE = "from duckdb_views() where database_name = current_database() an
 class DuckViews(ViewKeeper):
     """DuckDB binds a view only when it is read, so users' views stay in place, and are tried afterwards."""
 
-    def __init__(self, session: DuckSession) -> None:
-        super().__init__(session)
+    def __init__(self, session: DuckSession, recorded: Mapping[str, bool] | None) -> None:
+        super().__init__(session, recorded)
+        self._spares_users_views = not session.is_disposable
         self._stored = dict(
             session.native.execute(f"select view_name, sql {_IN_THE_STORE} and schema_name = 'main'").fetchall()
         )
@@ -144,24 +161,32 @@ class DuckViews(ViewKeeper):
         head, _, select = self._stored.get(name, "").partition(" AS ")
         wanted = self._plain(views.body(name))
         is_same = select.removesuffix(";") == wanted or self._plain(select) == self._plain(wanted)
+        is_same = is_same or self._stored.get(name) == _views_as_saved(tuple(views.view_names()))[name]
         return is_same and head.replace('"', "") == f"CREATE VIEW {name}"
 
     @contextmanager
     def set_aside(self) -> Iterator[None]:
         theirs = self.session.native.execute(f"select schema_name, view_name {_IN_THE_STORE} order by all").fetchall()
-        names = [
-            ".".join('"' + part.replace('"', '""') + '"' for part in row) for row in theirs if self._is_theirs(*row)
-        ]
+        names = [".".join(map(quoted, row)) for row in theirs if self._spares_users_views and self._is_theirs(*row)]
         # A failure may spoil a transaction, so views that are broken already are found on another connection.
         with self.session.native.duplicate() as other:
             working = [name for name in names if not _fault_of(other, name)]
-        for name in self.ours:
-            self.session.native.execute(f"drop view if exists {name}")
+        for name in self._stored:
+            if self.ours.get(name):
+                self.session.native.execute(f"drop view {quoted(name)}")
         yield
         self.create()
         for name in working:
             if fault := _fault_of(self.session.native, name):
                 raise in_the_way(f"view {name}", fault)
+
+    def clashes(self) -> list[str]:
+        # DuckDB ignores the case of a name, even in quotes.
+        return [name for name in self.users_relations() if name.lower() in self.wanted]
+
+    def drop_clashes(self) -> None:
+        for name in self.clashes():
+            self.session.native.execute(f"drop {'view' if name in self._stored else 'table'} {quoted(name)}")
 
     def _is_theirs(self, schema: str, name: str) -> bool:
         return schema != "main" or name not in self.ours
@@ -171,6 +196,22 @@ class DuckViews(ViewKeeper):
         return str(
             self.session.native.execute("select json_deserialize_sql(json_serialize_sql(?))", [select]).fetchall()[0][0]
         )
+
+
+@cache
+def _views_as_saved(names: tuple[str, ...]) -> dict[str, str]:
+    """Returns our views as a file gives them back: its older storage version rewords some joins, unions and numbers."""
+    with tempfile.TemporaryDirectory(dir=staging_folder()) as folder:
+        path, settings = f"duckdb:{folder}/views", {**SETTINGS, "storage_compatibility_version": STORAGE_VERSION}
+        statements = [
+            f"create table {table.name} ({', '.join(f'{c.name} {_SQL_TYPES[type(c.type)]}' for c in table.columns)})"
+            for table in metadata.tables.values()
+        ]
+        statements += [f"create view {name} as {views.body(name)}" for name in names]
+        with duckdb.connect(path, config=settings) as native:
+            native.execute(";\n".join(["begin", *statements, "commit"]))
+        with duckdb.connect(path, config=settings) as native:
+            return dict(native.execute(f"select view_name, sql {_IN_THE_STORE}").fetchall())
 
 
 def _fault_of(native: duckdb.DuckDBPyConnection, view: str) -> duckdb.Error | None:

@@ -24,6 +24,8 @@ _EXACT = {"extra_float_digits": "3", "standard_conforming_strings": "on", "dates
 
 
 class Postgres(Backend):
+    is_shared = True
+
     def __init__(self, address: str, wait: float, on_wait: Callable[[str], None]) -> None:
         """`address` is the URL without its scheme."""
         super().__init__(wait, on_wait)

@@ -91,10 +91,10 @@ class PostgresSession(Session):
 
         parquet.load(self.native, table, path)
 
-    def view_keeper(self) -> ViewKeeper:
+    def view_keeper(self, recorded: Mapping[str, bool] | None = None) -> ViewKeeper:
         from evalstore.db.postgres.views import PostgresViews
 
-        return PostgresViews(self)
+        return PostgresViews(self, recorded)
 
     def interrupt(self) -> None:
         self.native.cancel_safe(timeout=5)

@@ -10,7 +10,6 @@ from typing import Any
 import psycopg
 
 from evalstore.db import views
-from evalstore.db.schema import metadata
 from evalstore.db.session import ViewKeeper, in_the_way
 
 _OURS = """
@@ -76,7 +75,7 @@ class PostgresViews(ViewKeeper):
 
     @contextmanager
     def set_aside(self) -> Iterator[None]:
-        ours = self._run(_OURS, [[*self.ours, *metadata.tables]]).fetchall()
+        ours = self._run(_OURS, [list(self.ours)]).fetchall()
         our_views = {oid: name for oid, name, is_view in ours if is_view}
         saved = []
         for oid in self._views_over({row[0] for row in ours}, set(our_views)):
@@ -87,7 +86,7 @@ class PostgresViews(ViewKeeper):
             if oid not in our_views:
                 saved.append((name, [definition, *trappings]))
             else:
-                saved.append((name, trappings if our_views[oid] in views.view_names() else []))
+                saved.append((name, trappings if self.wanted.get(our_views[oid]) else []))
         for name, _ in reversed(saved):
             self._on_behalf_of(name, f"drop view {name}")
         yield
