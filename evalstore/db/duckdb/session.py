@@ -158,10 +158,12 @@ class DuckViews(ViewKeeper):
         self.session.native.execute(f"create view {name} as {views.body(name)}")
 
     def matches(self, name: str) -> bool:
+        if self._stored.get(name) == _views_as_saved()[name]:
+            return True
+        # The view was created since the last checkpoint, or the store is in memory or in a newer storage version.
         head, _, select = self._stored.get(name, "").partition(" AS ")
         wanted = self._plain(views.body(name))
         is_same = select.removesuffix(";") == wanted or self._plain(select) == self._plain(wanted)
-        is_same = is_same or self._stored.get(name) == _views_as_saved(tuple(views.view_names()))[name]
         return is_same and head.replace('"', "") == f"CREATE VIEW {name}"
 
     @contextmanager
@@ -199,7 +201,7 @@ class DuckViews(ViewKeeper):
 
 
 @cache
-def _views_as_saved(names: tuple[str, ...]) -> dict[str, str]:
+def _views_as_saved() -> dict[str, str]:
     """Returns our views as a file gives them back: its older storage version rewords some joins, unions and numbers."""
     with tempfile.TemporaryDirectory(dir=staging_folder()) as folder:
         path, settings = f"duckdb:{folder}/views", {**SETTINGS, "storage_compatibility_version": STORAGE_VERSION}
@@ -207,7 +209,7 @@ def _views_as_saved(names: tuple[str, ...]) -> dict[str, str]:
             f"create table {table.name} ({', '.join(f'{c.name} {_SQL_TYPES[type(c.type)]}' for c in table.columns)})"
             for table in metadata.tables.values()
         ]
-        statements += [f"create view {name} as {views.body(name)}" for name in names]
+        statements += [f"create view {name} as {views.body(name)}" for name in views.view_names()]
         with duckdb.connect(path, config=settings) as native:
             native.execute(";\n".join(["begin", *statements, "commit"]))
         with duckdb.connect(path, config=settings) as native:
