@@ -1,4 +1,4 @@
-"""Methods that draw."""
+"""The methods that write the HTML report and the history chart."""
 
 from __future__ import annotations
 
@@ -49,8 +49,8 @@ class ReportMethods(StoreBase):
         The chart has a panel for each metric and slice.
         """
         from evalstore import arguments
-        from evalstore.report import plot
+        from evalstore.report import write
         from evalstore.scoring.slicing import Slicing
 
         slicing = Slicing.of(where, by)
-        return plot.history(self._database, dataset, output, model, arguments.metrics(metric), slicing, as_scored)
+        return write.plot_history(self._database, dataset, output, model, arguments.metrics(metric), slicing, as_scored)

@@ -1,4 +1,4 @@
-"""Fills the templates."""
+"""Fills the templates, and gives other pages the same templates, filters and assets."""
 
 from __future__ import annotations
 
@@ -18,14 +18,17 @@ from evalstore.errors import counted
 from evalstore.report import limits, wording
 from evalstore.report.charts import inline
 from evalstore.report.gather.contents import Contents
-from evalstore.report.gather.slices import SHADES
+from evalstore.report.gather.scores import SHADES
+from evalstore.tasks import TASKS
 
 _FOLDER = Path(__file__).parent
-_STYLES = ("theme.css", "page.css", "tables.css", "charts.css", "pairs.css")
-_SCRIPTS = ("sorting.js", "pairs.js")
+STYLES = ("theme.css", "page.css", "tables.css", "charts.css", "pairs.css")
+SCRIPTS = ("sorting.js", "pairs.js")
 
 
 class Page:
+    """The static report, with its charts drawn once, so that it can be rendered again with fewer sections."""
+
     def __init__(self, contents: Contents, title: str | None, progress: Callable[[str, int, int], None]) -> None:
         self._contents = contents
         only = contents.datasets[0].version.dataset.name if len(contents.datasets) == 1 else None
@@ -36,14 +39,14 @@ class Page:
             self._charts.append(inline.charts_of(section))
 
     def left_out(self) -> list[str]:
-        """What the page as a whole lacks. Each section has a list of its own."""
+        """Lists what the page as a whole leaves out. Each section has a list of its own."""
         in_full, datasets = len(self._contents.sections), len(self._contents.datasets)
         brief = f"Only the first {in_full} of {datasets:,} datasets have a section. Report on the others by name."
         return self._contents.left_out + [brief] * (in_full < datasets)
 
     def render(self) -> bytes:
-        style, script = _joined(_STYLES), _joined(_SCRIPTS)
-        template = _environment().get_template("page.html")
+        style, script = assets(STYLES), assets(SCRIPTS)
+        template = environment().get_template("page.html")
         return template.render(
             contents=self._contents,
             title=self._title,
@@ -53,14 +56,15 @@ class Page:
             today=datetime.now(UTC),
             style=style,
             script=script,
-            style_hash=_hash(style),
-            script_hash=_hash(script),
+            style_hash=csp_hash(style),
+            script_hash=csp_hash(script),
         ).encode()
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    """Returns the templates, with the filters that format numbers and users' text. Any page may use them."""
+    jinja = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -68,17 +72,18 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     filters = (wording.answer, wording.clip, wording.day, wording.name, numbers.change, numbers.count, numbers.value)
-    environment.filters |= {function.__name__: function for function in (*filters, counted)}
-    environment.globals |= {"interval": numbers.interval, "shades": SHADES}
-    environment.policies["json.dumps_function"] = lambda data: msgspec.json.encode(data).decode()
-    environment.policies["json.dumps_kwargs"] = {}
-    return environment
+    jinja.filters |= {function.__name__: function for function in (*filters, counted)}
+    jinja.globals |= {"interval": numbers.interval, "shades": SHADES, "tasks": TASKS}
+    jinja.policies["json.dumps_function"] = lambda data: msgspec.json.encode(data).decode()
+    jinja.policies["json.dumps_kwargs"] = {}
+    return jinja
 
 
-def _joined(assets: tuple[str, ...]) -> Markup:
-    return Markup("\n".join((_FOLDER / "assets" / name).read_text(encoding="utf-8") for name in assets))
+def assets(names: tuple[str, ...]) -> Markup:
+    """Joins style sheets or scripts from `assets/` into one text."""
+    return Markup("\n".join((_FOLDER / "assets" / name).read_text(encoding="utf-8") for name in names))
 
 
-def _hash(source: str) -> str:
-    """The name by which the Content-Security-Policy allows this text, and no other."""
+def csp_hash(source: str) -> str:
+    """Returns the hash by which a Content-Security-Policy allows this text, and no other."""
     return f"sha256-{b64encode(sha256(source.encode()).digest()).decode()}"

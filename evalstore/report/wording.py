@@ -1,4 +1,4 @@
-"""How numbers and users' texts read in the report."""
+"""Shortens users' text, and makes it safe for a page or a chart."""
 
 from __future__ import annotations
 
@@ -15,11 +15,12 @@ _UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u206
 
 
 def clip(text: str, most: int = 120) -> str:
+    """Cuts text at its end, and replaces characters that a page cannot safely show."""
     return _UNSHOWABLE.sub("\ufffd", text if len(text) <= most else text[: most - 1] + "…")
 
 
 def name(text: str, most: int = 100) -> str:
-    """Cut in the middle, because the runs of one model differ only at the end."""
+    """Cuts a name in its middle, because the runs of one model differ only at the end."""
     return clip(text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}", most)
 
 

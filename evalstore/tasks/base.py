@@ -54,6 +54,7 @@ class Task:
     primary: str
     prediction_tables: tuple[str, ...]  # the facts of a run
     metrics: list[Metric]
+    title: str  # what a page calls the task
     plain_metric: str  # the mean that `items` shows where the primary metric has no item values
     absent_is_empty = False  # whether an item without prediction rows has the empty answer, or is missing
 

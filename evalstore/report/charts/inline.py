@@ -1,9 +1,16 @@
-"""The charts of one dataset's section. Titles and legends are left to the page, where they can wrap."""
+"""Makes charts as SVG that stands in a page and takes its colours from the style sheet.
+
+Titles and legends are left to the page, where they can wrap.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from io import BytesIO
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -11,11 +18,10 @@ from matplotlib.figure import Figure
 from msgspec import Struct
 
 from evalstore.errors import counted
-from evalstore.report.charts import curves, history
-from evalstore.report.charts.style import LOOKS, OTHERS, Look, drawing, looks_of
-from evalstore.report.charts.svg import inline_svg
-from evalstore.report.gather.curves import Curves
-from evalstore.report.gather.section import Section
+from evalstore.report.charts import plots
+from evalstore.report.charts.style import GRID, INK, OTHERS, SERIES_STYLES, SeriesStyle, drawing, styles_of
+from evalstore.report.gather.contents import Section
+from evalstore.report.gather.scores import Curves
 
 # In points. The margins hold the larger lettering that a phone's style sets.
 _LEFT, _RIGHT, _BOTTOM, _TOP = 66, 26, 38, 30
@@ -24,40 +30,41 @@ _WIDE, _NARROW = (680, 280), (500, 340)
 
 class Chart(Struct):
     svg: Markup
-    legend: list[tuple[str, Look]]
+    legend: list[tuple[str, SeriesStyle]]
 
 
 def charts_of(section: Section) -> dict[str, Chart]:
+    """Draws the charts of one dataset's section, by name."""
     charts = {}
     drawn = {row.model for row in section.history if row.value is not None}
     models = [model for model in section.models if model in drawn]
-    looks = looks_of(models)
+    styles = styles_of(models)
     prefix = f"v{section.version.version_id}"
     if drawn:
-        legend = list(looks.items())
-        if others := len(models) - len(looks):
+        legend = list(styles.items())
+        if others := len(models) - len(styles):
             legend.append((counted(others, "other model"), OTHERS))
         rows, metric, changes = section.history, section.board.metrics[0], section.truth_changes
-        draw = partial(history.draw, rows=rows, metric=metric, looks=looks, changes=changes)
+        draw = partial(plots.draw_history, rows=rows, metric=metric, styles=styles, changes=changes)
         charts["history"] = Chart(_svg(draw, _WIDE, f"{prefix}-history"), legend)
     for name, found, draw_curves in (
-        ("thresholds", section.thresholds, curves.draw_thresholds),
-        ("calibration", section.calibration, curves.draw_calibration),
+        ("thresholds", section.thresholds, plots.draw_thresholds),
+        ("calibration", section.calibration, plots.draw_calibration),
     ):
         if found:
-            chosen = _looks_for(found, looks)
-            svg = _svg(partial(draw_curves, found=found, looks=chosen), _NARROW, f"{prefix}-{name}")
+            chosen = _styles_for(found, styles)
+            svg = _svg(partial(draw_curves, found=found, styles=chosen), _NARROW, f"{prefix}-{name}")
             charts[name] = Chart(
-                svg, [(curve.run.name, look) for curve, look in zip(found.curves, chosen, strict=True)]
+                svg, [(curve.run.name, style) for curve, style in zip(found.curves, chosen, strict=True)]
             )
     return charts
 
 
-def _looks_for(found: Curves, of_models: Mapping[str, Look]) -> list[Look]:
-    """A model keeps the look that it has in the history chart."""
+def _styles_for(found: Curves, of_models: Mapping[str, SeriesStyle]) -> list[SeriesStyle]:
+    """Chooses each curve's style. A model keeps the one that it has in the history chart."""
     kept = [of_models.get(curve.run.model) for curve in found.curves]
-    spare = (look for look in LOOKS if look not in kept)
-    return [look or next(spare) for look in kept]
+    unused = (style for style in SERIES_STYLES if style not in kept)
+    return [style or next(unused) for style in kept]
 
 
 def _svg(draw: Callable[[Axes], dict[str, list[str]]], size: tuple[int, int], prefix: str) -> Markup:
@@ -66,3 +73,51 @@ def _svg(draw: Callable[[Axes], dict[str, list[str]]], size: tuple[int, int], pr
         figure = Figure(figsize=(width / 72, height / 72))
         figure.subplots_adjust(_LEFT / width, _BOTTOM / height, 1 - _RIGHT / width, 1 - _TOP / height)
         return inline_svg(figure, prefix, draw(figure.add_subplot()))
+
+
+_COLOURS = {style.colour: style.name for style in (*SERIES_STYLES, OTHERS)} | {INK: "ink", GRID: "grid"}
+_LONG_NUMBER = re.compile(r"(\.\d\d)\d+")
+
+
+def inline_svg(figure: Figure, prefix: str, points: Mapping[str, Sequence[str]]) -> Markup:
+    """Turns a figure into SVG for a page. `prefix` keeps its ids unique, and `points` gives markers their tooltips."""
+    file = BytesIO()
+    figure.savefig(file, format="svg", transparent=True)
+    root = ElementTree.fromstring(file.getvalue())
+    for element in root.iter():
+        element.tag, element.tail = element.tag.rpartition("}")[2], None
+        element.attrib = {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
+        if element.tag != "text":
+            element.text = None
+    for element in list(root.iter()):
+        element[:] = [child for child in element if child.tag not in ("metadata", "style")]
+        for marker, description in zip(element.iter("use"), points.get(element.get("id", ""), ()), strict=False):
+            ElementTree.SubElement(marker, "title").text = description
+        _restyle(element)
+        _rename(element, prefix)
+    root.attrib = {"viewBox": root.attrib["viewBox"], "aria-hidden": "true"}
+    return Markup(ElementTree.tostring(root, encoding="unicode"))
+
+
+def _restyle(element: Element) -> None:
+    """Turns colours into classes and other styles into attributes, since the page's policy forbids `style`."""
+    classes = []
+    for declaration in filter(None, element.attrib.pop("style", "").split(";")):
+        name, _, value = (part.strip() for part in declaration.partition(":"))
+        if value in _COLOURS:
+            classes += [_COLOURS[value], name]
+        elif not name.startswith("font") and not value.startswith("#"):
+            element.set(name, value)
+    if classes:
+        element.set("class", " ".join(dict.fromkeys(classes)))
+    for name in ("d", "x", "y"):
+        if name in element.attrib:
+            element.set(name, " ".join(_LONG_NUMBER.sub(r"\1", element.attrib[name]).split()))
+
+
+def _rename(element: Element, prefix: str) -> None:
+    if (name := element.attrib.pop("id", None)) and element.tag != "g":
+        element.set("id", f"{prefix}-{name}")
+    for reference in ("href", "clip-path"):
+        if reference in element.attrib:
+            element.set(reference, element.attrib[reference].replace("#", f"#{prefix}-"))

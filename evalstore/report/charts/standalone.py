@@ -15,9 +15,9 @@ from matplotlib.lines import Line2D
 
 from evalstore.errors import counted, some
 from evalstore.report import wording
-from evalstore.report.charts import history
-from evalstore.report.charts.style import LOOKS, OTHERS, Look, drawing, looks_of, value_axis
-from evalstore.report.gather.timeline import TruthChange
+from evalstore.report.charts import plots
+from evalstore.report.charts.style import OTHERS, SERIES_STYLES, SeriesStyle, drawing, styles_of, value_axis
+from evalstore.report.gather.contents import TruthChange
 from evalstore.results import Rows
 from evalstore.rows import HistoryRow, MetricRow
 
@@ -28,7 +28,7 @@ _FONT = "DejaVu Sans"
 def history_image(
     rows: Rows[HistoryRow], changes: Sequence[TruthChange], by: str | None, kind: str
 ) -> tuple[bytes, list[str]]:
-    """The SVG or PNG file, and warnings of what it lacks."""
+    """Returns the history chart as an SVG or PNG file's bytes, with warnings of what it leaves out."""
     panels: dict[tuple[str, str | None], list[HistoryRow]] = {}
     for row in rows:
         panels.setdefault((row.metric, row.slice), []).append(row)
@@ -36,10 +36,10 @@ def history_image(
     warnings = [f"The chart has the first {_PANELS} of {len(filled):,} panels."] * (len(filled) > _PANELS)
     del filled[_PANELS:]
     models = _best_first(filled, rows.metrics[filled[0][0].metric].lower_is_better)
-    looks = looks_of(models)
-    legend = {look: wording.name(model, 36) for model, look in looks.items()}
-    if len(models) > len(LOOKS):
-        legend[OTHERS] = counted(len(models) - len(LOOKS), "other model")
+    styles = styles_of(models)
+    legend = {style: wording.name(model, 36) for model, style in styles.items()}
+    if len(models) > len(SERIES_STYLES):
+        legend[OTHERS] = counted(len(models) - len(SERIES_STYLES), "other model")
     title = f"{wording.name(rows.title, 50)}: runs by date, with 95% intervals"
     headings = [_heading(rows, panel[0], by) for panel in filled]
     fonts = [_FONT, "sans-serif"]
@@ -58,7 +58,7 @@ def history_image(
         by_metric: dict[str, list[Axes]] = {}
         for number, (panel, heading) in enumerate(zip(filled, headings, strict=True), 1):
             axes = figure.add_subplot(lines, columns, number)
-            history.draw(axes, panel, rows.metrics[panel[0].metric], looks, changes)
+            plots.draw_history(axes, panel, rows.metrics[panel[0].metric], styles, changes)
             axes.set_title(heading, loc="left", fontsize=11, pad=22)
             by_metric.setdefault(panel[0].metric, []).append(axes)
         for metric, alike in by_metric.items():
@@ -77,7 +77,7 @@ def _share_scale(panels: Sequence[Axes], metric: MetricRow) -> None:
 
 
 def _best_first(panels: Sequence[Sequence[HistoryRow]], lower_is_better: bool) -> list[str]:
-    """By their best run in the first panel that has them."""
+    """Orders the models by their best run in the first panel that has them."""
     sign = 1 if lower_is_better else -1
     scored = [
         (n, sign * row.value, row.model) for n, rows in enumerate(panels) for row in rows if row.value is not None
@@ -93,11 +93,13 @@ def _heading(rows: Rows[HistoryRow], row: HistoryRow, by: str | None) -> str:
     return f"{heading}, " + wording.name(f"no {by}" if row.slice is None else f"{by} = {row.slice}", 40)
 
 
-def _add_legend(figure: Figure, names: Mapping[Look, str]) -> None:
-    handles = [Line2D([], [], color=look.colour, marker=look.marker, lw=1.8 * (look is not OTHERS)) for look in names]
+def _add_legend(figure: Figure, names: Mapping[SeriesStyle, str]) -> None:
+    handles = [
+        Line2D([], [], color=style.colour, marker=style.marker, lw=1.8 * (style is not OTHERS)) for style in names
+    ]
     columns = 5 if max(map(len, names.values())) < 14 else 2
     legend = figure.legend(
-        handles, [look.name for look in names], loc="outside lower left", ncols=columns, frameon=False
+        handles, [style.name for style in names], loc="outside lower left", ncols=columns, frameon=False
     )
     # Given as labels, names that begin with an underscore would be dropped.
     for text, name in zip(legend.get_texts(), names.values(), strict=True):
@@ -105,7 +107,7 @@ def _add_legend(figure: Figure, names: Mapping[Look, str]) -> None:
 
 
 def _fonts_for(texts: Iterable[str]) -> tuple[list[str], set[str]]:
-    """Installed fonts that between them have the texts' characters, and the characters that none has."""
+    """Finds installed fonts that between them have the texts' characters, and the characters that none has."""
     lacking = {character for text in texts for character in text if not character.isspace()}
     fonts = []
     regular = [font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400]

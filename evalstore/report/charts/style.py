@@ -18,8 +18,8 @@ from evalstore.rows import MetricRow
 INK, GRID, PAPER = "#57606f", "#e1e5ec", "#ffffff"
 
 
-class Look(Struct, frozen=True):
-    """Shapes differ too, for readers who cannot tell the colours apart."""
+class SeriesStyle(Struct, frozen=True):
+    """A series' colour and marker. Markers differ too, for readers who cannot tell the colours apart."""
 
     name: str  # in the style sheet
     colour: str
@@ -27,17 +27,17 @@ class Look(Struct, frozen=True):
     glyph: str  # the marker, for a legend in HTML
 
 
-LOOKS = [
-    Look("s0", "#2563c9", "o", "●"),
-    Look("s1", "#d2601a", "s", "■"),
-    Look("s2", "#12876f", "^", "▲"),
-    Look("s3", "#a347ba", "D", "◆"),
-    Look("s4", "#c9345a", "v", "▼"),
-    Look("s5", "#94780a", "P", "✚"),
-    Look("s6", "#1592b5", "<", "◄"),
-    Look("s7", "#7d5a44", ">", "►"),
+SERIES_STYLES = [
+    SeriesStyle("s0", "#2563c9", "o", "●"),
+    SeriesStyle("s1", "#d2601a", "s", "■"),
+    SeriesStyle("s2", "#12876f", "^", "▲"),
+    SeriesStyle("s3", "#a347ba", "D", "◆"),
+    SeriesStyle("s4", "#c9345a", "v", "▼"),
+    SeriesStyle("s5", "#94780a", "P", "✚"),
+    SeriesStyle("s6", "#1592b5", "<", "◄"),
+    SeriesStyle("s7", "#7d5a44", ">", "►"),
 ]
-OTHERS = Look("others", "#a3abb8", ".", "•")
+OTHERS = SeriesStyle("others", "#a3abb8", ".", "•")
 
 _SETTINGS = {
     "text.parse_math": False,
@@ -71,15 +71,15 @@ _turn = threading.RLock()
 
 @contextmanager
 def drawing(**settings: Any) -> Iterator[None]:
-    """Sets the user's own Matplotlib settings aside for the while."""
+    """Applies the charts' Matplotlib settings in place of the user's own, one thread at a time."""
     with _turn, matplotlib.style.context(["default", _SETTINGS, settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield
 
 
-def looks_of(models: Sequence[str]) -> dict[str, Look]:
-    """For the first few models. The rest have `OTHERS`."""
-    return dict(zip(models, LOOKS, strict=False))
+def styles_of(models: Sequence[str]) -> dict[str, SeriesStyle]:
+    """Gives each of the first few models a style. The rest are drawn as `OTHERS`."""
+    return dict(zip(models, SERIES_STYLES, strict=False))
 
 
 def value_axis(axes: Axes, metric: MetricRow) -> None:

@@ -1,33 +1,40 @@
-"""Reads a whole report in one transaction, so that all its figures are of one moment."""
+"""Reads a report's contents: the overview, and each dataset's section with its truth versions."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
+from itertools import pairwise
 
 from msgspec import Struct
 
-from evalstore.analysis import suites
+from evalstore.analysis import history, leaderboard, suites
 from evalstore.db import catalog
 from evalstore.db.catalog import Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError
 from evalstore.report import limits
-from evalstore.report.gather import overview, section
+from evalstore.report.gather import pairs, scores
+from evalstore.report.limits import CHANGED_ITEMS, VERSIONS, Limits
+from evalstore.results import Rows
+from evalstore.rows import DiffRow, HistoryRow, ImpactRow, LeaderboardRow, MetricRow
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import Selection
+from evalstore.truth import reports
 
 
 class Contents(Struct):
-    datasets: list[overview.Standings]
+    datasets: list[DatasetSummary]
     models: list[str]
-    sections: list[section.Section]  # of the first datasets
-    limits: limits.Limits
+    sections: list[Section]  # of the first datasets
+    limits: Limits
     with_items: bool
     left_out: list[str]
 
 
 def gather(database: Database, dataset: str | None, wanted: Sequence[object], with_items: bool) -> Contents:
+    """Reads a whole report in one transaction, so that all its figures are of one moment."""
     datasets, sections, left_out = [], [], []
     with database.read() as session:
         versions = _versions(session, dataset)
@@ -35,15 +42,17 @@ def gather(database: Database, dataset: str | None, wanted: Sequence[object], wi
             left_out.append(f"Only the first {limits.DATASETS_IN_OVERVIEW} of {len(versions):,} datasets appear.")
             del versions[limits.DATASETS_IN_OVERVIEW :]
         allowed = limits.limits_for(len(versions))
-        for done, (version, named) in enumerate(zip(versions, _known(session, versions, wanted), strict=True)):
+        for done, (version, named) in enumerate(
+            zip(versions, _metrics_by_dataset(session, versions, wanted), strict=True)
+        ):
             database.progress("Reading datasets", done, len(versions))
             selection = Selection(session, version)
             if done < limits.DATASETS_IN_FULL:
-                sections.append(section.gather(selection, named, with_items, allowed))
+                sections.append(read_section(selection, named, with_items, allowed))
                 if wanted and not named:
                     sections[-1].warnings.append("It has none of the metrics that were asked for, so its own appear.")
-            datasets.append(overview.standings(selection, named))
-    models = overview.models_of(datasets)
+            datasets.append(read_summary(selection, named))
+    models = models_of(datasets)
     if len(datasets) > 1 and len(models) > limits.MODELS_IN_OVERVIEW:
         left_out.append(f"The overview has {limits.MODELS_IN_OVERVIEW} of {len(models):,} models.")
     return Contents(datasets, models, sections, allowed, with_items, left_out)
@@ -57,19 +66,165 @@ def _versions(session: Session, dataset: str | None) -> list[Version]:
     return [catalog.find_version(session, dataset)]
 
 
-def _known(session: Session, versions: Sequence[Version], wanted: Sequence[object]) -> list[list[object]]:
-    """For each dataset, the wanted metrics that it has. One that no dataset has is an error."""
-    books = [MetricCatalog(session, version.dataset) for version in versions] if wanted else []
+def _metrics_by_dataset(session: Session, versions: Sequence[Version], wanted: Sequence[object]) -> list[list[object]]:
+    """Lists, for each dataset, the wanted metrics that it has. One that no dataset has is an error."""
+    catalogs = [MetricCatalog(session, version.dataset) for version in versions] if wanted else []
     known: list[list[object]] = [[] for _ in versions]
     for metric in wanted:
         refusals = []
-        for metric_catalog, of_dataset in zip(books, known, strict=True):
+        for metric_catalog, of_dataset in zip(catalogs, known, strict=True):
             try:
                 metric_catalog.find(metric)
             except InputError as refusal:
                 refusals.append(refusal)
             else:
                 of_dataset.append(metric)
-        if books and len(refusals) == len(books):
+        if catalogs and len(refusals) == len(catalogs):
             raise refusals[0]
     return known
+
+
+class TruthChange(Struct, frozen=True):
+    label: str
+    created: datetime
+    earlier_runs: frozenset[str]  # those ingested before it
+
+
+def truth_changes(selection: Selection) -> list[TruthChange]:
+    """Lists the truth versions that were added when the dataset had runs already."""
+    changes = [
+        TruthChange(
+            version.label,
+            version.created,
+            frozenset(run.name for run in selection.runs if run.newest_version_id < version.version_id),
+        )
+        for version in catalog.versions_of(selection.session, selection.version.dataset)
+    ]
+    return [change for change in changes if change.earlier_runs]
+
+
+class VersionDiff(Struct):
+    """What changed from one truth version to the next, and what it did to the runs."""
+
+    old: Version
+    new: Version
+    summary: list[str]
+    impact: Rows[ImpactRow]
+    items: list[DiffRow]
+    differing: int
+
+
+def read_versions(
+    selection: Selection, metric: object, with_items: bool, allowed: Limits, left_out: list[str]
+) -> tuple[list[Version], list[VersionDiff]]:
+    """Lists the truth versions, and the differences nearest to the report's version, both newest first."""
+    versions = catalog.versions_of(selection.session, selection.version.dataset)
+    pairs, here = list(pairwise(versions)), versions.index(selection.version)
+    start = max(0, here - allowed.truth_changes)
+    diffs = []
+    for old, new in reversed(pairs[start : start + allowed.truth_changes]):
+        differences = reports.between(selection.session, old, new)
+        moves = history.between(selection.session, old, new, metric)
+        items = list(differences[:CHANGED_ITEMS]) if with_items else []
+        summary = [*differences.notes, *moves.notes]
+        diffs.append(VersionDiff(old, new, summary, moves[: allowed.table_rows], items, len(differences)))
+    if len(diffs) < len(pairs):
+        left_out.append(f"The impact of {len(diffs)} of {len(pairs):,} truth changes appears.")
+    if diffs and len(selection.runs) > allowed.table_rows:
+        left_out.append(f"The tables of impact hold the best {allowed.table_rows} of {len(selection.runs):,} runs.")
+    if len(versions) > VERSIONS:
+        left_out.append(f"The newest {VERSIONS} of {len(versions):,} truth versions are listed.")
+    return versions[::-1][:VERSIONS], diffs
+
+
+class Section(Struct, kw_only=True):
+    """Everything that the page shows of one dataset."""
+
+    version: Version
+    newest: str  # the label of the dataset's newest version
+    runs: int
+    models: list[str]  # by their best run
+    board: scores.Leaderboard
+    history: list[HistoryRow]
+    truth_changes: list[TruthChange]
+    heat_maps: list[scores.HeatMap]
+    truth_versions: list[Version]
+    diffs: list[VersionDiff]
+    side_by_side: pairs.SideBySide | None
+    thresholds: scores.Curves | None
+    calibration: scores.Curves | None
+    warnings: list[str]
+    left_out: list[str]
+
+
+def read_section(selection: Selection, named: Sequence[object], with_items: bool, allowed: Limits) -> Section:
+    """Reads one dataset's section. `named` holds the metrics that were asked for, if any."""
+    left_out: list[str] = []
+    wanted = named or scores.default_metrics(selection)
+    metrics = selection.metrics(wanted)
+    ranking = scores.read_leaderboard(selection, wanted, left_out)
+    # Later steps score fewer runs, and would say the same of them again.
+    warnings = list(dict.fromkeys(selection.warnings))
+    scored = scores.scored_runs(selection, ranking)
+    offered = scores.offered_runs(scored, allowed.offered)
+    leaders = scores.best_of_each_model(scored)
+    heat_maps = (
+        scores.read_heat_maps(selection, leaders[: allowed.offered], metrics[0], allowed, left_out) if leaders else []
+    )
+    if heat_maps and len(leaders) > allowed.offered:
+        left_out.append(f"The heat maps have the best {allowed.offered} of {len(leaders):,} models.")
+    compared = scores.compared_metrics(metrics, bool(named))
+    item_bytes = allowed.item_bytes if with_items else None
+    side_by_side = pairs.read_pairs(selection, offered, compared, ranking.metrics, item_bytes, left_out)
+    if side_by_side and len(offered) < len(scored):
+        left_out.append(f"{len(offered)} of {len(scored):,} runs can be set side by side.")
+    if len(selection.runs) > allowed.runs:
+        left_out.append(
+            f"Of {len(selection.runs):,} runs, the leaderboard has the best {allowed.runs:,} "
+            f"and the history chart the newest {allowed.runs:,}."
+        )
+    models = list(dict.fromkeys(entry[0].model for entry in ranking.entries))
+    del ranking.entries[allowed.runs :]
+    listed, diffs = read_versions(selection, wanted[0], with_items, allowed, left_out)
+    return Section(
+        version=selection.version,
+        newest=listed[0].label,
+        runs=len(selection.runs),
+        models=models,
+        board=ranking,
+        history=list(history.of_selection(selection, None, wanted[:1], as_scored=bool(diffs)))[-allowed.runs :],
+        truth_changes=truth_changes(selection),
+        heat_maps=heat_maps,
+        truth_versions=listed,
+        diffs=diffs,
+        side_by_side=side_by_side,
+        thresholds=scores.read_thresholds(selection, scored, metrics[0], left_out),
+        calibration=scores.read_calibration(selection, scored, left_out),
+        warnings=warnings,
+        left_out=left_out,
+    )
+
+
+class DatasetSummary(Struct):
+    """Each model's latest run on one dataset, for the table of models by datasets."""
+
+    version: Version
+    metric: MetricRow
+    runs: int
+    by_model: dict[str, LeaderboardRow]
+
+
+def read_summary(selection: Selection, wanted: Sequence[object]) -> DatasetSummary:
+    rows = leaderboard.of_selection(selection, leaderboard.Request(list(wanted[:1]), per_model="latest"))
+    metric = rows.metrics[selection.metrics(wanted[:1])[0].name]
+    return DatasetSummary(selection.version, metric, len(selection.runs), {row.model: row for row in rows})
+
+
+def models_of(datasets: Sequence[DatasetSummary]) -> list[str]:
+    """Orders the models: those scored on the most datasets first, then the better ranked."""
+    ranks: dict[str, dict[int, int]] = {model: {} for each in datasets for model in each.by_model}
+    for number, each in enumerate(datasets):
+        for model, row in each.by_model.items():
+            if row.rank:
+                ranks[model][number] = row.rank
+    return sorted(ranks, key=lambda m: (-len(ranks[m]), list(ranks[m]), sum(ranks[m].values()), m))

@@ -1,24 +1,28 @@
-"""The paired test of every two runs on offer, worded in advance: the page's script only chooses among them."""
+"""Reads the paired test of every two runs, and their flipped items. The page's script only chooses among them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import permutations
 
+import msgspec
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from evalstore import numbers
 from evalstore.analysis import compare
-from evalstore.analysis.run_results import item_metric
+from evalstore.analysis.run_results import depth_for, item_metric
 from evalstore.db.catalog import Run
 from evalstore.report import wording
-from evalstore.report.gather import flips
-from evalstore.report.gather.cards import Card
+from evalstore.report.gather.cards import Card, Cards, Side
 from evalstore.report.limits import FLIPS_EACH_WAY
 from evalstore.rows import ComparisonRow, MetricRow
-from evalstore.scoring.paired import paired_scores
+from evalstore.scoring.answers import Answers
+from evalstore.scoring.paired import PairedScores, paired_scores
 from evalstore.scoring.selection import Selection
 from evalstore.scoring.slicing import WHOLE
+from evalstore.scoring.stats.paired import ROUNDING
 from evalstore.tasks.metric import Metric
 
 _TESTS = {"mcnemar": "McNemar", "paired_t": "paired t", "clustered_t": "clustered t", "bootstrap": "bootstrap"}
@@ -28,7 +32,7 @@ class Comparison(Struct):
     verdict: str
     outcome: str  # "better" or "worse" where the test tells B from A, else "unclear"
     rows: list[list[str]]  # for each metric: its label, A, B, B - A, the interval, p and the test
-    wins: flips.Wins | None = None
+    wins: Wins | None = None
 
 
 class SideBySide(Struct):
@@ -38,7 +42,7 @@ class SideBySide(Struct):
     cards: dict[int, Card]
 
 
-def gather(
+def read_pairs(
     selection: Selection,
     runs: Sequence[Run],
     metrics: Sequence[Metric],
@@ -46,13 +50,13 @@ def gather(
     item_bytes: int | None,
     left_out: list[str],
 ) -> SideBySide | None:
-    """Without `item_bytes`, flipped items are only counted."""
+    """Tests every two runs, and lists the items that flipped. Without `item_bytes`, those are only counted."""
     if len(runs) < 2 or not metrics:
         return None
     places = {run.name: place for place, run in enumerate(runs)}
     shown = {metric.metric: metric for metric in described}
     of_items = metrics[0] if metrics[0].has_item_values else item_metric(selection, [])
-    comparisons: dict[flips.Pair, Comparison] = {}
+    comparisons: dict[Pair, Comparison] = {}
     for metric in metrics:
         panel = paired_scores(selection.source, runs, metric, WHOLE).get(None)
         for row in compare.all_pairs(selection, runs, panel) if panel else ():
@@ -61,8 +65,8 @@ def gather(
                 comparisons[pair] = _comparison(row, shown[metric.name])
             comparisons[pair].rows.append(_cells(row, shown[metric.name]))
     panel = paired_scores(selection.source, runs, of_items, WHOLE).get(None)
-    won = flips.wins(panel, runs) if panel else {}
-    cards = {} if panel is None or item_bytes is None else flips.cards_within(item_bytes, selection, panel, runs, won)
+    won = count_wins(panel, runs) if panel else {}
+    cards = {} if panel is None or item_bytes is None else cards_within(item_bytes, selection, panel, runs, won)
     if any(len(wins.items) < min(wins.total, FLIPS_EACH_WAY) for wins in won.values()):
         left_out.append(
             f"For lack of room, some pairs of runs list fewer than {FLIPS_EACH_WAY} flipped items each way."
@@ -93,3 +97,82 @@ def _cells(row: ComparisonRow, metric: MetricRow) -> list[str]:
         numbers.p_value(row.p_value),
         _TESTS.get(row.test or "", ""),
     ]
+
+
+# Two places among the runs on offer.
+Pair = tuple[int, int]
+
+
+class Wins(Struct):
+    """The items on which the second run of a pair is better than the first."""
+
+    total: int
+    items: list[int]  # the first few, by their place in the truth; the largest difference first
+
+
+def count_wins(panel: PairedScores, runs: Sequence[Run]) -> dict[Pair, Wins]:
+    """Finds, for each ordered pair of runs, the items on which the second is better."""
+    found = {}
+    for (i, a), (j, b) in permutations(enumerate(runs), 2):
+        if a.run_id in panel.values and b.run_id in panel.values:
+            gains = (panel.values[b.run_id] - panel.values[a.run_id]) * (-1 if panel.metric.lower_is_better else 1)
+            won = np.flatnonzero(gains > ROUNDING)
+            found[i, j] = Wins(len(won), won[np.argsort(-gains[won], kind="stable")][:FLIPS_EACH_WAY].tolist())
+    return found
+
+
+def cards_within(
+    budget: int, selection: Selection, panel: PairedScores, runs: Sequence[Run], won: dict[Pair, Wins]
+) -> dict[int, Card]:
+    """Builds the cards of flipped items that fit a budget of bytes, and cuts each list in `won` to them.
+
+    Every pair gets its first item, then its second, and so on.
+    """
+    blank, sides = _candidates(selection, panel, runs, won)
+    cards: dict[int, Card] = {}
+    fitting = dict.fromkeys(won, 0)
+    for depth in range(FLIPS_EACH_WAY):
+        for pair, of_pair in won.items():
+            if fitting[pair] < depth or len(of_pair.items) <= depth:
+                continue
+            place = of_pair.items[depth]
+            fresh = {run: sides[place, run] for run in pair if run not in blank[place].answers}
+            cost = _size(fresh) + (0 if place in cards else _size(blank[place]))
+            if cost <= budget:
+                budget -= cost
+                cards.setdefault(place, blank[place]).answers.update(fresh)
+                fitting[pair] += 1
+    for pair, of_pair in won.items():
+        del of_pair.items[fitting[pair] :]
+    return cards
+
+
+def _candidates(
+    selection: Selection, panel: PairedScores, runs: Sequence[Run], won: dict[Pair, Wins]
+) -> tuple[dict[int, Card], dict[tuple[int, int], Side]]:
+    """Builds each item's card without answers, and the answers by item and run, reading one run at a time."""
+    if not any(of_pair.items for of_pair in won.values()):
+        return {}, {}
+    answers, maker = Answers(selection.session, selection.version), Cards(selection)
+    blank, sides = {}, {}
+    for index, run in enumerate(runs):
+        places = {place for pair, of_pair in won.items() if index in pair for place in of_pair.items}
+        samples = answers.of(run, depth_for(selection, panel.metric)) if places and run.location is None else {}
+        for place in places:
+            item_truth_id = int(panel.item_truth_ids[place])
+            item_truth = answers.item_truths[item_truth_id]
+            if place not in blank:
+                blank[place] = maker.card(item_truth)
+            if run.location is None:
+                side = maker.answer(item_truth, samples.get(item_truth_id, []))
+            else:
+                side = Side([], note="Its predictions lie outside the store.")
+            side.score = numbers.item_score(float(panel.values[run.run_id][place]))
+            sides[place, index] = side
+    return blank, sides
+
+
+def _size(part: object) -> int:
+    """Measures a part's bytes in the page, where JSON spells each of HTML's special characters with six."""
+    encoded = msgspec.json.encode(part)
+    return len(encoded) + 5 * sum(map(encoded.count, b"<>&'"))

@@ -16,6 +16,7 @@ class Choice(Task):
     primary = "accuracy"
     prediction_tables = ("es_choice_predictions", "es_choice_logits", "es_logged_samples", "es_logged_scores")
     metrics = METRICS
+    title = "Multiple choice"
     default_metrics = staticmethod(default_metrics)
     plain_metric = "accuracy"
 

@@ -18,6 +18,7 @@ class Matching(Task):
     primary = "accuracy"
     prediction_tables = ("es_match_predictions",)
     metrics = METRICS
+    title = "Segment matching"
     default_metrics = staticmethod(default_metrics)
     plain_metric = "accuracy"
     absent_is_empty = True

@@ -18,6 +18,7 @@ class Qa(Task):
     primary = "f1"
     prediction_tables = ("es_qa_predictions",)
     metrics = METRICS
+    title = "Question answering"
     default_metrics = staticmethod(default_metrics)
     plain_metric = "f1"
 

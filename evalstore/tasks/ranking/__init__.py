@@ -19,6 +19,7 @@ class Ranking(Task):
     primary = "ndcg@10"
     prediction_tables = ("es_ranking_predictions",)
     metrics = METRICS
+    title = "Ranking"
     default_metrics = staticmethod(default_metrics)
     plain_metric = "ndcg@10"
 

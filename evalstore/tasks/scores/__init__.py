@@ -15,6 +15,7 @@ class Scores(Task):
     primary = ""  # the first log names it
     prediction_tables = ("es_logged_samples", "es_logged_scores")
     metrics = METRICS
+    title = "Scored elsewhere"
     default_metrics = staticmethod(default_metrics)
     plain_metric = ""  # every logged metric is a mean
 
