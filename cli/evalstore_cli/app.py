@@ -199,7 +199,9 @@ def _convert_without_pydantic(command: Any) -> None:
         if value not in (None, ()):
             hint = inspect.signature(command.callback, eval_str=True).parameters[parameter.name].annotation
             with suppress(msgspec.ValidationError):
-                return msgspec.convert(value, get_args(hint)[0], strict=False)
+                # msgspec reads the word "null" as None, which would drop the option in silence.
+                if (converted := msgspec.convert(value, get_args(hint)[0], strict=False)) is not None:
+                    return converted
         elif not parameter.required:
             return None
         return type(parameter).process_value(parameter, context, value)

@@ -50,6 +50,7 @@ def test_a_read_of_a_missing_store_exits_4_and_makes_nothing(cli, monkeypatch):
         ("ingest d", "FILE"),
         ("leaderboard d --limt 3", "--limit"),
         ("leaderboard d --limit three", "--limit"),
+        ("leaderboard d --limit null", "--limit"),
         ("leaderboard d --format yaml", "markdown"),
         ("leaderboard d --where subject", "NAME=VALUE"),
         ("leaderboard d --db ''", "--db is empty"),

@@ -24,7 +24,7 @@ from evalstore.report.gather.contents import Section
 from evalstore.report.gather.scores import Curves
 
 # In points. The margins hold the larger lettering that a phone's style sets.
-_LEFT, _RIGHT, _BOTTOM, _TOP = 66, 26, 38, 30
+_LEFT, _RIGHT, _BOTTOM, _TOP = 66, 26, 46, 30
 _WIDE, _NARROW = (680, 280), (500, 340)
 
 

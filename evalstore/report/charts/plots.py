@@ -147,6 +147,7 @@ def _date_axis(axes: Axes, days: float) -> None:
     axes.set_xlim(max(low, -719_162), min(high, 2_932_896))
     locator = dates.AutoDateLocator(UTC, minticks=2, maxticks=6) if days > 4 else dates.DayLocator(tz=UTC)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
+    axes.xaxis.OFFSETTEXTPAD = 11  # keeps the year clear of the ticks in a phone's larger lettering
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, UTC, **_DATE_FORMATS))  # type: ignore[no-untyped-call]
 
 
