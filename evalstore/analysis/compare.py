@@ -1,4 +1,4 @@
-"""`compare`: a paired test of two runs."""
+"""`compare` and `leaderboard --significance`: paired tests of two runs, and of every pair in a ranking."""
 
 from __future__ import annotations
 
@@ -25,10 +25,14 @@ from evalstore.tasks.metric import Metric
 
 LEVEL = 0.05
 
+# Runs with their scores, best first.
+Ranking = Sequence[tuple[Run, Score]]
+
 
 def compare(
     database: Database, dataset: str, a: str, b: str, wanted: Sequence[object], slicing: Slicing
 ) -> Rows[ComparisonRow]:
+    """Tests run `b` against run `a` on each metric and slice, and words the outcome."""
     with open_selection(database, dataset, slicing) as selection:
         first, second = selection.run(a), selection.run(b)
         rows = comparisons(selection, first, second, selection.metrics(wanted))
@@ -46,12 +50,13 @@ def compare(
 
 
 def require_testable(metric: Metric) -> None:
+    """Refuses a count, whose differences are not tested."""
     if metric.is_count:
         raise InputError(f"{metric.name} is a count, and differences in it are not tested. Choose another --metric.")
 
 
 def comparisons(selection: Selection, a: Run | None, b: Run, metrics: Sequence[Metric]) -> list[ComparisonRow]:
-    """A row for each metric and slice. Without `a`, or where a value is undefined, the test's fields are null."""
+    """Compares two runs on each metric and slice. Without `a`, or on an undefined value, the test's fields are null."""
     runs = list({run.run_id: run for run in (a, b) if run}.values())
     for metric in metrics:
         require_testable(metric)
@@ -72,7 +77,7 @@ def comparisons(selection: Selection, a: Run | None, b: Run, metrics: Sequence[M
 
 
 def all_pairs(selection: Selection, runs: Sequence[Run], paired: PairedScores) -> list[ComparisonRow]:
-    """What `comparisons` gives for each ordered pair, from item scores that were read once. The view has no slices."""
+    """Compares each ordered pair of runs, from item scores that were read once. The selection has no slices."""
     metric, rows = paired.metric, []
     scores = selection.scores(runs, [metric], explain=False)[None]
     for a, b in permutations(runs, 2):
@@ -109,6 +114,7 @@ def _row(
 
 
 def _with_adjusted_p(rows: list[ComparisonRow]) -> list[ComparisonRow]:
+    """Corrects the p-values for the number of slices, by Benjamini and Hochberg."""
     adjusted = iter(benjamini_hochberg([row.p_value for row in rows if row.p_value is not None]))
     return [row if row.p_value is None else replace(row, p_adjusted=next(adjusted)) for row in rows]
 
@@ -125,7 +131,7 @@ def _warn_of_coverage(selection: Selection, a: Run, b: Run, slices: Sequence[Pai
 
 
 def items_needed(test: Difference | ComparisonRow, n: int) -> int | None:
-    """About how many items would show a true difference of this size four times in five."""
+    """Estimates how many items would show a true difference of this size four times in five."""
     if not test.difference or not test.stderr:
         return None
     needed = n * (DETECTABLE_ERRORS * test.stderr / test.difference) ** 2
@@ -134,6 +140,7 @@ def items_needed(test: Difference | ComparisonRow, n: int) -> int | None:
 
 
 def sentence(row: ComparisonRow, metric: MetricRow) -> str:
+    """Says which run is better, or that the data cannot tell."""
     if row.difference is None:
         return f"The runs cannot be compared on {row.metric}: a value is undefined."
     if row.improved == row.worsened == 0:
@@ -168,13 +175,10 @@ def _slice_sentences(rows: Sequence[ComparisonRow], selection: Selection) -> lis
     return notes
 
 
-Ranking = Sequence[tuple[Run, Score]]
-
-
 def rank_ranges(
     selection: Selection, metric: Metric, rankings: Mapping[str | None, Ranking]
 ) -> tuple[dict[tuple[str | None, int], tuple[int, int]], list[str]]:
-    """The lowest and highest rank by slice and run id, and a sentence on each slice's leader."""
+    """Gives each run's lowest and highest plausible rank, by slice and run id, and a sentence on each leader."""
     require_testable(metric)
     ranked = {name: [pair for pair in ranking if pair[1].value is not None] for name, ranking in rankings.items()}
     runs = [run for ranking in ranked.values() for run, _ in ranking]
@@ -204,6 +208,7 @@ def rank_ranges(
 
 
 def _leader_sentence(ranking: Ranking, inseparable: Sequence[int], nearest: Difference | None) -> str:
+    """Says which runs the data cannot tell from the leader, given their places in the ranking."""
     leader, score = ranking[0]
     if not inseparable:
         return f"{leader.name} is better than every other run shown."

@@ -28,6 +28,7 @@ def gate(
     wanted: Sequence[object],
     slicing: Slicing,
 ) -> Rows[GateRow]:
+    """Judges on each metric whether a run is worse than its base by more than the margin."""
     if not (math.isfinite(margin) and margin >= 0):
         raise InputError(f"--margin must be 0 or more, not {margin}. One point of accuracy is 0.01.")
     with open_selection(database, dataset, slicing) as selection:
@@ -57,6 +58,7 @@ def gate(
 
 
 def _base(selection: Selection, run: Run, against: str | None) -> Run | None:
+    """Finds the run to compare with: the one named, the latest with a tag, or else the model's previous run."""
     if against is None:
         earlier = [other for other in selection.runs[: selection.runs.index(run)] if other.model == run.model]
         lack = f"{run.name} is the first run of {run.model}"
@@ -89,6 +91,7 @@ def _warn_of_parameters(selection: Selection, base: Run, run: Run) -> None:
 
 
 def _verdict(row: ComparisonRow, metric: MetricRow, margin: float) -> Verdict:
+    """Passes or fails a run whose interval lies wholly on one side of the margin."""
     if row.ci_low is None or row.ci_high is None:
         return "inconclusive"
     worst, best = (-row.ci_high, -row.ci_low) if metric.lower_is_better else (row.ci_low, row.ci_high)
@@ -96,6 +99,7 @@ def _verdict(row: ComparisonRow, metric: MetricRow, margin: float) -> Verdict:
 
 
 def _sentence(row: GateRow, metric: MetricRow) -> str:
+    """Words a verdict, and for an inconclusive one how many items could settle it."""
     margin = numbers.amount(row.margin, metric.unit)
     if row.base is None:
         return f"Inconclusive: {row.run_b} has no base to be compared with on {row.metric}."

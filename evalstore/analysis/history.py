@@ -1,4 +1,4 @@
-"""`history`: runs by date, all on one truth version."""
+"""`history` and `truth impact`: how scores moved from run to run, and from one truth version to another."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from evalstore.tasks.metric import Metric
 def history(
     database: Database, dataset: str, model: str | None, wanted: Sequence[object], slicing: Slicing, as_scored: bool
 ) -> Rows[HistoryRow]:
+    """Lists the runs by date, all scored on one truth version."""
     with open_selection(database, dataset, slicing) as selection:
         return of_selection(selection, model, wanted, as_scored)
 
@@ -29,6 +30,7 @@ def history(
 def of_selection(
     selection: Selection, model: str | None, wanted: Sequence[object], as_scored: bool
 ) -> Rows[HistoryRow]:
+    """Lists the selection's runs by date, each with its change from the model's previous run."""
     metrics = selection.metrics(wanted)
     runs = [run for run in selection.runs if model in (None, run.model)]
     if model is not None and not runs:
@@ -75,7 +77,7 @@ def _change(before: Score | None, after: Score) -> float | None:
 def _as_scored(
     selection: Selection, runs: Sequence[Run], metrics: Sequence[Metric]
 ) -> dict[int, tuple[str | None, Scores]]:
-    """By version id: its label, and the scores on it of the runs that were ingested while it was the newest."""
+    """Scores each run on the version that was the newest at its ingest. Gives label and scores by version id."""
     result: dict[int, tuple[str | None, Scores]] = {}
     for version in catalog.versions_of(selection.session, selection.version.dataset):
         if some := [run for run in runs if run.newest_version_id == version.version_id]:
@@ -85,11 +87,13 @@ def _as_scored(
 
 
 def impact(database: Database, dataset: str, old: str, new: str, wanted: object) -> Rows[ImpactRow]:
+    """Shows what the change between two truth versions, given by label, did to every run."""
     with database.read() as session:
         return between(session, *catalog.find_two_versions(session, dataset, old, new), wanted)
 
 
 def between(session: Session, old: Version, new: Version, wanted: object = None) -> Rows[ImpactRow]:
+    """Gives every run's value and rank on the old version and on the new."""
     selections = Selection(session, old), Selection(session, new)
     runs, (metric,) = selections[1].runs, selections[1].metrics([] if wanted is None else [wanted])
     by_key = [selection.scores(runs, [metric])[None] for selection in selections]

@@ -1,4 +1,4 @@
-"""`leaderboard` of one dataset."""
+"""`leaderboard`: ranks a dataset's runs."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ from evalstore.tasks.metric import Metric
 
 
 class Request(Struct, frozen=True):
+    """The options of a leaderboard, of one dataset or of a suite."""
+
     metrics: list[object] = []
     slicing: Slicing = Slicing()
     runs: RunFilter = RunFilter()
@@ -30,11 +32,13 @@ class Request(Struct, frozen=True):
 
 
 def leaderboard(database: Database, dataset: str, request: Request) -> Rows[LeaderboardRow]:
+    """Ranks a dataset's runs."""
     with open_selection(database, dataset, request.slicing) as selection:
         return of_selection(selection, request)
 
 
 def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]:
+    """Ranks the selection's runs by the first metric in each slice, and gives a row for each run and metric."""
     metrics = selection.metrics(request.metrics)
     first = metrics[0]
     runs = chosen_runs(selection, request.runs, request.per_model, first)
@@ -85,11 +89,12 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
 
 
 def best_first(scored: Sequence[tuple[Run, Score]]) -> list[tuple[Run, Score]]:
-    """Equal values stay in order of date, and undefined ones come last."""
+    """Sorts runs from best to worst. Equal values keep their order, and undefined ones come last."""
     return sorted(scored, key=lambda pair: (pair[1].sort_key is None, -(pair[1].sort_key or 0)))
 
 
 def chosen_runs(selection: Selection, wanted: RunFilter, per_model: str | None, metric: Metric) -> list[Run]:
+    """Lists the runs that pass the filter, and under `per_model` only each model's latest or best."""
     runs = [run for run in selection.runs if wanted.until is None or run.run_date <= wanted.until]
     if wanted.tags:
         tags = catalog.tags_of(selection.session, selection.version.dataset)

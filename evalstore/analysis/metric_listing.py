@@ -1,13 +1,14 @@
-"""`metrics` and `metrics add`."""
+"""`metrics` and `metrics add`: lists the metrics, and keeps those that users write in SQL."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 
+import sqlalchemy as sa
 from msgspec.structs import replace
 
 from evalstore import arguments
-from evalstore.db import catalog, views
+from evalstore.db import catalog, schema, views
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError, unknown_name
@@ -16,12 +17,13 @@ from evalstore.rows import MetricRow, fields_of
 from evalstore.scoring.metric_catalog import MetricCatalog, custom_name, sql_metrics
 from evalstore.scoring.selection import describe
 from evalstore.tasks import TASKS
-from evalstore.tasks.metric import Metric, named
+from evalstore.tasks.metric import Metric, named, unscaled
 
 _ANY_TASK = "any"
 
 
 def metrics(database: Database, name: str | None) -> Rows[MetricRow]:
+    """Lists every metric with its task, or those of one name with their SQL."""
     known: list[tuple[str, Metric]] = [(task, metric) for task in TASKS for metric in TASKS[task].metrics]
     if not database.backend.is_vacant():
         with database.read() as session:
@@ -39,6 +41,7 @@ def metrics(database: Database, name: str | None) -> Rows[MetricRow]:
 
 
 def _in_store(session: Session) -> list[tuple[str, Metric]]:
+    """Lists the store's logged, Python and SQL metrics, each with its task."""
     found = {
         (dataset.task, metric.name): metric
         for dataset in catalog.all_datasets(session)
@@ -48,7 +51,7 @@ def _in_store(session: Session) -> list[tuple[str, Metric]]:
 
 
 def _sql_of(metric: Metric) -> str | None:
-    """The metric's own view, then the other metric views and the step that it builds on."""
+    """Gives the SQL that defines a metric: its own view, then the metric views and the step that it builds on."""
     if metric.is_custom:
         return metric.definition if metric.origin == "sql" else None
     names = [name for name in views.in_order([metric.view])[::-1] if views.defines_metric(name)] or [metric.view]
@@ -56,6 +59,7 @@ def _sql_of(metric: Metric) -> str | None:
 
 
 def add(database: Database, name: str, sql: str, description: str | None, lower_is_better: bool) -> Rows[MetricRow]:
+    """Checks a SQL metric and keeps it. A changed definition or direction makes a new revision."""
     from evalstore.scoring.custom import sql_rows
 
     name = custom_name(name)
@@ -64,15 +68,7 @@ def add(database: Database, name: str, sql: str, description: str | None, lower_
     description = arguments.text("The description", description or "") or (
         comment.removeprefix("--").strip() if comment.startswith("--") else "A SQL query"
     )
-    metric = Metric(
-        name=name,
-        label=name,
-        description=description,
-        origin="sql",
-        range=None,
-        lower_is_better=lower_is_better,
-        definition=definition,
-    )
+    metric = unscaled(name, "sql", description=description, lower_is_better=lower_is_better, definition=definition)
     with database.read() as session:
         sql_rows(session, metric)
     with database.write() as session:
@@ -84,15 +80,14 @@ def add(database: Database, name: str, sql: str, description: str | None, lower_
         earlier = sql_metrics(session).get(name)
         if earlier and (earlier.definition, earlier.lower_is_better) == (definition, lower_is_better):
             metric, note = replace(metric, revision=earlier.revision), f"No change to the definition of {name}."
-            session.execute(
-                f"update es_sql_metrics set description = :text where name = :name and revision = {earlier.revision}",
-                name=name,
-                text=description,
-            )
+            table = schema.sql_metrics
+            this_revision = (table.c.name == name) & (table.c.revision == earlier.revision)
+            session.execute(sa.update(table).where(this_revision).values(description=description))
         else:
             metric = replace(metric, revision=earlier.revision + 1 if earlier else 1)
             note = f"Added revision {metric.revision} of {name}. Use it with --metric {name}."
             columns = ("name", "revision", "definition", "description", "lower_is_better")
             session.insert("es_sql_metrics", [{column: getattr(metric, column) for column in columns}])
-            session.execute("update es_metrics set is_current = false where name = :name and origin = 'sql'", name=name)
+            older = (schema.metrics.c.name == name) & (schema.metrics.c.origin == "sql")
+            session.execute(sa.update(schema.metrics).where(older).values(is_current=False))
     return Rows([describe(_ANY_TASK, metric, sql=definition)], fields_of(MetricRow), notes=[note])

@@ -1,23 +1,31 @@
-"""`show`: one run on several metrics."""
+"""`show`, `items` and `compare --flips`: a run's results, by metric and item by item."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
 from evalstore import numbers
 from evalstore.db.catalog import Run
 from evalstore.db.database import Database
+from evalstore.db.query import relation
 from evalstore.errors import InputError, counted
 from evalstore.results import Rows
 from evalstore.rows import FlipRow, ItemRow, ScoreRow, Status, fields_of
 from evalstore.scoring.answers import Answers, Sample, status_of
+from evalstore.scoring.item_scores import (
+    SCORE_COLUMNS,
+)
 from evalstore.scoring.selection import Selection, open_selection
 from evalstore.scoring.slicing import Slicing
 from evalstore.scoring.summaries import differs
+from evalstore.tasks import TASKS
 from evalstore.tasks.metric import Metric
 
 
 def show(database: Database, dataset: str, name: str, wanted: Sequence[object], slicing: Slicing) -> Rows[ScoreRow]:
+    """Gives a run's score on each metric and slice."""
     with open_selection(database, dataset, slicing) as selection:
         run = selection.run(name)
         metrics = selection.metrics(wanted or selection.metric_catalog.default_names(run, selection.version))
@@ -58,16 +66,11 @@ def show(database: Database, dataset: str, name: str, wanted: Sequence[object], 
                     )
                 )
     fields = fields_of(ScoreRow, slice=bool(slicing.by))
-    notes = (
-        ["An empty answer counts towards accuracy where nothing matches."]
-        if "total_empty" in selection.described
-        else []
-    )
+    notes = [metric.note for metric in metrics if metric.note]
     title = f"{run.name} on {selection.title}"
     return Rows(rows, fields, title=title, notes=notes, warnings=selection.warnings, metrics=selection.described)
 
 
-_RANKED_SHOWN = 10
 _ROUNDING = 1e-12
 
 # By item truth id, in the truth's order: the value and whether the prediction was usable. None where there is no score.
@@ -75,11 +78,12 @@ ItemValues = dict[int, tuple[float, bool] | None]
 
 
 def items(database: Database, dataset: str, name: str, wanted: object, slicing: Slicing, wrong: bool) -> Rows[ItemRow]:
+    """Lists a run's items, each with its score, prediction and truth. `wrong` leaves out those with a full score."""
     with open_selection(database, dataset, slicing) as selection:
         run, metric = selection.run(name), item_metric(selection, [] if wanted is None else [wanted])
         values = item_values(selection, run, metric)
         answers = Answers(selection.session, selection.version)
-        samples = answers.of(run, depth_for(selection, metric))
+        samples = answers.of(run, selection.shown_candidates(metric))
         rows = []
         for item_truth_id, score in values.items():
             item, given = answers.item_truths[item_truth_id].item, samples.get(item_truth_id, [])
@@ -108,13 +112,14 @@ def items(database: Database, dataset: str, name: str, wanted: object, slicing: 
 def flips(
     database: Database, dataset: str, a: str, b: str, wanted: Sequence[object], slicing: Slicing
 ) -> Rows[FlipRow]:
+    """Lists the items on which two runs score differently, with both predictions."""
     if slicing.by or len(wanted) > 1:
         raise InputError("--flips lists items on one metric, and takes no --by. Use --where for one slice.")
     with open_selection(database, dataset, slicing) as selection:
         runs, metric = (selection.run(a), selection.run(b)), item_metric(selection, wanted)
         first, second = (item_values(selection, run, metric) for run in runs)
         answers = Answers(selection.session, selection.version)
-        samples = [answers.of(run, depth_for(selection, metric)) for run in runs]
+        samples = [answers.of(run, selection.shown_candidates(metric)) for run in runs]
         rows = []
         for item_truth_id, before in first.items():
             after = second[item_truth_id]
@@ -146,39 +151,36 @@ def flips(
 
 
 def item_metric(selection: Selection, wanted: Sequence[object]) -> Metric:
-    """The metric named, else the primary one, else where that is no mean the task's plain one."""
+    """Chooses the metric for item scores: the named one, else the primary, or the task's plain one if that has none."""
     (metric,) = selection.metrics(wanted)
     if not metric.has_item_values and not wanted:
-        (metric,) = selection.metrics(["f1" if selection.version.dataset.task == "qa" else "accuracy"])
+        (metric,) = selection.metrics([TASKS[selection.version.dataset.task].plain_metric])
     if not metric.has_item_values:
         raise InputError(f"{metric.name} is no mean over items, so items have no value on it. Choose another --metric.")
     return metric
 
 
 def item_values(selection: Selection, run: Run, metric: Metric) -> ItemValues:
+    """Reads a run's score on each chosen item."""
     selection.scores([run], [metric])
     if run.location is not None:
         selection.warnings.append(f"The predictions of {run.name} lie outside the store, at {run.location}.")
     query = selection.source.query([run], [metric], selection.slicing)
-    subset = "" if metric.has_answer is None else f"where i.has_answer = {metric.has_answer}"
-    rows = selection.session.rows(
-        query.sql(
-            "select i.item_truth_id, s.value, s.answered from chosen_items i"
-            f" left join counted_scores s on i.item_truth_id = s.item_truth_id {subset} order by i.place"
-        ),
-        **query.params,
+    items = relation("chosen_items", "item_truth_id", "place", "has_answer")
+    scores = relation("counted_scores", *SCORE_COLUMNS)
+    select = (
+        sa.select(items.c.item_truth_id, scores.c.value, scores.c.answered)
+        .outerjoin_from(items, scores, items.c.item_truth_id == scores.c.item_truth_id)
+        .order_by(items.c.place)
     )
+    if metric.has_answer is not None:
+        select = select.where(items.c.has_answer == metric.has_answer)
+    rows = selection.session.rows(query.statement(select))
     return {item_truth_id: None if value is None else (value, answered) for item_truth_id, value, answered in rows}
 
 
-def depth_for(selection: Selection, metric: Metric) -> int:
-    """How many candidates to show: those that the metric looks at, within reason."""
-    if selection.version.dataset.task == "ranking":
-        return min(metric.cutoff or _RANKED_SHOWN, _RANKED_SHOWN)
-    return 1 if metric.passes else metric.cutoff or 1
-
-
 def _status(run: Run, metric: Metric, samples: Sequence[Sample], score: tuple[float, bool] | None) -> Status:
+    """Says whether an item was answered. Of an external run, only its score can tell."""
     if run.location is not None:
         return "answered" if score is None or score[1] else "missing"
     status = status_of(samples)

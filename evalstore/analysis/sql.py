@@ -20,6 +20,7 @@ from evalstore.rows import SqlRow
 
 
 def whole(database: Database, query: str, timeout: float) -> Rows[SqlRow]:
+    """Runs the query and returns all its rows."""
     _check(query, timeout)
     with database.read() as session, session.untrusted(query, timeout) as (columns, rows):
         names = _distinct(columns)
@@ -28,7 +29,7 @@ def whole(database: Database, query: str, timeout: float) -> Rows[SqlRow]:
 
 @contextmanager
 def stream(database: Database, query: str, timeout: float) -> Iterator[tuple[list[str], Iterator[Sequence[Any]]]]:
-    """The query runs in a thread, so neither its time limit nor its lock depends on how fast the rows are read."""
+    """Streams the rows from a thread, so that neither time limit nor lock depends on how fast they are read."""
     _check(query, timeout)
     spool, abandoned = Spool(), threading.Event()
     sessions: list[Session] = []
@@ -71,7 +72,7 @@ def _check(query: str, timeout: float) -> None:
 
 
 def _distinct(columns: Sequence[str]) -> list[str]:
-    """Rows become JSON objects, in which a repeated name would hide a column."""
+    """Numbers repeated column names, which would hide each other in a JSON object."""
     names: list[str] = []
     for column in columns:
         name, number = column, 0
@@ -97,7 +98,7 @@ class Spool:
         self._error: BaseException | None = None
 
     def add(self, rows: Iterable[Sequence[Any]]) -> None:
-        """Returns early once the reader has left."""
+        """Adds rows for the reader, and returns early once the reader has left."""
         remaining = iter(rows)
         while batch := list(islice(remaining, _ROWS_AT_ONCE)):
             packed = pickle.dumps(batch, pickle.HIGHEST_PROTOCOL)
@@ -115,7 +116,7 @@ class Spool:
                 self._changed.notify()
 
     def end(self, error: BaseException | None = None) -> None:
-        """The reader gets the error after the rows that came before it."""
+        """Ends the rows. The reader gets the error after the rows that came before it."""
         with self._changed:
             self._ended, self._error = True, error
             self._changed.notify()

@@ -24,6 +24,7 @@ from evalstore.tasks.metric import Metric
 
 
 def suite(database: Database, pattern: str, request: Request, micro: bool) -> Rows[SuiteRow]:
+    """Ranks models by the average of their scores on a suite's datasets."""
     if request.significance or request.slicing.by:
         raise InputError("--significance and --by work on one dataset, not on a suite.")
     by_model: dict[str, list[list[Score]]] = {}
@@ -75,6 +76,7 @@ def suite(database: Database, pattern: str, request: Request, micro: bool) -> Ro
 
 
 def members(session: Session, pattern: str) -> list[Version]:
+    """Finds the versions that a pattern names: datasets parted by commas, with `*` and `@LABEL`."""
     names = [dataset.name for dataset in catalog.all_datasets(session)]
     versions: dict[str, Version] = {}
     for part in pattern.split(","):
@@ -99,6 +101,7 @@ def _require_averageable(metrics: Sequence[Metric], micro: bool) -> None:
 
 
 def _average(model: str, metric: Metric, scores: Sequence[Score], datasets: int, micro: bool) -> SuiteRow:
+    """Averages a model's scores over the datasets, with an interval. A dataset without a score leaves it undefined."""
     # A dataset without such items adds nothing to a micro average, but leaves a macro average undefined.
     empty = sum(micro and score.n == 0 for score in scores)
     known = [(score, score.value) for score in scores if score.value is not None]

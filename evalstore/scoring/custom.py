@@ -1,4 +1,4 @@
-"""Computes item scores with users' own metrics."""
+"""Users' own metrics: computes their item scores, loads their functions, and tells when one has changed."""
 
 from __future__ import annotations
 
@@ -18,13 +18,20 @@ from hashlib import blake2b
 from types import CodeType, FunctionType, MethodType
 from typing import Any, TypeAlias
 
+import sqlalchemy as sa
+
 from evalstore.custom import Item, Prediction, PythonMetric
-from evalstore.db import views
+from evalstore.db import schema
 from evalstore.db.catalog import Run, Version
+from evalstore.db.query import Query, with_ids
 from evalstore.db.session import Session
 from evalstore.errors import InputError
 from evalstore.scoring.answers import Answers, Sample, status_of
-from evalstore.scoring.item_scores import batches, scoped_query
+from evalstore.scoring.item_scores import (
+    batches,
+    scoped_query,
+)
+from evalstore.tasks import TASKS
 from evalstore.tasks.metric import Metric
 
 # Item truth id, value, answered.
@@ -36,6 +43,7 @@ _SQL_TIME_LIMIT = 600
 def item_scores(
     session: Session, version: Version, runs: Sequence[Run], metric: Metric
 ) -> Iterator[tuple[Run, list[ItemScore]]]:
+    """Computes each run's item scores with a user's function or SQL."""
     if not runs:
         return
     answers = Answers(session, version)
@@ -54,11 +62,12 @@ Computed: TypeAlias = Iterator[tuple[Run, dict[int, list[Sample]], dict[int, flo
 
 
 def _unusable(metric: Metric) -> float | None:
-    """On a loss, 0 would reward a missing prediction."""
+    """Gives the score of a missing or invalid prediction: 0, but none on a loss, where 0 would reward it."""
     return None if metric.lower_is_better else 0.0
 
 
 def _mean(values: Sequence[float | None]) -> float | None:
+    """Averages an item's sample scores. One unknown among them leaves the item without a score."""
     known = [value for value in values if value is not None]
     return math.fsum(known) / len(known) if len(known) == len(values) else None
 
@@ -73,6 +82,8 @@ def _number(value: Any) -> float:
 def _python_scores(
     session: Session, version: Version, runs: Sequence[Run], metric: Metric, answers: Answers
 ) -> Computed:
+    """Calls the function on each usable sample, and averages its values for each item."""
+
     def value_of(run: Run, item_truth_id: int, sample: Sample) -> float | None:
         if sample.status != "answered" or metric.function is None:
             return _unusable(metric)
@@ -89,8 +100,7 @@ def _python_scores(
 
     for run in runs:
         samples = answers.of(run)
-        # In matching, no rows are the empty answer.
-        absent = [Sample("answered", [], [], None, None)] if version.dataset.task == "matching" else []
+        absent = [Sample("answered", [], [], None, None)] if TASKS[version.dataset.task].absent_is_empty else []
         given = ((item_truth_id, samples.get(item_truth_id, absent)) for item_truth_id in answers.item_truths)
         yield run, samples, {key: _mean([value_of(run, key, one) for one in some]) for key, some in given if some}
 
@@ -111,6 +121,7 @@ def _public_item(answers: Answers, item_truth_id: int) -> Item:
 
 
 def _sql_scores(session: Session, version: Version, runs: Sequence[Run], metric: Metric, answers: Answers) -> Computed:
+    """Runs the user's query on batches of runs, and averages its values for each item."""
     item_truth_of = {
         copy: item_truth_id
         for item_truth_id, item_truth in answers.item_truths.items()
@@ -118,7 +129,7 @@ def _sql_scores(session: Session, version: Version, runs: Sequence[Run], metric:
     }
     for batch in batches(runs, version.n):
         values: dict[str, dict[int, dict[object, float | None]]] = {run.name: {} for run in batch}
-        for run_name, item, sample, value in sql_rows(session, metric, _scoped_views(version, batch)):
+        for run_name, item, sample, value in sql_rows(session, metric, _version_scope(version, batch)):
             if run_name not in values or (item_truth_id := item_truth_of.get(item)) is None:
                 continue
             of_item = values[run_name].setdefault(item_truth_id, {})
@@ -138,11 +149,11 @@ def _sql_scores(session: Session, version: Version, runs: Sequence[Run], metric:
 def _of_usable(
     values: dict[int, dict[Any, float | None]], samples: dict[int, list[Sample]], version: Version, metric: Metric
 ) -> dict[int, float | None]:
-    """Whatever the query says, an unusable prediction scores 0, and so does a sample that it passes over."""
+    """Averages the values by item. An unusable sample, or one that the query passes over, scores as a missing one."""
     result = {}
     for item_truth_id, by_sample in values.items():
         given = samples.get(item_truth_id, [])
-        if status_of(given) != "answered" and version.dataset.task != "matching":
+        if status_of(given) != "answered" and not TASKS[version.dataset.task].absent_is_empty:
             continue
         if all(sample is None for _, sample in by_sample) or not given:
             result[item_truth_id] = _mean(list(by_sample.values()))
@@ -157,9 +168,10 @@ def _of_usable(
     return result
 
 
-def sql_rows(session: Session, metric: Metric, scope: str | None = None) -> list[tuple[str, str, object, object]]:
-    """Run, item, sample and value, from a query as confined as any user's. Without a scope it is only checked."""
-    statement = f"{scope or ''}select * from (\n{metric.definition}\n) as metric{'' if scope else ' limit 0'}"
+def sql_rows(session: Session, metric: Metric, scope: Query | None = None) -> list[tuple[str, str, object, object]]:
+    """Runs a SQL metric, confined as any user's query, for run, item, sample and value. No scope only checks it."""
+    select = metric.definition or ""
+    statement = scope.around_users_select(select) if scope else Query.columns_of_users_select(select)
     try:
         with session.untrusted(statement, _SQL_TIME_LIMIT) as (columns, rows):
             names = [column.lower() for column in columns]
@@ -172,17 +184,15 @@ def sql_rows(session: Session, metric: Metric, scope: str | None = None) -> list
         raise InputError(f"The metric {metric.name}: {error}") from None
 
 
-def _scoped_views(version: Version, runs: Sequence[Run]) -> str:
-    """A `with` clause in which the public views hold one version and these runs, so no query can mix versions."""
+def _version_scope(version: Version, runs: Sequence[Run]) -> Query:
+    """Starts a query whose public views hold one version and these runs, so that no metric can mix versions."""
     query = scoped_query(version, runs)
-    query.narrow("es_versions", f"version_id = {version.version_id}")
-    query.narrow("es_version_items", f"version_id = {version.version_id}")
+    for table in (schema.versions, schema.version_items):
+        query.narrow(table, with_ids(table, version_id=version.version_id))
     # Answers to an input that has since changed are missing.
-    query.narrow(
-        "es_items", f"dataset_id = {version.dataset.dataset_id} and item_id in (select item_id from es_item_truths)"
-    )
-    marker = "select 1 " + " ".join(f"from {name}" for name in views.public_view_names())
-    return query.sql(marker).removesuffix(marker)
+    is_current = schema.items.c.item_id.in_(sa.select(schema.item_truths.c.item_id))
+    query.narrow(schema.items, with_ids(schema.items, dataset_id=version.dataset.dataset_id) & is_current)
+    return query
 
 
 _PLAIN_VALUES = (type(None), int, float, complex, str, bytes, Decimal, Fraction, range)
@@ -201,7 +211,7 @@ def load(reference: str) -> object:
 
 
 def digest(metric: PythonMetric) -> str:
-    """Covers the function, and the helpers and constants that it reaches, apart from installed libraries."""
+    """Hashes the function, and the helpers and constants that it reaches, apart from installed libraries."""
     parts = [repr(metric.version), repr(metric.lower_is_better)]
     # The metric's own code counts even where it is installed as a library.
     function = metric.function
@@ -214,6 +224,7 @@ def digest(metric: PythonMetric) -> str:
 
 
 def _describe(value: object, seen: set[int]) -> Iterator[str]:
+    """Yields texts that change whenever the value does. `seen` ends circular references."""
     if isinstance(value, _PLAIN_VALUES):
         yield repr(value)
     elif isinstance(value, re.Pattern):
@@ -280,6 +291,7 @@ def _code_objects(code: CodeType) -> Iterator[CodeType]:
 
 
 def _is_users(value: object) -> bool:
+    """Whether a module, class or function is the user's own, and not of a library."""
     name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None) or ""
     if name.partition(".")[0] in (*sys.stdlib_module_names, "evalstore"):
         return False

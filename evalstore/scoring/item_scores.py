@@ -1,79 +1,36 @@
-"""Computes item scores from the metric views."""
+"""Builds the selects that compute item scores from the metric views, on any engine."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+import sqlalchemy as sa
+
+from evalstore.db import schema
 from evalstore.db.catalog import Run, Version
-from evalstore.db.query import Query
-from evalstore.db.schema import metadata
-from evalstore.db.views import among
-from evalstore.tasks.metric import Metric
+from evalstore.db.query import Condition, Query, Select, relation, with_ids
+from evalstore.db.session import among
+from evalstore.tasks.metric import REDUCERS, Metric, Parameter, Reducer
 
 # Keeps the memory of one statement bounded, however many runs there are.
 ROWS_AT_ONCE = 4_000_000
 
+SCORE_COLUMNS = tuple(schema.item_scores.columns.keys())
 
-SCORE_COLUMNS = "run_id, metric_id, item_truth_id, value, answered, bucket, weight"
-NO_PARTS = "cast(null as double precision) as bucket, cast(null as double precision) as weight"
-
-
-def scoped_query(version: Version, runs: Sequence[Run], except_those_of: int | None = None) -> Query:
-    """A query that sees only these runs and this version's item truths, less those that another version has."""
-    query = Query()
-    of_dataset = f"dataset_id = {version.dataset.dataset_id}"
-    of_runs = among("run_id", (run.run_id for run in runs))
-    for name, table in metadata.tables.items():
-        if "run_id" in table.columns and name not in ("es_item_scores", "es_run_scores"):
-            query.narrow(name, of_runs)
-        elif "dataset_id" in table.columns:
-            query.narrow(name, of_dataset)
-    members = f"select item_truth_id from es_version_items where version_id = {version.version_id}"
-    if except_those_of is not None:
-        members += f" except select item_truth_id from es_version_items where version_id = {except_those_of}"
-    query.narrow("es_item_truths", f"{of_dataset} and item_truth_id in ({members})")
-    return query
+_REAL: sa.DOUBLE_PRECISION[float] = sa.DOUBLE_PRECISION()
+_PART_COLUMNS = ("bucket", "weight")
+_PARAMETER_TYPES: dict[type, sa.types.TypeEngine[Any]] = {int: sa.BigInteger(), float: _REAL, str: sa.String()}
 
 
-def select_item_scores(query: Query, metrics: Sequence[Metric], runs: Sequence[Run]) -> str:
-    """A select of SCORE_COLUMNS for the query's scope. The metrics are item metrics that views define."""
-    if cutoffs := sorted({metric.cutoff for metric in metrics if metric.cutoff and not metric.passes}):
-        query.define(
-            "es_cutoffs", " union all ".join(f"select cast({cutoff} as bigint) as cutoff" for cutoff in cutoffs)
-        )
-    samples = defaultdict(list)
-    for metric in metrics:
-        step = "pass" if metric.passes else "part" if metric.is_pooled else "mean"
-        samples[step].append(_sample_scores(metric))
-    for step, selects in samples.items():
-        query.define(f"{step}_samples", "\nunion all\n".join(selects))
-    means = "select run_id, metric_id, item_truth_id, value, answered, " + NO_PARTS
-    repeated = any(run.most_samples > 1 for run in runs)
-    reduced = {
-        # The mean of one sample is that sample.
-        "mean": f"{means} from mean_of_samples" if repeated else f"{means} from mean_samples where value is not null",
-        "pass": f"{means} from pass_at_k",
-        "part": f"select {SCORE_COLUMNS} from parts_of_samples",
-    }
-    return "\nunion all\n".join(reduced[step] for step in samples)
-
-
-def _sample_scores(metric: Metric) -> str:
-    source = metric.passes or metric
-    columns = f"run_id, {metric.metric_id} as metric_id, item_truth_id, sample, answered"
-    columns += f", cast({source.column} as double precision) as value"
-    if metric.passes:
-        columns += f", {metric.cutoff} as cutoff"
-    if metric.is_pooled:
-        columns += ", cast(bucket as double precision) as bucket, cast(weight as double precision) as weight"
-    select = f"select {columns} from {source.view}"
-    if source.origin == "logged":
-        return f"{select} where metric_id = {source.metric_id}"
-    return f"{select} where cutoff = {source.cutoff}" if source.cutoff else select
+def item_metrics(metrics: Iterable[Metric]) -> list[Metric]:
+    """Lists, once each, the metrics whose item scores these metrics are made from."""
+    return list({metric.item_metric.metric_id: metric.item_metric for metric in metrics}.values())
 
 
 def batches(runs: Sequence[Run], items: int, share_of_predictions: float = 1) -> Iterator[list[Run]]:
+    """Splits the runs into groups of about ROWS_AT_ONCE rows. A run has its items or that share of its predictions."""
     batch: list[Run] = []
     rows = 0.0
     for run in sorted(runs, key=lambda run: run.run_id):
@@ -87,5 +44,85 @@ def batches(runs: Sequence[Run], items: int, share_of_predictions: float = 1) ->
         yield batch
 
 
-def item_metrics(metrics: Iterable[Metric]) -> list[Metric]:
-    return list({metric.item_metric.metric_id: metric.item_metric for metric in metrics}.values())
+def rows_of(table: sa.FromClause, runs: Iterable[Run], metrics: Iterable[Metric], **ids: int) -> Condition:
+    """Keeps the rows of a table of scores that belong to these runs and metrics, and have any other ids given."""
+    return with_ids(table, **ids, run_id=(run.run_id for run in runs), metric_id=(each.metric_id for each in metrics))
+
+
+def item_truths_of(version_id: int, except_those_of: int | None = None) -> Select:
+    """Selects the ids of a version's item truths, less those that another version has."""
+    members = schema.version_items
+    own = sa.select(members.c.item_truth_id).where(with_ids(members, version_id=version_id))
+    return own if except_those_of is None else sa.except_(own, item_truths_of(except_those_of))
+
+
+def scoped_query(version: Version, runs: Sequence[Run], except_those_of: int | None = None) -> Query:
+    """Starts a query that sees only these runs and this version's item truths, less those that another version has."""
+    query = Query()
+    of_dataset = among(sa.column("dataset_id"), [version.dataset.dataset_id])
+    of_runs = among(sa.column("run_id"), (run.run_id for run in runs))
+    for table in schema.metadata.tables.values():
+        if "run_id" in table.columns and table not in (schema.item_scores, schema.run_scores):
+            query.narrow(table, of_runs)
+        elif "dataset_id" in table.columns:
+            query.narrow(table, of_dataset)
+    in_version = schema.item_truths.c.item_truth_id.in_(item_truths_of(version.version_id, except_those_of))
+    query.narrow(schema.item_truths, of_dataset & in_version)
+    return query
+
+
+def define_computed_scores(query: Query, metrics: Sequence[Metric], runs: Sequence[Run]) -> sa.TableClause:
+    """Adds `computed_scores` to the query: the item scores of item metrics that views define, in SCORE_COLUMNS."""
+    arguments: dict[str, dict[Parameter, None]] = defaultdict(dict)
+    by_reducer: dict[Reducer, list[Metric]] = defaultdict(list)
+    for metric in metrics:
+        by_reducer[REDUCERS[metric.reducer]].append(metric)
+        for parameter in (metric.reduces or metric).parameters:
+            arguments[parameter.relation][parameter] = None
+    for name, parameters in arguments.items():
+        query.define(name, sa.union_all(*(sa.select(_argument(parameter)) for parameter in parameters)))
+    has_repeats = any(run.most_samples > 1 for run in runs)
+    selects = []
+    for reducer, some in by_reducer.items():
+        samples = query.define(reducer.samples, sa.union_all(*(_sample_scores(metric, reducer) for metric in some)))
+        if reducer.keeps_single_sample and not has_repeats:
+            selects.append(select_scores(samples).where(samples.c.value.is_not(None)))
+        else:
+            columns = (name for name in SCORE_COLUMNS if name in samples.c)
+            selects.append(select_scores(relation(reducer.step, *columns)))
+    return query.define("computed_scores", sa.union_all(*selects))
+
+
+def select_scores(source: sa.FromClause, **constants: int) -> sa.Select[Any]:
+    """Selects SCORE_COLUMNS. Those that the source lacks are the given constants, or else null."""
+    return sa.select(
+        *(
+            source.c[name]
+            if name in source.c
+            else (sa.literal(constants[name]) if name in constants else sa.cast(sa.null(), _REAL)).label(name)
+            for name in SCORE_COLUMNS
+        )
+    )
+
+
+def _sample_scores(metric: Metric, reducer: Reducer) -> sa.Select[Any]:
+    """Selects a metric's rows for its reducer's input."""
+    source = metric.reduces or metric
+    select = sa.select(
+        sa.column("run_id"),
+        sa.literal(metric.metric_id).label("metric_id"),
+        *map(sa.column, ("item_truth_id", "sample", "answered")),
+        sa.cast(sa.column(source.column), _REAL).label("value"),
+        *map(_argument, metric.parameters if metric.reduces else ()),
+        *(
+            sa.cast(sa.column(name), _REAL).label(name) if name in _PART_COLUMNS else sa.column(name)
+            for name in reducer.columns
+        ),
+    ).select_from(relation(source.view))
+    if source.origin == "logged":
+        return select.where(sa.column("metric_id") == source.metric_id)
+    return select.where(*(sa.column(parameter.name) == parameter.value for parameter in source.parameters))
+
+
+def _argument(parameter: Parameter) -> sa.Label[Any]:
+    return sa.cast(parameter.value, _PARAMETER_TYPES[parameter.dtype]).label(parameter.name)

@@ -1,32 +1,39 @@
-"""The metrics that a dataset can be scored with, and their rows in the store."""
+"""Finds the metrics that a dataset can be scored with, and keeps their rows in the store."""
 
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+import sqlalchemy as sa
 from msgspec.structs import replace
 
 from evalstore.custom import PythonMetric
+from evalstore.db import schema
 from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.errors import InputError, unknown_name
 from evalstore.tasks import TASKS
-from evalstore.tasks.metric import Metric, named
+from evalstore.tasks.metric import Metric, named, unscaled
 
 _FUNCTION_REFERENCE = re.compile(r"[\w.]+:\w+")
 
 
 class MetricCatalog:
+    """Finds a dataset's metrics by name, and numbers them. One without a row gets a negative id."""
+
     def __init__(self, session: Session, dataset: Dataset) -> None:
         self._session, self._dataset = session, dataset
         self._temporary_ids: dict[tuple[str, str, int], int] = {}
-        self._rows = self._read_rows()
+        self._of_dataset = with_ids(schema.metrics, dataset_id=dataset.dataset_id)
+        self.rows = self._read_rows()  # of `es_metrics`
 
     def find(self, wanted: object) -> Metric:
-        """A metric by name, as `module:function`, or as the function itself."""
+        """Finds a metric by its name, as `module:function`, or as the function itself."""
         metric = self._named(wanted) if isinstance(wanted, str) else self._of_function(wanted)
         if metric is None:
             raise unknown_name(
@@ -35,7 +42,7 @@ class MetricCatalog:
         return self._with_ids(metric)
 
     def chosen(self, wanted: Sequence[object], version: Version) -> list[Metric]:
-        """The metrics named, without repeats, or else the version's primary one."""
+        """Finds the wanted metrics, without repeats, or else the version's primary one."""
         metrics: dict[str, Metric] = {}
         for metric in map(self.find, wanted or [version.settings.primary]):
             if metrics.setdefault(metric.name, metric).metric_id != metric.metric_id:
@@ -43,37 +50,51 @@ class MetricCatalog:
         return list(metrics.values())
 
     def default_names(self, run: Run, version: Version) -> tuple[str, ...]:
-        """What is stored for the run, and shown for it unless metrics are named."""
+        """Names the metrics that are stored for the run, and shown for it unless others are named."""
         names = TASKS[self._dataset.task].default_metrics(run)
-        names += [row.name for row in self._rows if row.is_kept and row.is_current]
-        names += [row.name for row in self._rows if (run.run_id, row.metric_id) in self.reported]
+        names += [row.name for row in self.rows if row.is_kept and row.is_current]
+        names += [row.name for row in self.rows if (run.run_id, row.metric_id) in self.reported]
         return tuple(dict.fromkeys(names if version.settings.primary in names else [version.settings.primary, *names]))
+
+    def by_defaults(
+        self, runs: Sequence[Run], version: Version, wanted: Sequence[object] = ()
+    ) -> list[tuple[list[Metric], list[Run]]]:
+        """Groups the runs by their default metrics. Gives each group those and the `wanted` ones, but no user's own."""
+        groups = defaultdict(list)
+        for run in runs:
+            groups[self.default_names(run, version)].append(run)
+        return [
+            ([metric for metric in map(self.find, (*names, *wanted)) if not metric.is_custom], alike)
+            for names, alike in groups.items()
+        ]
 
     @cached_property
     def reported(self) -> dict[tuple[int, int], float | None]:
         """The harness's own figure, by run id and metric id, for every metric that a run logged."""
-        if not any(row.origin == "logged" for row in self._rows):
+        if not any(row.origin == "logged" for row in self.rows):
             return {}
+        logged = schema.logged_metrics
         rows = self._session.rows(
-            "select l.run_id, l.metric_id, l.reported from es_logged_metrics l"
-            f" join es_metrics m on l.metric_id = m.metric_id where m.dataset_id = {self._dataset.dataset_id}"
+            sa.select(logged.c.run_id, logged.c.metric_id, logged.c.reported)
+            .join(schema.metrics, logged.c.metric_id == schema.metrics.c.metric_id)
+            .where(self._of_dataset)
         )
         return {(run_id, metric_id): value for run_id, metric_id, value in rows}
 
     def in_store(self) -> list[Metric]:
-        """The logged metrics, and the Python ones whose scores are stored."""
-        return [_of_row(row) for row in self._rows if row.is_current and row.origin in ("logged", "python")]
+        """Lists the logged metrics, and the Python ones whose scores are stored."""
+        return [metric_of_row(row) for row in self.rows if row.is_current and row.origin in ("logged", "python")]
 
     def current(self) -> list[Metric]:
-        """Every metric that has a row and has not been redefined since."""
-        return [self.find(row.name) for row in self._rows if row.is_current]
+        """Lists every metric that has a row and has not been redefined since."""
+        return [self.find(row.name) for row in self.rows if row.is_current]
 
     def stored_sql_metrics(self) -> list[Metric]:
-        """The newest revision of each SQL metric of which this dataset has stored any."""
-        return [self.find(name) for name in {row.name: None for row in self._rows if row.origin == "sql"}]
+        """Lists the newest revision of each SQL metric of which this dataset has stored any scores."""
+        return [self.find(name) for name in {row.name: None for row in self.rows if row.origin == "sql"}]
 
     def refreshed(self, metric: Metric) -> Metric:
-        """A user's metric that was found in an earlier transaction, as this one numbers it."""
+        """Numbers the revision of a user's metric again, since it was found in an earlier transaction."""
         if metric.origin == "python":
             return replace(metric, revision=self._python_revision(metric.name, metric.definition))
         if self.find(metric.name).revision != metric.revision:
@@ -91,34 +112,34 @@ class MetricCatalog:
             values |= {"metric_id": metric_id, "item_metric_id": base.metric_id if base else metric_id}
             values |= {"dataset_id": self._dataset.dataset_id, "is_current": True, "is_kept": keep}
             self._session.insert("es_metrics", [values])
-        namesakes = [other for other in self._rows if other.name == metric.name and other is not row]
+        namesakes = [other for other in self.rows if other.name == metric.name and other is not row]
         if (row and (not row.is_current or keep > row.is_kept)) or any(other.is_current for other in namesakes):
+            is_kept = keep or any(other.is_kept for other in self.rows if other.name == metric.name)
             self._session.execute(
-                f"update es_metrics set is_current = (metric_id = {metric_id}), is_kept = :keep"
-                f" where dataset_id = {self._dataset.dataset_id} and name = :name",
-                name=metric.name,
-                keep=keep or any(other.is_kept for other in self._rows if other.name == metric.name),
+                sa.update(schema.metrics)
+                .where(self._of_dataset, schema.metrics.c.name == metric.name)
+                .values(is_current=schema.metrics.c.metric_id == metric_id, is_kept=is_kept)
             )
         elif row:
             return self._with_ids(metric)
-        self._rows = self._read_rows()
+        self.rows = self._read_rows()
         return self._with_ids(metric)
 
     def register_logged(self, name: str, lower_is_better: bool) -> Metric:
+        """Registers a metric that a log brings, unless another kind of metric has its name."""
         known = self._current(name, "logged")
-        if known is None and (any(row.name == name for row in self._rows) or name in sql_metrics(self._session)):
+        if known is None and (any(row.name == name for row in self.rows) or name in sql_metrics(self._session)):
             raise InputError(f"The logged metric {name!r} has the name of another metric. Rename it in the file.")
         return self.register(known or _logged(name, lower_is_better))
 
     def _read_rows(self) -> Sequence[Any]:
         return self._session.rows(
-            "select metric_id, name, revision, origin, lower_is_better, is_current, is_kept, description, definition"
-            f" from es_metrics where dataset_id = {self._dataset.dataset_id} order by metric_id"
+            sa.select(schema.metrics).where(self._of_dataset).order_by(schema.metrics.c.metric_id)
         )
 
     def _row_of(self, metric: Metric) -> Any:
         key = (metric.name, metric.origin, metric.revision)
-        return next((row for row in self._rows if (row.name, row.origin, row.revision) == key), None)
+        return next((row for row in self.rows if (row.name, row.origin, row.revision) == key), None)
 
     def _with_ids(self, metric: Metric) -> Metric:
         row = self._row_of(metric)
@@ -157,12 +178,10 @@ class MetricCatalog:
             raise InputError(
                 f"There is another metric named {name!r}. Use @evalstore.metric(name=...) to rename yours."
             )
-        return Metric(
-            name=name,
-            label=name,
+        return unscaled(
+            name,
+            "python",
             description=(marked.__doc__ or "A Python function").strip().partition("\n")[0],
-            origin="python",
-            range=None,
             lower_is_better=marked.lower_is_better,
             revision=self._python_revision(name, digest),
             definition=digest,
@@ -170,7 +189,7 @@ class MetricCatalog:
         )
 
     def _python_revision(self, name: str, digest: str | None) -> int:
-        earlier = {row.definition: row.revision for row in self._rows if (row.name, row.origin) == (name, "python")}
+        earlier = {row.definition: row.revision for row in self.rows if (row.name, row.origin) == (name, "python")}
         return int(earlier.get(digest, len(earlier) + 1))
 
     def _names(self) -> Iterable[str]:
@@ -178,33 +197,34 @@ class MetricCatalog:
 
 
 def custom_name(name: str) -> str:
+    """Checks the name of a user's metric, and puts it in lower case."""
     if not re.fullmatch(r"\w[\w./-]*", name):
         raise InputError(f"{name!r} cannot name a metric. Use letters, digits and _ . / - only.")
     return name.lower()
 
 
 def sql_metrics(session: Session) -> dict[str, Metric]:
-    """The newest revision of each."""
-    rows = session.rows("select * from es_sql_metrics order by name, revision")
-    return {row.name: Metric(label=row.name, origin="sql", range=None, **row._asdict()) for row in rows}
+    """Reads the newest revision of each SQL metric, by name."""
+    table = schema.sql_metrics
+    rows = session.rows(sa.select(table).order_by(table.c.name, table.c.revision))
+    return {row.name: unscaled(origin="sql", **row._asdict()) for row in rows}
+
+
+def metric_of_row(row: Any) -> Metric:
+    """Makes a logged metric, or a user's without its function, from its row of `es_metrics`."""
+    if row.origin == "logged":
+        return replace(_logged(row.name, row.lower_is_better), metric_id=row.metric_id)
+    columns = ("name", "origin", "revision", "description", "definition", "lower_is_better", "metric_id")
+    return unscaled(**{name: getattr(row, name) for name in columns})
 
 
 def _logged(name: str, lower_is_better: bool) -> Metric:
-    return Metric(
-        name=name,
-        label=name,
+    return unscaled(
+        name,
+        "logged",
         description="Scores given by an imported log",
         view="es_logged_values",
         column="logged",
-        origin="logged",
-        range=None,
         lower_is_better=lower_is_better,
+        why_undefined="the truth changed a label that the harness used, or the log lacks these scores",
     )
-
-
-def _of_row(row: Any) -> Metric:
-    metric = replace(_logged(row.name, row.lower_is_better), metric_id=row.metric_id)
-    if row.origin == "logged":
-        return metric
-    stored = {name: getattr(row, name) for name in ("origin", "revision", "description", "definition")}
-    return replace(metric, view="", column="", **stored)

@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import sqlalchemy as sa
 
 from evalstore.db.catalog import Run
-from evalstore.scoring.item_scores import batches, scoped_query
+from evalstore.db.query import relation
+from evalstore.scoring.item_scores import (
+    SCORE_COLUMNS,
+    batches,
+    scoped_query,
+)
 from evalstore.scoring.slicing import Slicing, define_chosen_items, slice_name
 from evalstore.scoring.stats import bootstrap
 from evalstore.scoring.stats.paired import Difference, Floats, Integers, paired_test
@@ -29,6 +35,7 @@ class PairedScores:
         self._resampled: dict[int, Floats] = {}
 
     def add(self, run_id: int, rows: dict[str, np.typing.NDArray[np.float64]]) -> None:
+        """Lines up a run's rows of `counted_scores` with the items."""
         order = np.argsort(self.item_truth_ids)
         places = order[np.searchsorted(self.item_truth_ids, rows["item_truth_id"], sorter=order)]
         self.values[run_id] = np.full(len(order), np.nan)
@@ -39,6 +46,7 @@ class PairedScores:
             self._parts[run_id] = bootstrap.Parts(self.clusters[places], rows["bucket"], rows["value"], rows["weight"])
 
     def test(self, a: Run, b: Run, score_a: Score, score_b: Score) -> Difference | None:
+        """Tests run `b` against run `a`: by bootstrap on a pooled metric, else on the paired item scores."""
         if score_a.value is None or score_b.value is None:
             return None
         if self.metric.is_pooled:
@@ -66,22 +74,22 @@ class PairedScores:
 def paired_scores(
     source: ScoreSource, runs: Sequence[Run], metric: Metric, slicing: Slicing
 ) -> dict[str | None, PairedScores]:
-    """One for each slice that has items."""
+    """Reads the runs' item scores on the metric, for each slice that has items."""
     query = scoped_query(source.version, [])
-    define_chosen_items(query, source.version, slicing)
+    items = define_chosen_items(query, source.version, slicing).c
+    select = sa.select(items.item_truth_id, items.cluster_number, items.has_answer, items.slice).order_by(items.place)
     members: dict[str | None, list[tuple[int, int]]] = {}
-    for item_truth_id, cluster, has_answer, name in source.session.rows(
-        query.sql("select item_truth_id, cluster_number, has_answer, slice from chosen_items order by place"),
-        **query.params,
-    ):
+    for item_truth_id, cluster, has_answer, name in source.session.rows(query.statement(select)):
         if metric.has_answer in (None, has_answer):
             members.setdefault(slice_name(name), []).append((item_truth_id, cluster))
     result = {name: PairedScores(metric, *np.array(rows, dtype=np.intp).T) for name, rows in members.items()}
-    parts = ", coalesce(bucket, cast('-inf' as double precision)) as bucket, weight" if metric.is_pooled else ""
+    scores = relation("counted_scores", *SCORE_COLUMNS).c
+    select = sa.select(scores.run_id, scores.item_truth_id, scores.value, scores.answered)
+    if metric.is_pooled:
+        lowest = sa.cast(sa.literal_column("'-inf'"), sa.DOUBLE_PRECISION)
+        select = select.add_columns(sa.func.coalesce(scores.bucket, lowest).label("bucket"), scores.weight)
     for batch in batches(list({run.run_id: run for run in runs}.values()), source.version.n):
-        query = source.query(batch, [metric], slicing)
-        statement = query.sql(f"select run_id, item_truth_id, value, answered{parts} from counted_scores")
-        columns = source.session.arrays(statement, **query.params)
+        columns = source.session.arrays(source.query(batch, [metric], slicing).statement(select))
         for paired in result.values():
             in_slice = np.flatnonzero(np.isin(columns["item_truth_id"], paired.item_truth_ids))
             by_run = in_slice[np.argsort(columns["run_id"][in_slice], kind="stable")]

@@ -15,21 +15,8 @@ from evalstore.scoring import summaries
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE, Slicing, require_tags
 from evalstore.scoring.summaries import Score, Scores, ScoreSource
+from evalstore.tasks import TASKS
 from evalstore.tasks.metric import Metric
-
-_WHY_UNDEFINED = {
-    "es_qa_span_overlap": "it needs offsets in the predictions and in the truth",
-    "es_qa_best_threshold": "it needs no-answer scores",
-    "es_choice_top_k": "it needs logits for every answer",
-    "es_choice_length_normalized": "it needs logits for every answer, and the options' texts",
-    "es_choice_probabilities": "it needs logits, and a loss needs a usable prediction for every item",
-    "es_choice_calibration": "it needs usable logits for every item",
-    "es_matching_precision": "every answer is empty",
-    "es_matching_f1": "no query has a match or an answer",
-    "pass_at_k": "every item needs at least K samples, scored from 0 to 1",
-    "es_logged_values": "the truth changed a label that the harness used, or the log lacks these scores",
-    "": "it gave no value for some items",
-}
 
 
 class Selection:
@@ -48,13 +35,19 @@ class Selection:
         return self.version.title + self.slicing.describe()
 
     def run(self, name: str) -> Run:
+        """Finds a run by its name, or a model's latest."""
         return catalog.find_run(self.runs, name)
 
     def metrics(self, wanted: Sequence[object]) -> list[Metric]:
+        """Finds the wanted metrics, or else the version's primary one."""
         return self.metric_catalog.chosen(wanted, self.version)
 
+    def shown_candidates(self, metric: Metric) -> int:
+        """Says how many of a prediction's candidates to show beside its score on the metric."""
+        return TASKS[self.version.dataset.task].shown_candidates(metric)
+
     def scores(self, runs: Sequence[Run], metrics: Sequence[Metric], *, explain: bool = True) -> Scores:
-        """With `explain`, a warning says why any value is undefined."""
+        """Gives the runs' scores on each slice. With `explain`, a warning says why any value is undefined."""
         scores = summaries.scores(self.source, runs, metrics, self.slicing)
         for metric in metrics:
             found = [(run, of_slice[run.run_id, metric.metric_id]) for of_slice in scores.values() for run in runs]
@@ -65,17 +58,18 @@ class Selection:
         return scores
 
     def warn_of_coverage(self, scored: Iterable[tuple[Run, Score]]) -> None:
+        """Warns of the runs that have missing or invalid predictions."""
         short = {run.name: None for run, score in scored if score.value is not None and (score.answered or 0) < score.n}
         if short:
-            effect = "the empty answer" if self.version.dataset.task == "matching" else "0"
+            effect = "the empty answer" if TASKS[self.version.dataset.task].absent_is_empty else "0"
             self.warnings.append(
                 f"Not every run covers every item: {some(short)} {'has' if len(short) == 1 else 'have'} missing or "
                 f"invalid predictions, which count as {effect}."
             )
 
     def _warn_of_undefined(self, metric: Metric, found: Sequence[tuple[Run, Score]], explain: bool) -> None:
-        if metric.is_custom and (outside := {run.name: None for run, _ in found if run.location is not None}):
-            self.warnings.append(external_runs_warning(metric, list(outside)))
+        if metric.is_custom and (external := {run.name: None for run, _ in found if run.location is not None}):
+            self.warnings.append(external_runs_warning(metric, list(external)))
             found = [(run, score) for run, score in found if run.location is None]
         if pending := {run.name: run for run, score in found if score.pending}:
             how = "--metric MODULE:FUNCTION" if metric.origin == "python" else f"--metric {metric.name}"
@@ -86,13 +80,13 @@ class Selection:
             )
         undefined = {run.name: None for run, score in found if score.value is None and score.n and not score.pending}
         if undefined and explain:
-            reason = _WHY_UNDEFINED.get(metric.view, _WHY_UNDEFINED[""])
             self.warnings.append(
-                f"{metric.name} is undefined on {self.version.label} for {some(undefined, 3)}: {reason}."
+                f"{metric.name} is undefined on {self.version.label} for {some(undefined, 3)}: {metric.why_undefined}."
             )
 
 
 def external_runs_warning(metric: Metric, runs: Sequence[str]) -> str:
+    """Says why a user's metric has no value for external runs."""
     return (
         f"{metric.name} has no value for {some(runs, 3)}: your own metrics read predictions from the store, "
         "and those of a run ingested with --engine spark lie outside it."
@@ -101,6 +95,7 @@ def external_runs_warning(metric: Metric, runs: Sequence[str]) -> str:
 
 @contextmanager
 def open_selection(database: Database, dataset: str, slicing: Slicing = WHOLE) -> Iterator[Selection]:
+    """Opens a version for reading, given as `NAME` or `NAME@LABEL`."""
     with database.read() as session:
         version = catalog.find_version(session, dataset)
         require_tags(session, version, slicing)
@@ -108,6 +103,7 @@ def open_selection(database: Database, dataset: str, slicing: Slicing = WHOLE) -
 
 
 def describe(task: str, metric: Metric, values: Iterable[float | None] = (), sql: str | None = None) -> MetricRow:
+    """Makes a metric's public row. The values decide the unit of a metric that declares none."""
     known = [value for value in values if value is not None] or [0]
     is_fraction = metric.bounds(min(known), max(known)) == (0, 1)
     return MetricRow(
@@ -115,7 +111,7 @@ def describe(task: str, metric: Metric, values: Iterable[float | None] = (), sql
         metric=metric.name,
         description=metric.description,
         label=metric.label,
-        unit="count" if metric.is_count else "fraction" if is_fraction else "number",
+        unit=metric.unit or ("fraction" if is_fraction else "number"),
         lower_is_better=metric.lower_is_better,
         revision=metric.revision,
         sql=sql,
@@ -123,7 +119,7 @@ def describe(task: str, metric: Metric, values: Iterable[float | None] = (), sql
 
 
 def ranks(sort_keys: Sequence[float | None]) -> list[int | None]:
-    """1, 1, 3. An undefined value has no rank."""
+    """Ranks the keys from the highest, with ties as 1, 1, 3. An undefined value has no rank."""
     first: dict[float, int] = {}
     for place, key in enumerate(sorted((key for key in sort_keys if key is not None), reverse=True), 1):
         first.setdefault(key, place)

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import sqlalchemy as sa
 from msgspec import Struct
 
 from evalstore.arguments import value_text
+from evalstore.db import schema
 from evalstore.db.catalog import Version
-from evalstore.db.query import Query
+from evalstore.db.query import Query, with_ids
 from evalstore.db.session import Session
 from evalstore.errors import unknown_name
 
 
 class Slicing(Struct, frozen=True):
+    """The tags that choose which items count, and the tag by whose values they are reported apart."""
+
     where: dict[str, list[str]] = {}  # an item must have one of the values of every tag
     by: str | None = None
 
@@ -27,20 +31,28 @@ class Slicing(Struct, frozen=True):
         return bool(self.where or self.by)
 
     def describe(self) -> str:
+        """Words the filters for the end of a title."""
         return "".join(f", {tag} = {' or '.join(values)}" for tag, values in self.where.items())
 
 
 WHOLE = Slicing()
 
+# A mark before each value keeps a tag whose value is empty apart from no tag.
+_UNSLICED, _SLICE_MARK = sa.literal_column("''", sa.String), sa.literal_column("'='", sa.String)
+
 
 def require_tags(session: Session, version: Version, slicing: Slicing) -> None:
-    """A mistyped tag or value would otherwise give a report on no items."""
+    """Refuses a tag or a value that the version lacks, which would otherwise give a report on no items."""
     if not slicing:
         return
     known: dict[str, list[str]] = {}
+    tags, members = schema.item_tags, schema.version_items
     for name, value in session.rows(
-        "select distinct t.name, t.value from es_item_tags t join es_version_items m on t.item_truth_id = m.item_truth_id"
-        f" where t.dataset_id = {version.dataset.dataset_id} and m.version_id = {version.version_id} order by 1, 2"
+        sa.select(tags.c.name, tags.c.value)
+        .distinct()
+        .join(members, tags.c.item_truth_id == members.c.item_truth_id)
+        .where(with_ids(tags, dataset_id=version.dataset.dataset_id), with_ids(members, version_id=version.version_id))
+        .order_by(tags.c.name, tags.c.value)
     ):
         known.setdefault(name, []).append(value)
     for tag in [*slicing.where, *([slicing.by] if slicing.by else [])]:
@@ -51,32 +63,36 @@ def require_tags(session: Session, version: Version, slicing: Slicing) -> None:
                 raise unknown_name(f"value of the tag {tag} in {version.title}", value, known[tag])
 
 
-def define_chosen_items(query: Query, version: Version, slicing: Slicing) -> None:
-    """`chosen_items`: the labelled items that pass. `slice_name` reads its `slice`, which is never null."""
-    slice_column, join = "cast('' as varchar)", ""
+def define_chosen_items(query: Query, version: Version, slicing: Slicing) -> sa.TableClause:
+    """Adds `chosen_items` to the query: the labelled items that pass. `slice_name` reads its `slice`, never null."""
+    members, truths, tags = schema.version_items, schema.item_truths, schema.item_tags
+    joined = members.join(truths, members.c.item_truth_id == truths.c.item_truth_id)
+    slice_column: sa.ColumnElement[str] = sa.cast(_UNSLICED, sa.String)
     if slicing.by:
-        slice_column = "coalesce('=' || t.value, '')"
-        join = f"left join es_item_tags t on m.item_truth_id = t.item_truth_id and t.name = {query.bind(slicing.by)}"
-    conditions = "".join(
-        f" and m.item_truth_id in (select item_truth_id from es_item_tags where name = {query.bind(tag)}"
-        f" and value in ({', '.join(map(query.bind, values))}))"
+        by = tags.alias("by_tag")
+        joined = joined.outerjoin(by, (members.c.item_truth_id == by.c.item_truth_id) & (by.c.name == slicing.by))
+        slice_column = sa.func.coalesce(_SLICE_MARK.concat(by.c.value), _UNSLICED)
+    tagged = (
+        sa.select(tags.c.item_truth_id).where(tags.c.name == tag, tags.c.value.in_(values))
         for tag, values in slicing.where.items()
     )
-    query.define(
+    return query.define(
         "chosen_items",
-        f"select m.item_truth_id, m.place, m.cluster_number, r.has_answer, {slice_column} as slice"
-        f" from es_version_items m join es_item_truths r on m.item_truth_id = r.item_truth_id {join}"
-        f" where m.version_id = {version.version_id} and r.scored{conditions}",
+        sa.select(members.c.item_truth_id, members.c.place, members.c.cluster_number, truths.c.has_answer)
+        .add_columns(slice_column.label("slice"))
+        .select_from(joined)
+        .where(with_ids(members, version_id=version.version_id), truths.c.scored)
+        .where(*map(members.c.item_truth_id.in_, tagged)),
     )
 
 
 def slice_name(column: str) -> str | None:
-    """None stands for all the items, or under `by` for those without the tag."""
+    """Reads the column `slice`. None stands for all the items, or under `by` for those without the tag."""
     return column[1:] if column else None
 
 
 def slice_order(name: str | None) -> tuple[int, float, str]:
-    """Numbers by value, then texts, then the items without the tag."""
+    """Gives the key that sorts slices: numbers by value, then texts, then the items without the tag."""
     if name is None:
         return 2, 0, ""
     is_number = name.isascii() and name.removeprefix("-").replace(".", "", 1).isdigit()

@@ -5,10 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+import sqlalchemy as sa
+from msgspec import Struct
+
+from evalstore.db import schema
 from evalstore.db.catalog import Run, Version
+from evalstore.db.query import Select, with_ids
 from evalstore.db.session import Session
-from evalstore.db.views import among
-from evalstore.scoring.item_scores import SCORE_COLUMNS, batches, item_metrics, scoped_query, select_item_scores
+from evalstore.scoring.item_scores import (
+    batches,
+    define_computed_scores,
+    item_metrics,
+    item_truths_of,
+    rows_of,
+    scoped_query,
+)
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
 from evalstore.scoring.summaries import STORED_FIELDS, ScoreSource, computed_scores
@@ -17,57 +28,84 @@ from evalstore.tasks.metric import Metric
 Progress = Callable[[str, int, int], None]
 
 
+class Work(Struct):
+    """Runs to score with these item metrics, on the item truths of a version that `base` lacks."""
+
+    base: int | None  # the newest version on which they are already scored
+    metrics: list[Metric]
+    runs: list[Run]
+
+
+class Planner:
+    """Works out which item scores the runs lack on these versions, for the store or Spark to compute."""
+
+    def __init__(
+        self, session: Session, versions: Sequence[Version], runs: Sequence[Run], *, afresh: bool = False
+    ) -> None:
+        """`afresh` disregards stored scores."""
+        self._scored_on: dict[tuple[int, int], set[int]] = defaultdict(set)
+        if afresh:
+            return
+        table = schema.run_scores
+        # Of the other versions only the newest matters, so they make one group.
+        if_planned = sa.case((with_ids(table, version_id=(each.version_id for each in versions)), table.c.version_id))
+        for run_id, metric_id, version_id in session.rows(
+            sa.select(table.c.run_id, table.c.metric_id, sa.func.max(table.c.version_id))
+            .where(with_ids(table, run_id=(run.run_id for run in runs)))
+            .group_by(table.c.run_id, table.c.metric_id, if_planned)
+        ):
+            self._scored_on[run_id, metric_id].add(version_id)
+
+    def work(self, version: Version, runs: Sequence[Run], metrics: Sequence[Metric]) -> list[Work]:
+        """Groups the scores that are lacking on the version by their base, and from then on counts them as done."""
+        metrics = item_metrics(metrics)
+        groups: dict[tuple[int | None, tuple[int, ...]], list[Run]] = defaultdict(list)
+        for run in runs:
+            by_base = defaultdict(list)
+            for index, metric in enumerate(metrics):
+                scored_on = self._scored_on[run.run_id, metric.metric_id]
+                if version.version_id not in scored_on:
+                    by_base[max(scored_on, default=None)].append(index)
+                    scored_on.add(version.version_id)
+            for base, indexes in by_base.items():
+                groups[base, tuple(indexes)].append(run)
+        return [Work(base, [metrics[index] for index in indexes], some) for (base, indexes), some in groups.items()]
+
+
 def store_defaults(session: Session, version: Version, runs: Sequence[Run], progress: Progress) -> None:
     """Stores each run's default metrics, and the dataset's kept ones, where they are not stored yet."""
-    for metrics, alike in defaults_of(session, version, [run for run in runs if run.location is None]):
-        store(session, version, alike, metrics, progress)
-
-
-def defaults_of(session: Session, version: Version, runs: Sequence[Run]) -> list[tuple[list[Metric], list[Run]]]:
-    """The runs, in groups that have the same default metrics, which this registers."""
     metric_catalog = MetricCatalog(session, version.dataset)
-    groups = defaultdict(list)
-    for run in runs:
-        groups[metric_catalog.default_names(run, version)].append(run)
-    return [
-        ([metric_catalog.register(metric) for metric in map(metric_catalog.find, names) if not metric.is_custom], alike)
-        for names, alike in groups.items()
-    ]
+    for metrics, alike in metric_catalog.by_defaults([run for run in runs if run.location is None], version):
+        store(session, version, alike, [metric_catalog.register(metric) for metric in metrics], progress)
 
 
 def store(
     session: Session, version: Version, runs: Sequence[Run], metrics: Sequence[Metric], progress: Progress
 ) -> None:
-    """The metrics are registered ones that views define, and the runs' predictions are in the store."""
+    """Stores the item and run scores that are lacking, of registered metrics that views define. No run is external."""
     if not runs or not metrics:
         return
-    for base, some_metrics, some_runs in _unscored(session, version, runs, item_metrics(metrics)):
-        item_truths = (
-            version.n if base is None else _forget_shared_scores(session, version, base, some_metrics, some_runs)
-        )
-        done = 0
-        for batch in batches(some_runs, item_truths, item_truths / version.n) if item_truths else ():
-            progress("Scoring", done, len(some_runs))
-            query = scoped_query(version, batch, base)
-            query.define("computed_scores", select_item_scores(query, some_metrics, batch))
+    for work in Planner(session, [version], runs).work(version, runs, metrics):
+        item_truths, done = _prepare(session, version, work), 0
+        for batch in batches(work.runs, item_truths, item_truths / version.n) if item_truths else ():
+            progress("Scoring", done, len(work.runs))
+            query = scoped_query(version, batch, work.base)
+            scores = define_computed_scores(query, work.metrics, batch)
             # In this order they compress to a few bits each, and a read of one run skips the others' blocks.
-            select = query.sql("select * from computed_scores order by run_id, metric_id, item_truth_id")
-            session.execute(f"insert into es_item_scores ({SCORE_COLUMNS}) {select}")
+            select = sa.select(scores).order_by(scores.c.run_id, scores.c.metric_id, scores.c.item_truth_id)
+            session.execute(query.statement(select, into=schema.item_scores))
             done += len(batch)
-        progress("Scoring", len(some_runs), len(some_runs))
+        progress("Scoring", len(work.runs), len(work.runs))
     store_summaries(session, version, runs, metrics)
 
 
 def store_summaries(session: Session, version: Version, runs: Sequence[Run], metrics: Sequence[Metric]) -> None:
-    """Summarises item scores that are already stored for all of the version."""
+    """Stores the run scores that are lacking, from item scores that are stored for all of the version."""
     metrics = list({metric.metric_id: metric for metric in (*metrics, *item_metrics(metrics))}.values())
-    present = {
-        tuple(row)
-        for row in session.rows(
-            f"select run_id, metric_id from es_run_scores where version_id = {version.version_id}"
-            f" and {among('run_id', (run.run_id for run in runs))}"
-        )
-    }
+    table = schema.run_scores
+    select = sa.select(table.c.run_id, table.c.metric_id)
+    rows = session.rows(select.where(with_ids(table, version_id=version.version_id, run_id=(r.run_id for r in runs))))
+    present = set(map(tuple, rows))
     runs = [run for run in runs if any((run.run_id, metric.metric_id) not in present for metric in metrics)]
     if not runs:
         return
@@ -86,63 +124,47 @@ def store_summaries(session: Session, version: Version, runs: Sequence[Run], met
 
 def summarise_again(session: Session, version: Version, runs: Sequence[Run], metric: Metric) -> None:
     """Replaces the run scores that these runs have on the version, from their stored item scores."""
-    rows = f"from es_run_scores where version_id = {version.version_id} and {_of(runs, [metric])}"
-    if had := set(session.column(f"select run_id {rows}")):
-        session.execute(f"delete {rows}")
+    rows = rows_of(schema.run_scores, runs, [metric], version_id=version.version_id)
+    if had := set(session.column(sa.select(schema.run_scores.c.run_id).where(rows))):
+        delete_run_scores(session, version, runs, [metric])
         store_summaries(session, version, [run for run in runs if run.run_id in had], [metric])
 
 
 def forget(session: Session, runs: Sequence[Run], metrics: Sequence[Metric]) -> None:
-    """Deletes these scores on every version."""
-    for table in ("es_item_scores", "es_run_scores"):
-        session.execute(f"delete from {table} where {_of(runs, metrics)}")
+    """Deletes these item and run scores on every version."""
+    for table in (schema.item_scores, schema.run_scores):
+        session.execute(sa.delete(table).where(rows_of(table, runs, metrics)))
 
 
-def stored_item_keys(session: Session, runs: Sequence[Run], metric: Metric) -> set[tuple[int, int]]:
-    """Run ids and item truth ids."""
-    rows = session.rows(f"select run_id, item_truth_id from es_item_scores where {_of(runs, [metric])}")
-    return {(row[0], row[1]) for row in rows}
+def delete_run_scores(session: Session, version: Version, runs: Sequence[Run], metrics: Sequence[Metric]) -> None:
+    """Deletes these run scores on one version, and keeps their item scores."""
+    table = schema.run_scores
+    session.execute(sa.delete(table).where(rows_of(table, runs, metrics, version_id=version.version_id)))
 
 
-def _of(runs: Sequence[Run], metrics: Sequence[Metric]) -> str:
-    return f"{among('run_id', (run.run_id for run in runs))} and {among('metric_id', (m.metric_id for m in metrics))}"
+def delete_item_scores(session: Session, version: Version, work: Work) -> None:
+    """Deletes any of the item scores that the work would make on the version."""
+    table = schema.item_scores
+    in_version = table.c.item_truth_id.in_(item_truths_of(version.version_id, work.base))
+    session.execute(sa.delete(table).where(rows_of(table, work.runs, work.metrics), in_version))
 
 
-def _unscored(
-    session: Session, version: Version, runs: Sequence[Run], metrics: Sequence[Metric]
-) -> list[tuple[int | None, list[Metric], list[Run]]]:
-    """Groups the work by the newest version, if any, on which it is already done."""
-    scored = {
-        (run_id, metric_id): (newest, here)
-        for run_id, metric_id, newest, here in session.rows(
-            f"select run_id, metric_id, max(version_id),"
-            f" sum(case when version_id = {version.version_id} then 1 else 0 end)"
-            f" from es_run_scores where {_of(runs, metrics)} group by run_id, metric_id"
-        )
-    }
-    groups: dict[tuple[int | None, tuple[int, ...]], list[Run]] = defaultdict(list)
-    for run in runs:
-        by_base = defaultdict(list)
-        for index, metric in enumerate(metrics):
-            base, here = scored.get((run.run_id, metric.metric_id), (None, 0))
-            if not here:
-                by_base[base].append(index)
-        for base, indexes in by_base.items():
-            groups[base, tuple(indexes)].append(run)
-    return [(base, [metrics[index] for index in indexes], some) for (base, indexes), some in groups.items()]
-
-
-def _forget_shared_scores(
-    session: Session, version: Version, base: int, metrics: Sequence[Metric], runs: Sequence[Run]
-) -> int:
-    """Counts the item truths that `base` lacks. Any that a third version has may be scored already, and are cleared."""
-    members = "select item_truth_id from es_version_items where"
-    fresh = f"{members} version_id = {version.version_id} except {members} version_id = {base}"
-    others = (
-        f"{members} version_id in (select version_id from es_versions where dataset_id = {version.dataset.dataset_id}"
-        f" and version_id not in ({version.version_id}, {base}))"
+def _prepare(session: Session, version: Version, work: Work) -> int:
+    """Counts the item truths to score. Any that a third version has may be scored already, and are cleared."""
+    if work.base is None:
+        return version.n
+    members, versions = schema.version_items, schema.versions
+    fresh = item_truths_of(version.version_id, work.base)
+    third_versions = sa.select(versions.c.version_id).where(
+        with_ids(versions, dataset_id=version.dataset.dataset_id),
+        ~with_ids(versions, version_id=[version.version_id, work.base]),
     )
-    count = int(session.column(f"select count(*) from ({fresh}) f")[0])
-    if count and session.column(f"select count(*) from (({fresh}) intersect {others}) f")[0]:
-        session.execute(f"delete from es_item_scores where {_of(runs, metrics)} and item_truth_id in ({fresh})")
+    of_third_versions = sa.select(members.c.item_truth_id).where(members.c.version_id.in_(third_versions))
+    count = _count(session, fresh)
+    if count and _count(session, sa.intersect(fresh, of_third_versions)):
+        delete_item_scores(session, version, work)
     return min(count, version.n)
+
+
+def _count(session: Session, select: Select) -> int:
+    return int(session.column(sa.select(sa.func.count()).select_from(select.subquery()))[0])

@@ -1,4 +1,4 @@
-"""A run's value, standard error and interval on each metric and slice."""
+"""Gathers item scores, stored or computed, and summarises them as each run's value and interval."""
 
 from __future__ import annotations
 
@@ -6,19 +6,20 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import sqlalchemy as sa
 from msgspec import Struct
 
+from evalstore.db import schema
 from evalstore.db.catalog import Run, Version
-from evalstore.db.query import Query
+from evalstore.db.query import Query, Select, select_all, with_ids
 from evalstore.db.session import Session
-from evalstore.db.views import among
 from evalstore.scoring.item_scores import (
-    NO_PARTS,
-    SCORE_COLUMNS,
     batches,
+    define_computed_scores,
     item_metrics,
+    rows_of,
     scoped_query,
-    select_item_scores,
+    select_scores,
 )
 from evalstore.scoring.slicing import WHOLE, Slicing, define_chosen_items, slice_name, slice_order
 from evalstore.scoring.stats import intervals
@@ -26,7 +27,7 @@ from evalstore.tasks.metric import Metric
 
 
 class Score(Struct):
-    """The fields up to `sort_key` are the columns of `es_run_scores`."""
+    """A run's result on one metric and slice. The fields up to `sort_key` are the columns of `es_run_scores`."""
 
     n: int
     clusters: int = 0
@@ -48,14 +49,93 @@ STORED_FIELDS = Score.__struct_fields__[:-1]
 Scores: TypeAlias = dict[str | None, dict[tuple[int, int], Score]]
 
 
+# What a user's metric gives for an item.
+CUSTOM_COLUMNS = {"run_id": "integer", "item_truth_id": "integer", "value": "double precision", "answered": "boolean"}
+
+
+def can_compute(run: Run, metric: Metric) -> bool:
+    """Whether the store can score the run: not an external one, nor on a Python metric known only by its name."""
+    return run.location is None and (metric.origin != "python" or metric.function is not None)
+
+
+class ScoreSource:
+    """Gives one command a version's item scores: stored ones where the store has them, else computed ones."""
+
+    def __init__(self, session: Session, version: Version) -> None:
+        self.session, self.version = session, version
+        self._stored: dict[int, set[int]] = {}
+        self._custom: dict[tuple[int, int], list[tuple[int, float, bool]]] = {}
+
+    def assume_stored(self, runs: Sequence[Run], metrics: Sequence[Metric]) -> None:
+        """Takes these item scores as stored, for a writer that has yet to summarise them."""
+        for metric in item_metrics(metrics):
+            self._stored[metric.metric_id] = {run.run_id for run in runs}
+
+    def is_stored(self, run: Run, metric: Metric) -> bool:
+        """Whether the store has the run's item scores on this metric and version."""
+        metric_id = metric.item_metric.metric_id
+        if metric_id not in self._stored:
+            rows = with_ids(schema.run_scores, version_id=self.version.version_id, metric_id=metric_id)
+            self._stored[metric_id] = set(self.session.column(sa.select(schema.run_scores.c.run_id).where(rows)))
+        return run.run_id in self._stored[metric_id]
+
+    def query(self, runs: Sequence[Run], metrics: Sequence[Metric], slicing: Slicing) -> Query:
+        """Builds a query in which `counted_scores`, and the steps that read it, hold these scores."""
+        selects, in_views, by_users = [], [], []
+        for metric in item_metrics(metrics):
+            to_compute = [run for run in runs if can_compute(run, metric) and not self.is_stored(run, metric)]
+            stored = {run.run_id for run in runs} - {run.run_id for run in to_compute}
+            if stored or not to_compute:
+                rows = with_ids(schema.item_scores, run_id=stored, metric_id=metric.metric_id)
+                selects.append(select_scores(schema.item_scores).where(rows))
+            if to_compute and metric.is_custom:
+                by_users.append((metric, to_compute))
+            elif to_compute:
+                in_views.append((metric, to_compute))
+        runs_in_views = list({run.run_id: run for _, some in in_views for run in some}.values())
+        query = scoped_query(self.version, runs_in_views)
+        if in_views:
+            computed = define_computed_scores(query, [metric for metric, _ in in_views], runs_in_views)
+            wanted = (rows_of(computed, some, [metric]) for metric, some in in_views)
+            selects.append(select_scores(computed).where(sa.or_(*wanted)))
+        for number, (metric, some) in enumerate(by_users):
+            scores = self.custom_scores(metric, some)
+            columns = {name: [score[index] for score in scores] for index, name in enumerate(CUSTOM_COLUMNS)}
+            given = query.define_rows(f"custom_scores_{number}", self.session, CUSTOM_COLUMNS, columns)
+            selects.append(select_scores(given, metric_id=metric.metric_id))
+        query.define("item_scores", sa.union_all(*selects))
+        query.define("wanted_metrics", sa.union_all(*map(_wanted_row, metrics)))
+        define_chosen_items(query, self.version, slicing)
+        return query
+
+    def custom_scores(self, metric: Metric, runs: Sequence[Run]) -> list[tuple[int, int, float, bool]]:
+        """Computes a user's metric as rows of CUSTOM_COLUMNS, once for each run however often it is asked."""
+        from evalstore.scoring import custom
+
+        fresh = [run for run in runs if (run.run_id, metric.metric_id) not in self._custom]
+        for run, scores in custom.item_scores(self.session, self.version, fresh, metric):
+            self._custom[run.run_id, metric.metric_id] = scores
+        return [(run.run_id, *score) for run in runs for score in self._custom[run.run_id, metric.metric_id]]
+
+
+def _wanted_row(metric: Metric) -> Select:
+    """Selects the metric's row of `wanted_metrics`, which sql/steps/counted_scores.sql reads."""
+    return sa.select(
+        sa.literal(metric.metric_id).label("metric_id"),
+        sa.literal(metric.item_metric.metric_id).label("item_metric_id"),
+        sa.cast(metric.has_answer, sa.Boolean).label("has_answer"),
+    )
+
+
 def scores(source: ScoreSource, runs: Sequence[Run], metrics: Sequence[Metric], slicing: Slicing = WHOLE) -> Scores:
-    """Stored run scores where they answer the question, and computed ones otherwise."""
+    """Gives the runs' scores: stored run scores where they answer the question, and computed ones otherwise."""
     if slicing:
         return computed_scores(source, runs, metrics, slicing)
+    table = schema.run_scores
     rows = source.session.rows(
-        f"select run_id, metric_id, {', '.join(STORED_FIELDS)} from es_run_scores"
-        f" where version_id = {source.version.version_id} and {among('metric_id', (m.metric_id for m in metrics))}"
-        f" and {among('run_id', (run.run_id for run in runs))}"
+        sa.select(table.c["run_id", "metric_id", *STORED_FIELDS]).where(
+            rows_of(table, runs, metrics, version_id=source.version.version_id)
+        )
     )
     found = {(row[0], row[1]): Score(*row[2:]) for row in rows}
     lacking = [(run, metric) for run in runs for metric in metrics if (run.run_id, metric.metric_id) not in found]
@@ -67,6 +147,7 @@ def scores(source: ScoreSource, runs: Sequence[Run], metrics: Sequence[Metric], 
 
 
 def computed_scores(source: ScoreSource, runs: Sequence[Run], metrics: Sequence[Metric], slicing: Slicing) -> Scores:
+    """Summarises the runs' item scores on each metric and slice, without reading any stored run score's value."""
     sizes = _group_sizes(source, slicing)
     names = sorted({name for name, _ in sizes}, key=slice_order) if slicing.by else [None]
     rows: dict[tuple[int, int, str | None], Any] = {}
@@ -76,7 +157,7 @@ def computed_scores(source: ScoreSource, runs: Sequence[Run], metrics: Sequence[
         all_stored = all(source.is_stored(run, metric) for metric in some for run in runs)
         for batch in batches(runs, source.version.n, 0 if all_stored else 1) if some else ():
             query = source.query(batch, some, slicing)
-            for row in source.session.rows(query.sql(f"select * from {step}"), **query.params):
+            for row in source.session.rows(query.statement(select_all(step))):
                 rows[row.run_id, row.metric_id, slice_name(row.slice)] = row
     result: Scores = {name: {} for name in names}
     for name, of_slice in result.items():
@@ -86,25 +167,29 @@ def computed_scores(source: ScoreSource, runs: Sequence[Run], metrics: Sequence[
                 score = _score(metric, n, rows.get((run.run_id, metric.metric_id, name)))
                 if score.value is not None:
                     score.sort_key = sort_key_of(score.value, metric)
-                elif not (metric.is_custom and run.location):  # no rescore could give that one
+                elif not (metric.is_custom and run.location):  # no rescore could score that run
                     score.pending = n > 0 and not can_compute(run, metric) and not source.is_stored(run, metric)
                 of_slice[run.run_id, metric.metric_id] = score
     return result
 
 
 def sort_key_of(value: float, metric: Metric) -> float:
+    """Rounds a value so that equal scores compare equal, and negates a loss so that higher is better."""
     rounded = float(f"{value:.12g}")
     return 0 - rounded if metric.lower_is_better else rounded
 
 
 def _group_sizes(source: ScoreSource, slicing: Slicing) -> Counter[tuple[str | None, bool]]:
+    """Counts the chosen items by slice, and by whether they have an answer."""
     query = scoped_query(source.version, [])
-    define_chosen_items(query, source.version, slicing)
-    statement = query.sql("select slice, has_answer, count(*) from chosen_items group by slice, has_answer")
-    return Counter({(slice_name(row[0]), row[1]): row[2] for row in source.session.rows(statement, **query.params)})
+    items = define_chosen_items(query, source.version, slicing)
+    groups = items.c.slice, items.c.has_answer
+    rows = source.session.rows(query.statement(sa.select(*groups, sa.func.count()).group_by(*groups)))
+    return Counter({(slice_name(name), has_answer): count for name, has_answer, count in rows})
 
 
 def _score(metric: Metric, n: int, row: Any) -> Score:
+    """Makes a score over `n` items from a row of the step that summarises the metric, if it gave one."""
     if metric.summary == "size":
         return Score(n, value=float(n), total=float(n))
     if row is None:
@@ -118,7 +203,7 @@ def _score(metric: Metric, n: int, row: Any) -> Score:
         score = Score(n, value=None if value is None else float(value), answered=answered)
         if metric.summary == "best":
             score.threshold = row.threshold
-        elif metric.name == "precision":
+        elif metric.n_is_weight:
             score.n, score.total = round(row.weight), total
             score.answered = score.n
         return score
@@ -135,89 +220,5 @@ def _score(metric: Metric, n: int, row: Any) -> Score:
 
 
 def differs(value: float, reported: float) -> bool:
-    """Some harnesses keep their figures in single precision."""
+    """Whether a value is not the harness's reported one, which may have been kept in single precision."""
     return abs(value - reported) > 1e-6 * max(1, abs(reported))
-
-
-_CUSTOM_COLUMNS = {"run_id": "integer", "item_truth_id": "integer", "value": "double precision", "answered": "boolean"}
-
-
-def can_compute(run: Run, metric: Metric) -> bool:
-    """Not where the predictions lie outside the store, nor for a Python metric known only by its name."""
-    return run.location is None and (metric.origin != "python" or metric.function is not None)
-
-
-class ScoreSource:
-    """One command's access to the item scores of a version."""
-
-    def __init__(self, session: Session, version: Version) -> None:
-        self.session, self.version = session, version
-        self._stored: dict[int, set[int]] = {}
-        self._custom: dict[tuple[int, int], list[tuple[int, float, bool]]] = {}
-
-    def assume_stored(self, runs: Sequence[Run], metrics: Sequence[Metric]) -> None:
-        """For a writer that has just stored these item scores, and has yet to summarise them."""
-        for metric in item_metrics(metrics):
-            self._stored[metric.metric_id] = {run.run_id for run in runs}
-
-    def is_stored(self, run: Run, metric: Metric) -> bool:
-        metric_id = metric.item_metric.metric_id
-        if metric_id not in self._stored:
-            self._stored[metric_id] = set(
-                self.session.column(
-                    "select run_id from es_run_scores"
-                    f" where version_id = {self.version.version_id} and metric_id = {metric_id}"
-                )
-            )
-        return run.run_id in self._stored[metric_id]
-
-    def query(self, runs: Sequence[Run], metrics: Sequence[Metric], slicing: Slicing) -> Query:
-        """A query in which the steps that follow `counted_scores` can be read."""
-        selects, computed = [], {}
-        for metric in item_metrics(metrics):
-            to_compute = [run for run in runs if can_compute(run, metric) and not self.is_stored(run, metric)]
-            stored = {run.run_id for run in runs} - {run.run_id for run in to_compute}
-            if stored or not to_compute:
-                rows = f"{among('run_id', stored)} and metric_id = {metric.metric_id}"
-                selects.append(f"select {SCORE_COLUMNS} from es_item_scores where {rows}")
-            if to_compute:
-                computed[metric.metric_id] = (metric, to_compute)
-        in_views = [(metric, some_runs) for metric, some_runs in computed.values() if not metric.is_custom]
-        live_runs = list({run.run_id: run for _, some_runs in in_views for run in some_runs}.values())
-        query = scoped_query(self.version, live_runs)
-        if in_views:
-            query.define("computed_scores", select_item_scores(query, [metric for metric, _ in in_views], live_runs))
-            wanted = " or ".join(
-                f"(metric_id = {metric.metric_id} and {among('run_id', (run.run_id for run in some_runs))})"
-                for metric, some_runs in in_views
-            )
-            selects.append(f"select {SCORE_COLUMNS} from computed_scores where {wanted}")
-        selects += [self._custom_select(query, *pair) for pair in computed.values() if pair[0].is_custom]
-        query.define("item_scores", "\nunion all\n".join(selects))
-        query.define("wanted_metrics", "\nunion all\n".join(map(_wanted_row, metrics)))
-        define_chosen_items(query, self.version, slicing)
-        return query
-
-    def custom_scores(self, metric: Metric, runs: Sequence[Run]) -> list[tuple[int, int, float, bool]]:
-        """Run id, item truth id, value and answered. A user's code runs once for each run, however often it is asked."""
-        from evalstore.scoring import custom
-
-        fresh = [run for run in runs if (run.run_id, metric.metric_id) not in self._custom]
-        for run, scores in custom.item_scores(self.session, self.version, fresh, metric):
-            self._custom[run.run_id, metric.metric_id] = scores
-        return [(run.run_id, *score) for run in runs for score in self._custom[run.run_id, metric.metric_id]]
-
-    def _custom_select(self, query: Query, metric: Metric, runs: Sequence[Run]) -> str:
-        rows = self.custom_scores(metric, runs)
-        columns = {name: [row[index] for row in rows] for index, name in enumerate(_CUSTOM_COLUMNS)}
-        given = self.session.literal_table(_CUSTOM_COLUMNS, columns, query.bind)
-        selected = f"run_id, {metric.metric_id} as metric_id, item_truth_id, value, answered, {NO_PARTS}"
-        return f"select {selected} from ({given}) g"
-
-
-def _wanted_row(metric: Metric) -> str:
-    has_answer = "null" if metric.has_answer is None else str(metric.has_answer)
-    return (
-        f"select {metric.metric_id} as metric_id, {metric.item_metric.metric_id} as item_metric_id,"
-        f" cast({has_answer} as boolean) as has_answer"
-    )

@@ -6,12 +6,15 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
+import sqlalchemy as sa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from evalstore.db.catalog import Run
 from evalstore.db.query import Query
-from evalstore.scoring.item_scores import SCORE_COLUMNS, select_item_scores
+from evalstore.scoring.item_scores import (
+    define_computed_scores,
+)
 from evalstore.spark import columns, tables
 from evalstore.spark.reading import Reading
 from evalstore.spark.statements import run_statement
@@ -27,7 +30,10 @@ def item_scores(
     truth: Mapping[str, Sequence[Sequence[Any]]],
     item_ids: Mapping[int, Mapping[str, int]],
 ) -> Iterator[bytes]:
-    """`truth` holds the rows of the item truths to score, and `item_ids` the items that each run's ids stand for."""
+    """Computes the runs' item scores on Spark, and yields them in packed batches.
+
+    `truth` holds the rows of the item truths to score, and `item_ids` the items that each run's ids stand for.
+    """
     # Most runs share one mapping, which is then sent once.
     mappings = {id(item_ids[run.run_id]): item_ids[run.run_id] for run in runs}
 
@@ -48,8 +54,7 @@ def item_scores(
         return reading.table(name).join(of_runs, "run_id").join(items, ["mapping", "id"]).select(*types)
 
     query = Query()
-    query.define("computed_scores", select_item_scores(query, metrics, runs))
-    statement = query.sql(f"select {SCORE_COLUMNS} from computed_scores", inline_hint=False)
+    statement = query.sql(sa.select(define_computed_scores(query, metrics, runs)), inline_hint=False)
     scores = run_statement(workspace, statement, table)
     expected = len(runs) * len(metrics) * len(truth["es_item_truths"])
     stretch = F.floor(F.col("item_truth_id") / (ROWS_A_PARTITION // 5))

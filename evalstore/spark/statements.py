@@ -13,7 +13,7 @@ from evalstore.spark.workspace import Workspace
 
 
 def run_statement(workspace: Workspace, statement: str, table: Callable[[str], DataFrame]) -> DataFrame:
-    """`table` gives each of the store's tables that the statement reads.
+    """Runs the statement on Spark. `table` gives each of the store's tables that it reads.
 
     Spark would compute a common table expression again for each use, so those with several uses are computed first.
     """
@@ -38,6 +38,6 @@ def run_statement(workspace: Workspace, statement: str, table: Callable[[str], D
 
 
 def _relations(query: exp.Query) -> Iterator[exp.Table]:
-    """What it reads, other than its own common table expressions."""
+    """Finds the tables and steps that a query reads, other than its own common table expressions."""
     own = {cte.alias for cte in query.find_all(exp.CTE)}
     return (relation for relation in query.find_all(exp.Table) if relation.name not in own)

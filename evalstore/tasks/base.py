@@ -68,7 +68,7 @@ class Task:
 
     def shown_candidates(self, metric: Metric) -> int:
         """Says how many of a prediction's candidates to show beside its score on the metric."""
-        return 1 if metric.passes else metric.cutoff or 1
+        return 1 if metric.reduces else metric.cutoff or 1
 
     def item_truths(self, truth: Truth, warn: Warn) -> list[ItemTruth]:
         """One for each item, in order."""

@@ -7,13 +7,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evalstore.db import catalog
+import sqlalchemy as sa
+
+from evalstore.db import catalog, schema
 from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db.query import select_all
 from evalstore.db.session import Session
-from evalstore.db.views import among
 from evalstore.errors import counted, some
 from evalstore.rows import FaultRow
-from evalstore.scoring.item_scores import SCORE_COLUMNS, batches, item_metrics, scoped_query, select_item_scores
+from evalstore.scoring.item_scores import (
+    batches,
+    define_computed_scores,
+    item_metrics,
+    rows_of,
+    scoped_query,
+)
 from evalstore.scoring.stored import Progress
 from evalstore.scoring.summaries import STORED_FIELDS
 from evalstore.tasks.metric import Metric
@@ -22,21 +30,9 @@ from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql
 # Engines add in different orders, and a copied store holds another engine's sums.
 _TOLERANCE = 1e-9
 
-_DIFFERING = f"""
-    select distinct run_id, metric_id from (
-        select 1 as side, {SCORE_COLUMNS} from computed_scores
-        union all
-        select -1, {SCORE_COLUMNS} from es_item_scores
-        where {{stored}} and item_truth_id in (select item_truth_id from es_item_truths)
-    ) both_sides
-    group by run_id, metric_id, item_truth_id, answered, bucket
-    having sum(side) <> 0 or count(*) <> 2 or count(weight) = 1
-        or not max(value) - min(value) <= {_TOLERANCE} * (1 + abs(min(value)))
-        or not max(weight) - min(weight) <= {_TOLERANCE}
-"""
-
 
 def faults(session: Session, dataset: Dataset, progress: Progress) -> Iterator[FaultRow]:
+    """Finds the dataset's stored scores that are wrong, lost or made under an older definition."""
     inventory, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
     if inventory.outdated:
         outdated = some(row.name for row in inventory.outdated)
@@ -81,7 +77,10 @@ def _unlike_the_views(
     compared: dict[tuple[int, int], int],
     progress: Progress,
 ) -> Iterator[tuple[Run, Metric]]:
-    """`compared` has the last version that each run and metric was compared on, whose item truths are skipped here."""
+    """Finds the runs and metrics whose stored item scores are not what the views give.
+
+    `compared` has the last version that each was compared on, whose item truths are skipped here.
+    """
     by_base: dict[int | None, list[Run]] = defaultdict(list)
     for run in runs:
         bases = {compared.get((run.run_id, metric.metric_id)) for metric in metrics}
@@ -93,22 +92,24 @@ def _unlike_the_views(
             progress(f"Checking {version.title}", done, len(runs))
             of_batch = {run.run_id: run for run in batch}
             query = scoped_query(version, batch, base)
-            query.define("computed_scores", select_item_scores(query, metrics, batch))
-            select = _DIFFERING.format(stored=f"{among('run_id', of_batch)} and {among('metric_id', by_id)}")
-            yield from ((of_batch[run], by_id[metric]) for run, metric in sorted(session.rows(query.sql(select))))
+            define_computed_scores(query, metrics, batch)
+            table = schema.item_scores
+            in_scope = table.c.item_truth_id.in_(sa.select(schema.item_truths.c.item_truth_id))
+            query.define("stored_scores", sa.select(table).where(rows_of(table, batch, metrics), in_scope))
+            differing = sorted(session.rows(query.statement(select_all("differing_scores"))))
+            yield from ((of_batch[run_id], by_id[metric_id]) for run_id, metric_id in differing)
             done += len(batch)
 
 
 def _unlike_the_items(
     session: Session, version: Version, runs: Sequence[Run], metrics: Sequence[Metric]
 ) -> Iterator[tuple[Run, Metric, bool]]:
-    """Also says whether the item scores no longer give any value."""
+    """Finds the run scores that are not what their item scores give, and says whether those give no value at all."""
     wanted = summaries_of(session, version, runs, metrics)
     runs_by_id, metrics_by_id = {run.run_id: run for run in runs}, {metric.metric_id: metric for metric in metrics}
-    for row in session.rows(
-        f"select * from es_run_scores where version_id = {version.version_id} and {among('run_id', runs_by_id)}"
-        f" and {among('metric_id', metrics_by_id)} order by run_id, metric_id"
-    ):
+    table = schema.run_scores
+    select = sa.select(table).where(rows_of(table, runs, metrics, version_id=version.version_id))
+    for row in session.rows(select.order_by(table.c.run_id, table.c.metric_id)):
         score = wanted[row.run_id, row.metric_id]
         if not all(_close(getattr(row, name), getattr(score, name)) for name in STORED_FIELDS):
             yield runs_by_id[row.run_id], metrics_by_id[row.metric_id], score.value is None and row.value is not None

@@ -10,13 +10,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from evalstore.db import catalog
+import sqlalchemy as sa
+
+from evalstore.db import catalog, schema
 from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
-from evalstore.db.views import among
 from evalstore.errors import InputError
 from evalstore.scoring import stored
-from evalstore.scoring.metric_catalog import MetricCatalog
+from evalstore.scoring.metric_catalog import MetricCatalog, metric_of_row
 from evalstore.scoring.slicing import WHOLE
 from evalstore.scoring.summaries import Score, ScoreSource, computed_scores
 from evalstore.tasks.metric import Metric
@@ -27,17 +29,18 @@ _REPEATED_COLUMNS = ("lower_is_better", "has_item_values", "has_answer", "cutoff
 
 
 def can_recompute_in_sql(run: Run, metric: Metric) -> bool:
+    """Whether the views can make the run's item scores on the metric again."""
     return run.location is None and not metric.is_custom
 
 
 def due_on(version: Version, runs: Sequence[Run]) -> list[Run]:
-    """A run is scored on the version that it answers, and on each that has been the newest since its ingest."""
+    """Lists the runs due to be scored on the version: it is the one they answer, or was the newest since ingest."""
     key = version.version_id
     return [run for run in runs if run.location is None and (key == run.version_id or key >= run.newest_version_id)]
 
 
 class ScoreInventory:
-    """The run scores of a dataset, as they were when this was made."""
+    """Which run scores a dataset had stored when this was made."""
 
     def __init__(self, session: Session, dataset: Dataset) -> None:
         self.metric_catalog = MetricCatalog(session, dataset)
@@ -45,10 +48,10 @@ class ScoreInventory:
         self.metrics: dict[int, Metric] = {}
         self.outdated: list[Any] = []  # rows of `es_metrics` that this program defines otherwise, or not at all
         self._kept: set[str] = set()
-        for row in session.rows(f"select * from es_metrics where dataset_id = {dataset.dataset_id} order by metric_id"):
+        for row in self.metric_catalog.rows:
             if row.is_kept:
                 self._kept.add(row.name)
-            metric = self._metric_of(row)
+            metric = metric_of_row(row) if row.origin in ("sql", "python") else self.current_form(row.name)
             if metric and _describes(row, metric):
                 self.metrics[row.metric_id] = metric
             elif row.is_current:
@@ -56,48 +59,44 @@ class ScoreInventory:
         self._metric_ids: dict[tuple[int, int], set[int]] = defaultdict(set)
         version_ids = [version.version_id for version in catalog.versions_of(session, dataset)]
         self._newest = max(version_ids, default=0)
-        select = f"select version_id, run_id, metric_id from es_run_scores where {among('version_id', version_ids)}"
+        table = schema.run_scores
+        select = sa.select(table.c["version_id", "run_id", "metric_id"]).where(with_ids(table, version_id=version_ids))
         for version_id, run_id, metric_id in session.rows(select):
             self._metric_ids[version_id, run_id].add(metric_id)
 
     def groups(self, version: Version, wanted: Callable[[Run, Metric], bool] = lambda *_: True) -> list[Group]:
-        """The runs, in groups that have the same metrics stored on the version."""
+        """Groups the runs by the wanted metrics that they have stored on the version."""
         groups: dict[tuple[int, ...], list[Run]] = defaultdict(list)
         for run in self.runs:
-            inventory = self._metric_ids[version.version_id, run.run_id].intersection(self.metrics)
-            groups[tuple(sorted(key for key in inventory if wanted(run, self.metrics[key])))].append(run)
+            keys = self._metric_ids[version.version_id, run.run_id].intersection(self.metrics)
+            groups[tuple(sorted(key for key in keys if wanted(run, self.metrics[key])))].append(run)
         return [([self.metrics[key] for key in keys], runs) for keys, runs in groups.items() if keys]
 
     def lacking_defaults(self, version: Version, run: Run) -> list[Metric]:
-        inventory = {
-            self.metrics[key].name
-            for key in self._metric_ids[version.version_id, run.run_id].intersection(self.metrics)
-        }
+        """Lists the run's default metrics that are not stored on the version."""
+        keys = self._metric_ids[version.version_id, run.run_id].intersection(self.metrics)
+        present = {self.metrics[key].name for key in keys}
         if version.version_id != self._newest:
             # A metric is kept from the version that was the newest when it was asked for.
-            inventory |= self._kept
+            present |= self._kept
         lacking = (
             self.metric_catalog.find(name)
             for name in self.metric_catalog.default_names(run, version)
-            if name not in inventory
+            if name not in present
         )
         return [metric for metric in lacking if not metric.is_custom]
 
     def current_form(self, name: str) -> Metric | None:
+        """Finds today's definition of a built-in or logged metric, if it still has one."""
         try:
             metric = self.metric_catalog.find(name)
         except InputError:
             return None
         return None if metric.is_custom else metric
 
-    def _metric_of(self, row: Any) -> Metric | None:
-        if row.origin not in ("sql", "python"):
-            return self.current_form(row.name)
-        own = {name: getattr(row, name) for name in ("name", "origin", "revision", "lower_is_better", "metric_id")}
-        return Metric(label=row.name, description="", range=None, **own)
-
 
 def _describes(row: Any, metric: Metric) -> bool:
+    """Whether a row of `es_metrics` agrees with the metric as this program declares it."""
     same_ids = (metric.metric_id, metric.item_metric.metric_id) == (row.metric_id, row.item_metric_id)
     return same_ids and all(getattr(row, name) == getattr(metric, name) for name in _REPEATED_COLUMNS)
 
@@ -105,14 +104,14 @@ def _describes(row: Any, metric: Metric) -> bool:
 def summaries_of(
     session: Session, version: Version, runs: Sequence[Run], metrics: Sequence[Metric]
 ) -> Mapping[tuple[int, int], Score]:
-    """By run id and metric id, from the stored item scores alone."""
+    """Summarises the stored item scores alone, by run id and metric id."""
     source = ScoreSource(session, version)
     source.assume_stored(runs, metrics)
     return computed_scores(source, runs, metrics, WHOLE)[None]
 
 
 def recoverable(session: Session, inventory: ScoreInventory, version: Version) -> Iterator[tuple[Run, list[Metric]]]:
-    """Runs scored outside the store that have lost run scores on their own version, but not the item scores."""
+    """Finds the external runs that have lost run scores on their own version, but not the item scores."""
     for run in inventory.runs:
         if run.location is not None and run.version_id == version.version_id:
             lacking = [
@@ -123,17 +122,10 @@ def recoverable(session: Session, inventory: ScoreInventory, version: Version) -
                 yield run, lacking
 
 
-def delete_run_scores(session: Session, version: Version, runs: Sequence[Run], metrics: Sequence[Metric]) -> None:
-    session.execute(
-        f"delete from es_run_scores where version_id = {version.version_id}"
-        f" and {among('run_id', (r.run_id for r in runs))} and {among('metric_id', (m.metric_id for m in metrics))}"
-    )
-
-
 def score_again(
     session: Session, inventory: ScoreInventory, versions: Sequence[Version], progress: stored.Progress
 ) -> None:
-    """Remakes from the views whichever of the inventory scores they can."""
+    """Deletes the stored scores that the views can make, and makes them again."""
     internal = [run for run in inventory.runs if run.location is None]
     stored.forget(session, internal, [metric for metric in inventory.metrics.values() if not metric.is_custom])
     for version in versions:
@@ -144,22 +136,25 @@ def score_again(
 def renew_outdated(session: Session, dataset: Dataset, progress: stored.Progress) -> list[str]:
     """Scores again with each metric whose definition has been corrected, and returns their names."""
     inventory = ScoreInventory(session, dataset)
-    internal = among("run_id", (run.run_id for run in inventory.runs if run.location is None))
+    internal = [run.run_id for run in inventory.runs if run.location is None]
     inventory.metrics = {}
     for row in inventory.outdated:
         metric = inventory.current_form(row.name)
         if metric is None:
-            session.execute(f"update es_metrics set is_current = false where metric_id = {row.metric_id}")
+            _update_metric(session, row.metric_id, is_current=False)
             continue
         metric = inventory.metrics[row.metric_id] = inventory.metric_catalog.register(metric)
         values = {name: getattr(metric, name) for name in _REPEATED_COLUMNS}
-        values["item_metric_id"] = metric.item_metric.metric_id
-        changes = ", ".join(f"{name} = :{name}" for name in values)
-        session.execute(f"update es_metrics set {changes} where metric_id = {metric.metric_id}", **values)
-        # A run scored elsewhere keeps its item scores, but is pending where they followed the old definition.
-        pending = internal if row.item_metric_id == metric.item_metric.metric_id else "true"
-        session.execute(f"delete from es_item_scores where metric_id = {row.metric_id} and {internal}")
-        session.execute(f"delete from es_run_scores where metric_id = {row.metric_id} and {pending}")
+        _update_metric(session, metric.metric_id, item_metric_id=metric.item_metric.metric_id, **values)
+        # An external run keeps its item scores, but is pending where they followed the old definition.
+        of_internal: dict[str, Any] = {"metric_id": row.metric_id, "run_id": internal}
+        pending = of_internal if row.item_metric_id == metric.item_metric.metric_id else {"metric_id": row.metric_id}
+        session.execute(sa.delete(schema.item_scores).where(with_ids(schema.item_scores, **of_internal)))
+        session.execute(sa.delete(schema.run_scores).where(with_ids(schema.run_scores, **pending)))
     if inventory.metrics:
         score_again(session, inventory, catalog.versions_of(session, dataset), progress)
     return [metric.name for metric in inventory.metrics.values()]
+
+
+def _update_metric(session: Session, metric_id: int, **values: object) -> None:
+    session.execute(sa.update(schema.metrics).where(with_ids(schema.metrics, metric_id=metric_id)).values(values))

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from evalstore.db import catalog
+import sqlalchemy as sa
+
+from evalstore.db import catalog, schema
 from evalstore.db.catalog import Dataset, Run, Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
-from evalstore.db.views import among
 from evalstore.errors import InputError, counted, some
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, fields_of
 from evalstore.scoring import stored
+from evalstore.scoring.item_scores import (
+    rows_of,
+)
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import external_runs_warning, open_selection
-from evalstore.scoring.summaries import ScoreSource, can_compute
+from evalstore.scoring.summaries import CUSTOM_COLUMNS, ScoreSource, can_compute
 from evalstore.tasks.metric import Metric
 from evalstore.truth import listings
 from evalstore.upkeep import derived_answers, derived_scores, derived_truth, integrity
@@ -29,7 +33,7 @@ def rescore(
     rebuild: bool,
     store_external: Callable[[Session], None] | None = None,
 ) -> Rows[DatasetRow]:
-    """`store_external` adds Spark's scores to the same transaction."""
+    """Stores the wanted metrics' scores, or the default ones. `store_external` adds Spark's to the transaction."""
     if rebuild:
         prepare_for_users_metrics(database, reference, wanted)
     # Users' code and SQL run on a connection that cannot write, and before anything is stored.
@@ -67,21 +71,21 @@ def rescore(
             store_external(session)
         row = listings.dataset_row(session, version)
     visible = [run for run in runs if not run.retracted]
-    outside = [run.name for run in visible if run.location is not None and not store_external]
-    warnings = [external_runs_warning(metric, outside) for metric, _, _ in custom if outside]
-    if outside and not (wanted and len(custom) == len(metrics)):
-        warnings.append(f"Left as they were, since only --engine spark can score them: {some(outside)}.")
+    external = [run.name for run in visible if run.location is not None and not store_external]
+    warnings = [external_runs_warning(metric, external) for metric, _, _ in custom if external]
+    if external and not (wanted and len(custom) == len(metrics)):
+        warnings.append(f"Left as they were, since only --engine spark can score them: {some(external)}.")
     what = ", ".join(metric.name for metric in metrics) if wanted else "the default metrics"
     return Rows(
         [row],
         fields_of(DatasetRow),
-        notes=[f"Stored {what} for {counted(len(visible) - len(outside), 'run')} on {version.title}."],
+        notes=[f"Stored {what} for {counted(len(visible) - len(external), 'run')} on {version.title}."],
         warnings=warnings,
     )
 
 
 def _require_unchanged(session: Session, version: Version, now: Sequence[Run], scored: Sequence[Run]) -> None:
-    """Only a purge removes or changes what was read."""
+    """Refuses to go on if a purge removed or changed what was read."""
     ingested = {run.run_id: (run.ingested, run.prediction_count) for run in now}
     same_runs = all(ingested.get(run.run_id) == (run.ingested, run.prediction_count) for run in scored)
     if not same_runs or version not in catalog.versions_of(session, version.dataset):
@@ -96,17 +100,19 @@ def _store_custom(
     rows: Sequence[tuple[int, int, float, bool]],
     rebuild: bool,
 ) -> None:
-    """Scores that older versions share stay as they are, unless all are to be made again."""
+    """Stores a user's metric. Scores that older versions share stay as they are, unless all are to be made again."""
     if rebuild:
-        forget_on_version(session, version, runs, metric)
+        # Item scores that only other versions use are kept, because a user's metric is computed on one version.
+        stored.delete_run_scores(session, version, runs, [metric])
+        stored.delete_item_scores(session, version, stored.Work(None, [metric], list(runs)))
     source = ScoreSource(session, version)
     runs = [run for run in runs if not source.is_stored(run, metric)]
     wanted = {run.run_id for run in runs}
-    present = stored.stored_item_keys(session, runs, metric)
+    table = schema.item_scores
+    keys = sa.select(table.c.run_id, table.c.item_truth_id).where(rows_of(table, runs, [metric]))
+    present = set(map(tuple, session.rows(keys)))
     fresh = [row for row in rows if row[0] in wanted and row[:2] not in present]
-    columns = {
-        name: [row[i] for row in fresh] for i, name in enumerate(("run_id", "item_truth_id", "value", "answered"))
-    }
+    columns = {name: [row[i] for row in fresh] for i, name in enumerate(CUSTOM_COLUMNS)}
     session.load("es_item_scores", {"metric_id": metric.metric_id, **columns})
     stored.store_summaries(session, version, runs, [metric])
     for other in catalog.versions_of(session, version.dataset) if rebuild else ():
@@ -114,7 +120,7 @@ def _store_custom(
 
 
 def prepare_for_users_metrics(database: Database, reference: str, wanted: Sequence[object]) -> None:
-    """Users' metrics run before the rebuild, on a connection that cannot write, so what they read is mended first."""
+    """Mends what users' metrics read, since they run before the rebuild on a connection that cannot write."""
     with database.read() as session:
         version = catalog.find_version(session, reference)
         metric_catalog = MetricCatalog(session, version.dataset)
@@ -125,7 +131,7 @@ def prepare_for_users_metrics(database: Database, reference: str, wanted: Sequen
 
 
 def rebuild_derived(session: Session, dataset: Dataset, progress: stored.Progress) -> None:
-    """Users' own metrics, and runs whose predictions lie outside the store, keep their item scores."""
+    """Makes a dataset's derived rows again. Users' own metrics and external runs keep their item scores."""
     _mend_inputs(session, dataset)
     derived_scores.renew_outdated(session, dataset, progress)
     inventory, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
@@ -138,30 +144,21 @@ def rebuild_derived(session: Session, dataset: Dataset, progress: stored.Progres
 
 
 def summarise_kept(session: Session, inventory: ScoreInventory, version: Version) -> None:
-    """A value whose item scores are partly lost stays as it is: it is all that is left of them."""
+    """Summarises the item scores that no view can remake. A value whose item scores are partly lost stays."""
     for metrics, runs in inventory.groups(version, lambda run, metric: not can_recompute_in_sql(run, metric)):
         scores = derived_scores.summaries_of(session, version, runs, metrics)
         for metric in metrics:
-            undefined = [run.run_id for run in runs if scores[run.run_id, metric.metric_id].value is None]
+            undefined = [run for run in runs if scores[run.run_id, metric.metric_id].value is None]
+            rows = rows_of(schema.run_scores, undefined, [metric], version_id=version.version_id)
             lost = session.column(
-                f"select run_id from es_run_scores where version_id = {version.version_id} and value is not null"
-                f" and metric_id = {metric.metric_id} and {among('run_id', undefined)}"
+                sa.select(schema.run_scores.c.run_id).where(rows, schema.run_scores.c.value.is_not(None))
             )
-            derived_scores.delete_run_scores(session, version, [r for r in runs if r.run_id not in lost], [metric])
+            stored.delete_run_scores(session, version, [run for run in runs if run.run_id not in lost], [metric])
         stored.store_summaries(session, version, runs, metrics)
 
 
-def forget_on_version(session: Session, version: Version, runs: Sequence[Run], metric: Metric) -> None:
-    """Item scores that only other versions use are kept, because a user's metric is computed on one version."""
-    derived_scores.delete_run_scores(session, version, runs, [metric])
-    session.execute(
-        f"delete from es_item_scores where {among('run_id', (run.run_id for run in runs))}"
-        f" and metric_id = {metric.metric_id}"
-        f" and item_truth_id in (select item_truth_id from es_version_items where version_id = {version.version_id})"
-    )
-
-
 def _mend_inputs(session: Session, dataset: Dataset) -> None:
+    """Derives again the truth rows and the answers that the metric views read."""
     derived_truth.require_sound(session, dataset)
     integrity.mend_structure(session)
     derived_truth.mend(session, dataset)

@@ -5,8 +5,9 @@ import pytest
 import evalstore
 from evalstore.db import catalog
 from evalstore.db.database import Database
+from evalstore.db.query import select_all
 from evalstore.db.schema import metadata
-from evalstore.scoring.item_scores import item_metrics, scoped_query, select_item_scores
+from evalstore.scoring.item_scores import define_computed_scores, item_metrics, scoped_query
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
 from evalstore.scoring.summaries import ScoreSource
@@ -49,9 +50,9 @@ def test_scoring_one_run_reads_only_its_rows(new_postgres, task):
             metric_catalog.find(m.name.replace("@K", "@2").replace("@N", "@2")) for m in TASKS[task].metrics
         )
         scoring = scoped_query(version, [run])
-        scoring.define("scores", select_item_scores(scoring, metrics, [run]))
+        define_computed_scores(scoring, metrics, [run])
         summing = ScoreSource(session, version).query([run], metric_catalog.chosen([], version), WHOLE)
-        for query, select in ((scoring, "select * from scores"), (summing, "select * from mean_scores")):
+        for query, select in ((scoring, select_all("computed_scores")), (summing, select_all("mean_scores"))):
             read = rows_read(session, query, select)
             assert any(read.values())
             assert {table: rows for table, rows in read.items() if rows > own[table]} == {}

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from evalstore import numbers
 from evalstore.analysis import compare
-from evalstore.analysis.run_results import depth_for, item_metric
+from evalstore.analysis.run_results import item_metric
 from evalstore.db.catalog import Run
 from evalstore.report import wording
 from evalstore.report.gather.cards import Card, Cards, Side
@@ -157,7 +157,7 @@ def _candidates(
     blank, sides = {}, {}
     for index, run in enumerate(runs):
         places = {place for pair, of_pair in won.items() if index in pair for place in of_pair.items}
-        samples = answers.of(run, depth_for(selection, panel.metric)) if places and run.location is None else {}
+        samples = answers.of(run, selection.shown_candidates(panel.metric)) if places and run.location is None else {}
         for place in places:
             item_truth_id = int(panel.item_truth_ids[place])
             item_truth = answers.item_truths[item_truth_id]

@@ -26,7 +26,7 @@ class Parts(Struct):
 
 
 def pooled(rule: str, parts: Parts, draws: Floats) -> Floats:
-    """The metric for each row of `draws`, which says how often each cluster was drawn. NaN where it is undefined."""
+    """Computes the metric for each row of `draws`, which counts the draws of each cluster. NaN is undefined."""
     names, buckets = np.unique(parts.buckets, return_inverse=True)
 
     def totals(amounts: Floats) -> Floats:
@@ -42,7 +42,7 @@ def pooled(rule: str, parts: Parts, draws: Floats) -> Floats:
 
 
 def resample(rule: str, runs: Sequence[Parts], clusters: int) -> list[Floats]:
-    """Each run's metric on the same resamples."""
+    """Computes each run's metric on the same resamples of the clusters."""
     generator = np.random.default_rng(_SEED)
     at_once = max(1, _CELLS_AT_ONCE // max(clusters, *(len(parts.values) for parts in runs)))
     results: list[list[Floats]] = [[] for _ in runs]
@@ -60,7 +60,7 @@ def resample(rule: str, runs: Sequence[Parts], clusters: int) -> list[Floats]:
 
 
 def spread_of(resampled: Floats) -> tuple[float, Interval] | None:
-    """The standard error and the percentile interval."""
+    """Gives the standard error and the percentile interval of resampled values."""
     defined = resampled[~np.isnan(resampled)]
     if len(defined) < 2:
         return None
@@ -69,7 +69,7 @@ def spread_of(resampled: Floats) -> tuple[float, Interval] | None:
 
 
 def bootstrap_test(difference: float, a: Floats | None, b: Floats | None) -> Difference:
-    """`a` and `b` are None where there are too few clusters to resample."""
+    """Tests a difference on two runs' resampled values, which are None where there are too few clusters."""
     difference = 0.0 if abs(difference) <= ROUNDING else difference
     differences = np.empty(0) if a is None or b is None else b - a
     differences = differences[~np.isnan(differences)]

@@ -11,7 +11,7 @@ Interval = tuple[float, float]
 
 @cache
 def t_quantile(degrees: float) -> float:
-    """The 97.5th percentile. Importing SciPy takes longer than scoring a run, so it is left for small samples."""
+    """Gives Student's 97.5th percentile. SciPy is slow to import, so only small samples use it."""
     if degrees >= 500:
         # Fisher's expansion in powers of 1 / degrees, whose next term is below 1e-13 here.
         terms = (
@@ -27,11 +27,12 @@ def t_quantile(degrees: float) -> float:
 
 
 def standard_error(spread: float, n: int, clusters: int) -> float | None:
-    """`spread` adds (T - m * mean)^2 over the clusters. With clusters of one item this is s / sqrt(n)."""
+    """Gives a mean's standard error. `spread` adds (T - m * mean)^2 over clusters with total T and size m."""
     return sqrt(clusters / (clusters - 1) * max(spread, 0)) / n if clusters > 1 else None
 
 
 def wilson(mean: float, n: int) -> Interval:
+    """Gives Wilson's score interval for a proportion."""
     centre = mean + Z * Z / (2 * n)
     half = Z * sqrt(mean * (1 - mean) / n + Z * Z / (4 * n * n))
     scale = 1 + Z * Z / n
@@ -39,13 +40,16 @@ def wilson(mean: float, n: int) -> Interval:
 
 
 def t_interval(mean: float, stderr: float, degrees: float) -> Interval:
+    """Gives Student's interval around a mean."""
     half = t_quantile(degrees) * stderr if stderr else 0
     return mean - half, mean + half
 
 
 def cut(interval: Interval, bounds: Interval) -> Interval:
+    """Narrows an interval to the bounds."""
     return float(max(interval[0], bounds[0])), float(min(interval[1], bounds[1]))
 
 
 def mean_interval(mean: float, stderr: float, n: int, clusters: int, is_binary: bool, bounds: Interval) -> Interval:
+    """Gives Wilson's interval for independent scores of 0 or 1, and else Student's, within the bounds."""
     return cut(wilson(mean, n) if is_binary and clusters == n else t_interval(mean, stderr, clusters - 1), bounds)

@@ -24,7 +24,7 @@ DETECTABLE_ERRORS = 2.80
 
 
 class Difference(Struct, frozen=True):
-    """B minus A."""
+    """The result of testing run B against run A. The difference is B's value minus A's."""
 
     difference: float
     stderr: float | None
@@ -36,7 +36,7 @@ class Difference(Struct, frozen=True):
 
 
 def paired_test(a: Floats, b: Floats, clusters: Integers, width: float) -> Difference:
-    """`clusters` numbers each item's cluster from 0 without gaps, and `width` is that of the metric's range."""
+    """Tests paired item scores. `clusters` counts from 0 without gaps; `width` is that of the metric's range."""
     differences = b - a
     differences[np.abs(differences) <= ROUNDING] = 0
     n, groups = len(differences), int(clusters.max()) + 1
@@ -65,25 +65,26 @@ def _is_binary(scores: Floats) -> bool:
 
 
 def mcnemar(higher: int, lower: int) -> float:
-    """The exact two-sided test."""
+    """Gives the two-sided p-value of McNemar's exact test."""
     return min(1.0, 2 * float(bdtr(min(higher, lower), higher + lower, 0.5))) if higher != lower else 1.0
 
 
 def bonett_price(higher: int, lower: int, n: int) -> Interval:
+    """Gives Bonett and Price's interval for a difference of paired proportions."""
     up, down = (higher + 1) / (n + 2), (lower + 1) / (n + 2)
     half = Z * sqrt((up + down - (up - down) ** 2) / (n + 2))
     return up - down - half, up - down + half
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding stays at the level."""
+    """Adjusts p-values so that the chance of any false finding stays at the level."""
     order = np.argsort(p_values, kind="stable")
     scaled = np.asarray(p_values, dtype=float)[order] * np.arange(len(order), 0, -1)
     return _in_given_order(np.maximum.accumulate(scaled), order)
 
 
 def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the expected share of false findings stays at the level."""
+    """Adjusts p-values so that the expected share of false findings stays at the level."""
     order = np.argsort(p_values, kind="stable")
     scaled = np.asarray(p_values, dtype=float)[order] * len(order) / np.arange(1, len(order) + 1)
     return _in_given_order(np.minimum.accumulate(scaled[::-1])[::-1], order)

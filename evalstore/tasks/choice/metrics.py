@@ -5,11 +5,13 @@ from __future__ import annotations
 from math import log
 from typing import TYPE_CHECKING
 
-from evalstore.tasks.metric import Metric, from_view, pass_at_k
+from evalstore.tasks.metric import CUTOFF, Metric, from_view, over_samples
 
 if TYPE_CHECKING:
     from evalstore.db.catalog import Run
 
+
+_NEEDS_LOGITS = "it needs logits, and a loss needs a usable prediction for every item"
 
 accuracy = from_view(
     "accuracy",
@@ -20,18 +22,27 @@ accuracy = from_view(
 
 METRICS: list[Metric] = [
     accuracy,
-    from_view("accuracy@K", "Accuracy@K", "es_choice_top_k.accuracy", "The gold option is among the K highest logits"),
+    from_view(
+        "accuracy@K",
+        "Accuracy@K",
+        "es_choice_top_k.accuracy",
+        "The gold option is among the K highest logits",
+        parameters=(CUTOFF,),
+        why_undefined="it needs logits for every answer",
+    ),
     from_view(
         "accuracy_norm",
         "Length-normalised Accuracy",
         "es_choice_length_normalized.accuracy_norm",
         "accuracy after dividing each logit by the length of its option's text",
+        why_undefined="it needs logits for every answer, and the options' texts",
     ),
     from_view(
         "gold_probability",
         "Gold Probability",
         "es_choice_probabilities.gold_probability",
         "The gold option's probability under the softmax of the logits",
+        why_undefined=_NEEDS_LOGITS,
     ),
     from_view(
         "log_loss",
@@ -40,6 +51,8 @@ METRICS: list[Metric] = [
         "Minus the logarithm of the gold option's probability",
         range=(0, -log(1e-15)),
         lower_is_better=True,
+        unit="number",
+        why_undefined=_NEEDS_LOGITS,
     ),
     from_view(
         "brier",
@@ -48,6 +61,8 @@ METRICS: list[Metric] = [
         "The squared error of the probabilities, summed over the options",
         range=(0, 2),
         lower_is_better=True,
+        unit="number",
+        why_undefined=_NEEDS_LOGITS,
     ),
     from_view(
         "ece",
@@ -56,6 +71,7 @@ METRICS: list[Metric] = [
         "Expected calibration error of the top probability, in ten equal bins",
         summary="gap",
         lower_is_better=True,
+        why_undefined="it needs usable logits for every item",
     ),
     from_view(
         "macro_f1",
@@ -64,7 +80,7 @@ METRICS: list[Metric] = [
         "The mean F1 of the option letters that occur in the truth or the answers",
         summary="ratio",
     ),
-    pass_at_k(accuracy),
+    *over_samples(accuracy),
 ]
 
 

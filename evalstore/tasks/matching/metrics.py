@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from evalstore.tasks.metric import Metric, from_view, pass_at_k, subset
+from evalstore.tasks.metric import Metric, from_view, over_samples, subset
 
 if TYPE_CHECKING:
     from evalstore.db.catalog import Run
@@ -16,12 +16,13 @@ accuracy = from_view(
     "es_matching_accuracy.accuracy",
     "The prediction is not empty and all of it is accepted, or it is empty where nothing matches",
 )
-outcomes = {
-    "right": "Answers of which every target is accepted",
-    "partly_right": "Answers of which only some targets are accepted",
-    "wrong": "Answers of which no target is accepted",
-    "empty": "Queries for which no target was returned",
-}
+
+
+def _total(outcome: str, description: str, **traits: Any) -> Metric:
+    """Declares the number of queries that have this outcome."""
+    label, source = outcome.replace("_", " ").title(), f"es_matching_accuracy.is_{outcome}"
+    return from_view(f"total_{outcome}", label, source, description, summary="sum", unit="count", **traits)
+
 
 METRICS: list[Metric] = [
     accuracy,
@@ -37,21 +38,28 @@ METRICS: list[Metric] = [
         "es_matching_precision.answer_precision",
         "Right non-empty answers, over non-empty answers",
         summary="ratio",
+        n_is_weight=True,
+        why_undefined="every answer is empty",
     ),
     subset("recall", "Recall", accuracy, True, "Right non-empty answers, over queries that have a match"),
-    from_view("f1", "F1", "es_matching_f1.f1", "The harmonic mean of precision and recall", summary="ratio"),
-    *(
-        from_view(
-            f"total_{name}",
-            name.replace("_", " ").title(),
-            f"es_matching_accuracy.is_{name}",
-            text,
-            summary="sum",
-            lower_is_better=name != "right",
-        )
-        for name, text in outcomes.items()
+    from_view(
+        "f1",
+        "F1",
+        "es_matching_f1.f1",
+        "The harmonic mean of precision and recall",
+        summary="ratio",
+        why_undefined="no query has a match or an answer",
     ),
-    pass_at_k(accuracy),
+    _total("right", "Answers of which every target is accepted"),
+    _total("partly_right", "Answers of which only some targets are accepted", lower_is_better=True),
+    _total("wrong", "Answers of which no target is accepted", lower_is_better=True),
+    _total(
+        "empty",
+        "Queries for which no target was returned",
+        lower_is_better=True,
+        note="An empty answer counts towards accuracy where nothing matches.",
+    ),
+    *over_samples(accuracy),
 ]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from evalstore.tasks.metric import Metric, from_view, pass_at_k
+from evalstore.tasks.metric import CUTOFF, Metric, from_view, over_samples
 
 if TYPE_CHECKING:
     from evalstore.db.catalog import Run
@@ -21,24 +21,56 @@ r_precision = from_view(
     "Precision at the number of relevant documents",
 )
 whole_lists = [
-    from_view("mrr", "MRR", "es_ranking_relevant_places.reciprocal_rank", "1 / the first relevant position"),
-    from_view("map", "MAP", "es_ranking_relevant_places.average_precision", "Average precision"),
-    from_view("ndcg", "nDCG", "es_ranking_ndcg.ndcg", "Discounted gain over that of the ideal order"),
+    from_view(
+        "mrr",
+        "MRR",
+        "es_ranking_relevant_places.reciprocal_rank",
+        "1 / the first relevant position",
+        parameters=(CUTOFF,),
+    ),
+    from_view("map", "MAP", "es_ranking_relevant_places.average_precision", "Average precision", parameters=(CUTOFF,)),
+    from_view(
+        "ndcg", "nDCG", "es_ranking_ndcg.ndcg", "Discounted gain over that of the ideal order", parameters=(CUTOFF,)
+    ),
 ]
 
 METRICS: list[Metric] = [
-    from_view("precision@K", "Precision@K", "es_ranking_top_k.precision_at_k", "Relevant in the top K, over K"),
-    from_view("recall@K", "Recall@K", "es_ranking_top_k.recall_at_k", "Relevant in the top K, over all relevant"),
-    from_view("success@K", "Success@K", "es_ranking_top_k.success_at_k", "Any relevant document in the top K"),
-    from_view("judged@K", "Judged@K", "es_ranking_top_k.judged_at_k", "Judged documents in the top K, over K"),
-    *(replace(metric, cutoff=NO_CUTOFF) for metric in whole_lists),
+    from_view(
+        "precision@K",
+        "Precision@K",
+        "es_ranking_top_k.precision_at_k",
+        "Relevant in the top K, over K",
+        parameters=(CUTOFF,),
+    ),
+    from_view(
+        "recall@K",
+        "Recall@K",
+        "es_ranking_top_k.recall_at_k",
+        "Relevant in the top K, over all relevant",
+        parameters=(CUTOFF,),
+    ),
+    from_view(
+        "success@K",
+        "Success@K",
+        "es_ranking_top_k.success_at_k",
+        "Any relevant document in the top K",
+        parameters=(CUTOFF,),
+    ),
+    from_view(
+        "judged@K",
+        "Judged@K",
+        "es_ranking_top_k.judged_at_k",
+        "Judged documents in the top K, over K",
+        parameters=(CUTOFF,),
+    ),
+    *(replace(metric, parameters=(CUTOFF.set_to(NO_CUTOFF),)) for metric in whole_lists),
     *(
         replace(m, name=f"{m.name}@K", label=f"{m.label}@K", description=f"{m.description}, within the top K")
         for m in whole_lists
     ),
     r_precision,
     from_view("bpref", "Bpref", "es_ranking_whole_list.bpref", "How seldom irrelevant documents precede relevant ones"),
-    pass_at_k(r_precision),
+    *over_samples(r_precision),
 ]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from evalstore.records import Item, Settings
 from evalstore.rows import Answer
 from evalstore.tasks.base import ItemTruth, Task
-from evalstore.tasks.metric import Metric, pass_at_k
+from evalstore.tasks.metric import Metric, over_samples
 from evalstore.tasks.scores.metrics import METRICS, default_metrics
 
 
@@ -21,7 +21,7 @@ class Scores(Task):
 
     def metrics_given(self, logged: Sequence[Metric]) -> list[Metric]:
         """Offers pass@K over the first logged metric, unless that is a loss."""
-        return [pass_at_k(logged[0])] if logged and not logged[0].lower_is_better else []
+        return over_samples(logged[0]) if logged and not logged[0].lower_is_better else []
 
     def item_truth(self, item: Item) -> ItemTruth:
         return ItemTruth(item, True, True, item.tags, item.target)
