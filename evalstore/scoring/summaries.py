@@ -133,7 +133,7 @@ def scores(source: ScoreSource, runs: Sequence[Run], metrics: Sequence[Metric], 
         return computed_scores(source, runs, metrics, slicing)
     table = schema.run_scores
     rows = source.session.rows(
-        sa.select(table.c["run_id", "metric_id", *STORED_FIELDS]).where(
+        sa.select(*table.c["run_id", "metric_id", *STORED_FIELDS]).where(
             rows_of(table, runs, metrics, version_id=source.version.version_id)
         )
     )

@@ -120,12 +120,12 @@ class Plan:
         metric_catalog = MetricCatalog(session, self._summaries[0][0].dataset)
         for number, job in enumerate(self._jobs):
             progress("Storing", number, len(self._jobs))
-            metrics = {metric.metric_id: metric_catalog.register(metric) for metric in job.work.metrics}
+            registered = {metric.metric_id: metric_catalog.register(metric) for metric in job.work.metrics}
             kept_runs = {run.run_id: stored_as[run.run_id] for run in job.work.runs if run.run_id in stored_as}
             # Another version, or another command meanwhile, may have scored some of these item truths.
-            work = stored.Work(job.work.base, list(metrics.values()), list(kept_runs.values()))
+            work = stored.Work(job.work.base, list(registered.values()), list(kept_runs.values()))
             stored.delete_item_scores(session, job.version, work)
-            metric_ids = {planned: metric.metric_id for planned, metric in metrics.items()}
+            metric_ids = {planned: metric.metric_id for planned, metric in registered.items()}
             run_ids = {planned: run.run_id for planned, run in kept_runs.items()}
             for batch in spool.read(number):
                 if len(run_ids) < len(job.work.runs):

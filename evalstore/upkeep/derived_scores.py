@@ -60,7 +60,7 @@ class ScoreInventory:
         version_ids = [version.version_id for version in catalog.versions_of(session, dataset)]
         self._newest = max(version_ids, default=0)
         table = schema.run_scores
-        select = sa.select(table.c["version_id", "run_id", "metric_id"]).where(with_ids(table, version_id=version_ids))
+        select = sa.select(*table.c["version_id", "run_id", "metric_id"]).where(with_ids(table, version_id=version_ids))
         for version_id, run_id, metric_id in session.rows(select):
             self._metric_ids[version_id, run_id].add(metric_id)
 
