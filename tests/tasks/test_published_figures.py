@@ -49,13 +49,15 @@ def test_trec_evals_own_output(store, public_data, output, qrels, run, min_grade
 
 @pytest.mark.parametrize(("name", "truth", "systems"), [("squad11", "dev-v1.1", 10), ("squad20", "dev-v2.0", 5)])
 def test_15_squad_systems_as_the_official_scripts_score_them(store, public_data, name, truth, systems):
-    store.add_truth("d", public_data / name / f"{truth}.json.gz")
-    store.ingest("d", sorted((public_data / name / "runs").iterdir()))
+    folder = public_data / name
+    store.add_truth("d", folder / f"{truth}.json.gz")
+    runs = {path.name: path for path in sorted(folder.glob("runs/*"))}
+    for scores in folder.glob("null_odds/*"):
+        store.ingest("d", runs.pop(scores.name), no_answer_scores=scores)
+    store.ingest("d", list(runs.values()))
     official = json.loads((public_data / "expected.json").read_text())[name]
     assert len(store.leaderboard("d")) == len(official) == systems
     for model, figures in official.items():
-        # The best_ figures need a file of no-answer scores.
-        figures = {metric: value for metric, value in figures.items() if not metric.startswith("best_")}
         ours = {row.metric: row.value for row in store.show("d", model)}
         assert {metric: ours[metric] for metric in figures} == close(figures), model
 
