@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from msgspec import Struct, field
 
 from evalstore.errors import InputError, counted, some
 from evalstore.formats.cells import clean
-from evalstore.formats.logs.documents import load_object, load_records
-from evalstore.formats.logs.fields import answers_text, checked, finite, tags_of, utc_date
+from evalstore.formats.logs.base import (
+    Group,
+    Harness,
+    add_item,
+    answers_text,
+    checked,
+    finished,
+    finite,
+    load_object,
+    load_records,
+    metric_name,
+    skip_task,
+    tags_of,
+    utc_date,
+)
 from evalstore.formats.logs.params import params_of
-from evalstore.formats.logs.runs import add_item, finished, metric_name, skip_task
 from evalstore.formats.sources import Source
 from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, ReadOptions, Warn
 
@@ -102,16 +113,15 @@ class _Column(Struct):
     rows: dict[str, list[_Row]]
 
 
-def read_every_eval_ever(
-    records: Sequence[Source], instance_files: Sequence[Source], wanted: set[str], options: ReadOptions, warn: Warn
-) -> list[LoggedRun]:
-    """The runs of the pairs in one folder of which `wanted` names either file."""
+def _read(group: Group, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
+    """Reads each pair of a record and its instance file of which either was asked for."""
+    records, instance_files, wanted = group.of_kind("record"), group.of_kind("instances"), group.wanted
     owners = {source.name: _evaluation_id(source) for source in instance_files}
     runs, unpaired = [], dict.fromkeys(wanted & owners.keys())
     for source in records:
         if source.name not in wanted and not unpaired:
             continue
-        record = checked(load_object(source), _Record, source.name)
+        record = load_object(source, _Record)
         listed = PurePosixPath((record.detailed_evaluation_results or _InstanceFile()).file_path).name
         by_name = [file for file in instance_files if file.path and file.path.name.removesuffix(".gz") == listed]
         partners = by_name[:1] or [file for file in instance_files if owners[file.name] == record.evaluation_id]
@@ -279,3 +289,16 @@ def _prediction(row: _Row) -> str | None:
     final = [attribution.extracted_value for attribution in row.answer_attribution if attribution.is_terminal]
     raw = row.output.raw if row.output else []
     return answers_text(final[-1:] or ([raw] if isinstance(raw, str) else raw[:1]))
+
+
+HARNESS = Harness(
+    "Every Eval Ever",
+    _read,
+    signatures={
+        "evaluation_id evaluation_results": "record",
+        "schema_version model_info": "record",
+        "evaluation_id sample_id input": "instances",
+    },
+    openings={"schema_version evaluation_id sample_id": "instances", "schema_version evaluation_id": "record"},
+    leader="record",
+)

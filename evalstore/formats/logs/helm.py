@@ -5,21 +5,34 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
+
+from msgspec import Struct, field
 
 from evalstore.errors import InputError, counted, some
 from evalstore.formats.cells import clean
-from evalstore.formats.logs.documents import file_name, load_object, load_records
-from evalstore.formats.logs.fields import checked, finite, utc_date
-from evalstore.formats.logs.helm_items import golds_of, item_of, logits_of, prediction_of
-from evalstore.formats.logs.helm_records import Instance, InstanceStats, RequestState, RunSpec, ScenarioState, Stat
-from evalstore.formats.logs.kinds import Kind
+from evalstore.formats.logs.base import (
+    Group,
+    Harness,
+    Head,
+    Shape,
+    add_item,
+    answers_text,
+    as_text,
+    checked,
+    file_name,
+    finished,
+    finite,
+    load_object,
+    load_records,
+    metric_name,
+    skip_task,
+    utc_date,
+)
 from evalstore.formats.logs.params import params_of
-from evalstore.formats.logs.runs import add_item, finished, metric_name, skip_task
 from evalstore.formats.sources import Source
-from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, Warn
+from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, ReadOptions, Warn
 
-Shape = TypeVar("Shape")
 _Trial: TypeAlias = tuple[str, int]  # an instance's id, and which draw of in-context examples it had
 
 _BOOKKEEPING = re.compile(
@@ -37,13 +50,148 @@ _SETTINGS = (
 )
 
 
-def read_helm(folder: str, found: Sequence[tuple[Source, Kind | None]], warn: Warn) -> list[LoggedRun]:
-    files = _one_of_each(folder, found)
-    if Kind.HELM_SPEC not in files:
+class RunSpec(Struct):
+    name: str
+    adapter_spec: dict[str, object]
+
+
+class Text(Struct):
+    text: str = ""
+
+
+class Reference(Struct):
+    output: Text | str  # plain text in early versions, as is an instance's input
+    tags: list[str] = []
+
+    @property
+    def text(self) -> str:
+        return self.output if isinstance(self.output, str) else self.output.text
+
+
+class Instance(Struct):
+    id: str
+    input: dict[str, object] | str = ""
+    references: list[Reference] = []
+    split: str | None = None
+    sub_split: str | None = None
+    perturbation: object = None
+
+
+class Token(Struct):
+    text: str
+    logprob: float
+
+
+class Completion(Struct):
+    text: str = ""
+    tokens: list[object] = []
+
+
+class Result(Struct):
+    success: bool = True
+    completions: list[Completion] = []
+    request_datetime: float | None = None
+
+
+class RequestState(Struct):
+    instance: Instance
+    train_trial_index: int = 0
+    reference_index: int | None = None
+    request_mode: str | None = None
+    result: Result = field(default_factory=Result)
+
+
+class ScenarioState(Struct):
+    request_states: list[RequestState]
+
+
+class StatName(Struct):
+    name: str
+    split: str | None = None
+    sub_split: str | None = None
+    perturbation: object = None
+
+
+class Stat(Struct):
+    name: StatName
+    count: int = 1
+    mean: object = None
+
+
+class InstanceStats(Struct):
+    instance_id: str
+    stats: list[Stat]
+    train_trial_index: int = 0
+    perturbation: object = None
+
+
+def _golds(instance: Instance) -> list[int]:
+    return [index for index, reference in enumerate(instance.references) if "correct" in reference.tags]
+
+
+def _item(instance: Instance, *, is_choice: bool) -> Item:
+    texts = [clean(reference.text) for reference in instance.references]
+    golds = _golds(instance)
+    splits = {"split": instance.split, "sub_split": instance.sub_split}
+    return Item(
+        id=clean(instance.id),
+        question=_input_text(instance.input),
+        # References that are all correct are answers, not options.
+        options=tuple(texts) if is_choice or len(golds) < len(texts) else None,
+        choice=golds[0] if is_choice else None,
+        target=None if is_choice else answers_text([texts[index] for index in golds]),
+        tags={name: clean(value) for name, value in splits.items() if value},
+    )
+
+
+def _prediction(states: Sequence[RequestState]) -> str | None:
+    """The first completion. A request for a reference only echoes its prompt."""
+    completions = (state.result.completions for state in states if state.reference_index is None)
+    return next((clean(listed[0].text) for listed in completions if listed), None)
+
+
+def _logits(states: Sequence[RequestState], options: Sequence[str], place: str) -> list[float] | None:
+    """Each option's log-likelihood, where the run made a request for each."""
+    echoes = {
+        state.reference_index: state.result.completions[0]
+        for state in states
+        if state.request_mode != "calibration" and state.result.completions
+    }
+    found = [_logit(echoes[index], option, place) for index, option in enumerate(options) if index in echoes]
+    logits = [logit for logit in found if logit is not None]
+    return logits if len(logits) == len(options) else None
+
+
+def _input_text(given: dict[str, object] | str) -> str | None:
+    if isinstance(given, str):
+        return clean(given) or None
+    return "\n".join(as_text(value) for _, value in sorted(given.items(), key=_text_first) if value) or None
+
+
+def _text_first(entry: tuple[str, object]) -> tuple[bool, str]:
+    return entry[0] != "text", entry[0]
+
+
+def _logit(echo: Completion, option: str, place: str) -> float | None:
+    """Adds up the last tokens of the echoed prompt, if they spell the option. Tokenizers differ on spaces."""
+    wanted = "".join(option.split())
+    spelled, logit = "", 0.0
+    for raw in reversed(echo.tokens):
+        token = checked(raw, Token, place)
+        spelled = "".join(token.text.replace("▁", " ").split()) + spelled
+        logit += token.logprob
+        if len(spelled) >= len(wanted):
+            break
+    return logit if wanted and spelled == wanted else None
+
+
+def _read(group: Group, _options: ReadOptions, warn: Warn) -> list[LoggedRun]:
+    folder, files = group.folder, _files_by_kind(group)
+    if "run_spec" not in files:
         raise InputError(f"{folder}: a HELM run needs its run_spec.json in the same folder.")
-    spec = _load(files[Kind.HELM_SPEC], RunSpec)
+    spec = load_object(files["run_spec"], RunSpec)
     task = _without_model(spec.name)
-    entries = _load_list(files[Kind.HELM_SCORES], InstanceStats) if Kind.HELM_SCORES in files else []
+    entries = _load_list(files.get("per_instance_stats"), InstanceStats)
     scores = _scores([entry for entry in entries if entry.perturbation is None])
     if perturbed := sum(entry.perturbation is not None for entry in entries):
         warn(f"{folder}: left out {counted(perturbed, 'result')} of task {task!r} on perturbed instances.")
@@ -54,13 +202,13 @@ def read_helm(folder: str, found: Sequence[tuple[Source, Kind | None]], warn: Wa
     requests = _requests(files)
     instances = _instances(files, requests, entries)
     is_choice = str(spec.adapter_spec.get("method")).startswith("multiple_choice_separate") and all(
-        len(golds_of(instance)) == 1 for instance in instances
+        len(_golds(instance)) == 1 for instance in instances
     )
     items: dict[str, Item] = {}
     for instance in instances:
-        add_item(items, item_of(instance, is_choice=is_choice), folder)
-    if Kind.HELM_STATE not in files:
-        lacking = "predictions" if Kind.HELM_INSTANCES in files else "inputs, labels or predictions"
+        add_item(items, _item(instance, is_choice=is_choice), folder)
+    if "scenario_state" not in files:
+        lacking = "predictions" if "instances" in files else "inputs, labels or predictions"
         warn(f"{folder}: without scenario_state.json, task {task!r} has no {lacking}.")
 
     samples = _samples(folder, items, scores, requests)
@@ -72,7 +220,7 @@ def read_helm(folder: str, found: Sequence[tuple[Source, Kind | None]], warn: Wa
             f"{folder}: the logged tokens give no log-likelihoods for {some(unread)}, which only HELM's metrics score."
         )
 
-    stats = _load_list(files[Kind.HELM_STATS], Stat) if Kind.HELM_STATS in files else []
+    stats = _load_list(files.get("stats"), Stat)
     stats = [stat for stat in stats if stat.name.perturbation is None]
     names = dict.fromkeys(name for values in scores.values() for name in values)
     times = [state.result.request_datetime for states in requests.values() for state in states]
@@ -93,24 +241,20 @@ def read_helm(folder: str, found: Sequence[tuple[Source, Kind | None]], warn: Wa
     return finished(run, declared, warn, found=len({sample.id for sample in samples}))
 
 
-def _one_of_each(folder: str, found: Sequence[tuple[Source, Kind | None]]) -> dict[Kind, Source]:
+def _files_by_kind(group: Group) -> dict[str, Source]:
     """Nothing but their folder ties a run's files together. A gzipped file beside its original is a copy."""
-    files: dict[Kind, Source] = {}
-    for source, kind in found:
-        if kind is not None and (first := files.setdefault(kind, source)).stem != source.stem:
+    files: dict[str, Source] = {}
+    for source, kind in group.files:
+        if (first := files.setdefault(kind, source)).stem != source.stem:
             raise InputError(
-                f"{folder}: {file_name(first)} and {file_name(source)} are the same part of a HELM run. "
+                f"{group.folder}: {file_name(first)} and {file_name(source)} are the same part of a HELM run. "
                 "Keep each run in a folder of its own."
             )
     return files
 
 
-def _load_list(source: Source, shape: type[Shape]) -> list[Shape]:
-    return [checked(record, shape, place) for place, record in load_records(source)]
-
-
-def _load(source: Source, shape: type[Shape]) -> Shape:
-    return checked(load_object(source), shape, source.name)
+def _load_list(source: Source | None, shape: type[Shape]) -> list[Shape]:
+    return [checked(record, shape, place) for place, record in load_records(source)] if source else []
 
 
 def _without_model(run_name: str) -> str:
@@ -135,22 +279,22 @@ def _scores(entries: list[InstanceStats]) -> dict[_Trial, dict[str, float]]:
     }
 
 
-def _requests(files: Mapping[Kind, Source]) -> dict[_Trial, list[RequestState]]:
+def _requests(files: Mapping[str, Source]) -> dict[_Trial, list[RequestState]]:
     requests = defaultdict(list)
-    if Kind.HELM_STATE in files:
-        for state in _load(files[Kind.HELM_STATE], ScenarioState).request_states:
+    if "scenario_state" in files:
+        for state in load_object(files["scenario_state"], ScenarioState).request_states:
             if state.instance.perturbation is None:
                 requests[clean(state.instance.id), state.train_trial_index].append(state)
     return dict(requests)
 
 
 def _instances(
-    files: Mapping[Kind, Source], requests: dict[_Trial, list[RequestState]], entries: list[InstanceStats]
+    files: Mapping[str, Source], requests: dict[_Trial, list[RequestState]], entries: list[InstanceStats]
 ) -> list[Instance]:
-    if Kind.HELM_STATE in files:
+    if "scenario_state" in files:
         return [state.instance for states in requests.values() for state in states]
-    if Kind.HELM_INSTANCES in files:
-        listed = _load_list(files[Kind.HELM_INSTANCES], Instance)
+    if "instances" in files:
+        listed = _load_list(files.get("instances"), Instance)
         return [instance for instance in listed if instance.perturbation is None]
     return [
         Instance(entry.instance_id, split=stat.name.split, sub_split=stat.name.sub_split)
@@ -175,9 +319,9 @@ def _samples(
         sample.errored = not all(state.result.success for state in states)
         if not sample.errored:
             sample.scores = {metric_name("helm", name): value for name, value in values.items()}
-            sample.prediction = prediction_of(states)
+            sample.prediction = _prediction(states)
             if item.choice is not None:
-                sample.logits = logits_of(states, item.options or (), f"{folder}, instance {item_id!r}")
+                sample.logits = _logits(states, item.options or (), f"{folder}, instance {item_id!r}")
         by_item[item_id].append(sample)
     if not any(by_item.values()):
         raise InputError(f"{folder}: per_instance_stats.json scores none of the run's instances.")
@@ -197,3 +341,24 @@ def _metric(name: str, stats: list[Stat], items: dict[str, Item], samples: list[
         causes.append(f"{counted(errors, 'failed request')} counted as 0 here")
     lower_is_better = bool(_LOWER_IS_BETTER.fullmatch(name))
     return LoggedMetric(metric_name("helm", name), figures.get(split), lower_is_better, "; ".join(causes) or None)
+
+
+def _recognize(head: Head) -> str | None:
+    is_instances = head.keys >= {"id", "input", "references", "split"} and head.source.stem == "instances"
+    return "instances" if is_instances else None
+
+
+HARNESS = Harness(
+    "HELM",
+    _read,
+    signatures={
+        "request_states": "scenario_state",
+        "name adapter_spec": "run_spec",
+        "name definition_path": "scenario",
+        "instance_id stats": "per_instance_stats",
+        "name count sum sum_squared": "stats",
+    },
+    openings={"name scenario_spec": "run_spec", "adapter_spec": "scenario_state"},
+    recognize=_recognize,
+    side_files=("scenario", "stats", "instances"),
+)

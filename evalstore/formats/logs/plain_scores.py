@@ -11,8 +11,7 @@ from msgspec import Struct
 from evalstore.errors import InputError, some
 from evalstore.formats.cells import Cells, Unreadable, as_id, as_integer, clean, is_blank, parse_boolean, unpacked
 from evalstore.formats.fields import Fields
-from evalstore.formats.logs.fields import as_text
-from evalstore.formats.logs.runs import finished
+from evalstore.formats.logs.base import as_text, finished
 from evalstore.formats.names import ID, PREDICTION, QUESTION, header_name, squashed
 from evalstore.formats.problems import BadValue, Place
 from evalstore.formats.rows import read_rows
@@ -37,13 +36,11 @@ class _Column(Struct):
     faults: list[tuple[Place, BadValue]] = []
 
 
-def read_plain_scores(source: Source, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
+def read_plain_scores(source: Source, harnesses: str, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
+    """Reads a file that is no log of `harnesses` as one run of per-item scores."""
     table = read_rows(source, options, warn)
     if table.document is not None:
-        raise InputError(
-            f"{source.name} is neither a log of lm-evaluation-harness, Inspect, HELM or Every Eval Ever, "
-            "nor rows with an id and scores."
-        )
+        raise InputError(f"{source.name} is neither a log of {harnesses}, nor rows with an id and scores.")
     own = {squashed(name) for name in _FIELDS} | {"answer"}
     field_map = {name: column for name, column in options.map.items() if squashed(name) in own}
     fields = Fields(table, field_map, _FIELDS)

@@ -4,9 +4,8 @@ import json
 import struct
 import zlib
 
-import zstandard
-
 from evalstore.formats.logs import read_logs
+from evalstore.formats.logs.inspect_ai import zstd
 from evalstore.formats.sources import as_source
 from evalstore.records import ReadOptions
 
@@ -133,7 +132,7 @@ def archive(path, members, method="zstd"):
     for name, value in members:
         data = value if isinstance(value, bytes) else json.dumps(value).encode()
         if method == "zstd":  # in two frames, as Inspect writes large members
-            number, packed = 93, zstandard.compress(data[:10]) + zstandard.compress(data[10:])
+            number, packed = 93, zstd.compress(data[:10]) + zstd.compress(data[10:])
         else:
             number, packed = 8, zlib.compress(data, wbits=-15)
         entry = struct.pack("<5H3L2H", 20, 0, number, 0, 33, zlib.crc32(data), len(packed), len(data), len(name), 0)

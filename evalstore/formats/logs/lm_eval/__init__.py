@@ -9,15 +9,14 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from evalstore.errors import InputError, some
-from evalstore.formats.logs.documents import file_name, load_object, load_records
-from evalstore.formats.logs.fields import checked
-from evalstore.formats.logs.lm_eval_records import TIMESTAMP, Results, Sample, samples_of
-from evalstore.formats.logs.lm_eval_task import gives_reported_figures, task_run
-from evalstore.formats.logs.runs import skip_task
+from evalstore.formats.logs.base import Group, Harness, Head, file_name, load_object, load_records, skip_task
+from evalstore.formats.logs.lm_eval.records import TIMESTAMP, Results, Sample, samples_of
+from evalstore.formats.logs.lm_eval.task import gives_reported_figures, task_run
 from evalstore.formats.sources import Source
 from evalstore.records import LoggedRun, ReadOptions, Warn
 
 _STANDARD_NAME = re.compile(rf"samples_(.+)_{TIMESTAMP.pattern}\.jsonl?(\.gz)?")
+_FIGURES = re.compile(r'\s*\{\s*"results"\s*:\s*\{\s*"[^"]*"\s*:\s*\{[^{}]*"(alias|[^",]+,[^"]+)"\s*:')
 
 
 class _Task(Struct, eq=False):
@@ -29,10 +28,9 @@ class _Task(Struct, eq=False):
     files: list[Source] = []
 
 
-def read_lm_eval(
-    results_files: Sequence[Source], samples_files: Sequence[Source], wanted: set[str], options: ReadOptions, warn: Warn
-) -> list[LoggedRun]:
-    """The runs in one folder of which `wanted` names the results file or the samples file."""
+def _read(group: Group, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
+    """Reads each task of which the results file or the samples file was asked for."""
+    results_files, samples_files, wanted = group.of_kind("results"), group.of_kind("samples"), group.wanted
     tasks = _tasks(results_files, samples_files, wanted)
     strays = [file for file in _pair(tasks, samples_files, wanted) if not _adopted(file, tasks, warn)]
     runs = []
@@ -80,7 +78,7 @@ def _tasks(results_files: Sequence[Source], samples_files: Sequence[Source], wan
     for source in sorted(results_files, key=lambda source: source.name not in wanted):
         if not any(_same_run(source, file) for file in related):
             continue
-        results = checked(load_object(source), Results, source.name)
+        results = load_object(source, Results)
         if source.name in wanted and not results.tasks():
             raise InputError(f"{source.name}: its `results` name no task.")
         if not any(results == seen and _same_run(source, other) for other, seen in distinct):
@@ -185,3 +183,25 @@ def _own_samples(task: _Task, files: list[Source], warn: Warn) -> list[Sample]:
         if file is not fitting[0][0]:
             warn(f"{file.name}: skipped, because it does not give the figures in {task.source.name}.")
     return fitting[0][1]
+
+
+def _recognize(head: Head) -> str | None:
+    if "id" in head.keys:  # a task may log an id beside its scores
+        return "samples" if head.keys >= {"doc_id", "filtered_resps"} else None
+    return "results" if _FIGURES.match(head.text) else None
+
+
+HARNESS = Harness(
+    "lm-evaluation-harness",
+    _read,
+    signatures={
+        "doc_id filtered_resps": "samples",
+        "doc_id doc resps": "samples",
+        "results configs": "results",
+        "results group_subtasks": "results",
+        "results versions config": "results",
+    },
+    openings={"doc_id doc": "samples", "arguments": "samples", "config configs": "results"},
+    recognize=_recognize,
+    leader="results",
+)

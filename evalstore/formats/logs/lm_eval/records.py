@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from evalstore.formats.logs.fields import checked, finite
+from evalstore.formats.logs.base import checked, finite
 
 TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d)[-:](\d\d)[-:](\d\d(?:\.\d+)?)")
 
