@@ -76,7 +76,7 @@ def as_id(value: object, what: str = "id") -> str:
 
 
 def clean_ids(values: Sequence[Any], *, intern: bool = True) -> list[str] | None:
-    """What `as_id` gives for a whole column, or None where the values must be looked at one by one."""
+    """Reads a whole column as `as_id` would. Returns None where the values must be looked at one by one."""
     try:
         ids = list(map(str.strip, values))
     except TypeError:
@@ -102,7 +102,7 @@ def as_flag(value: object, what: str) -> bool:
 
 
 def whole_number(value: object) -> int | None:
-    """The integer that a value spells, if it spells one."""
+    """Reads the integer that a value spells, if it spells one."""
     if type(value) is int:
         return value
     if isinstance(value, float):
@@ -124,7 +124,7 @@ def as_integer(value: object, what: str) -> int | None:
 
 
 def unpacked(value: Any, what: str) -> Any:
-    """The list or object that a cell spells in JSON or as Python prints it. Anything else comes back as it is."""
+    """Parses a list or object that a cell spells in JSON or as Python prints it. Returns anything else as it is."""
     if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{")):
         return value
     try:
@@ -149,7 +149,7 @@ def _python_literal(text: str) -> list[Any] | dict[Any, Any] | None:
 
 
 def id_or_list(value: Any, what: str) -> Any:
-    """As `unpacked`, for a column of single ids, where `[1]` and `{a}` are ids and only quotes make a list."""
+    """Parses a cell of a column of single ids, where `[1]` and `{a}` are ids and only quotes make a list."""
     if not isinstance(value, str) or not isinstance(inner := unpacked(value, what), list | dict):
         return value
     if not inner or _CLEARLY_A_LIST.match(value.lstrip()):
@@ -160,7 +160,7 @@ def id_or_list(value: Any, what: str) -> Any:
 
 
 def as_id_list(value: object, what: str) -> list[str]:
-    """A list of ids, or one id alone."""
+    """Reads a list of ids, or one id alone."""
     value = unpacked(value, what)
     if isinstance(value, list):
         return clean_ids(value, intern=False) or [as_id(entry, f"entry of the {what}") for entry in value]
@@ -170,7 +170,7 @@ def as_id_list(value: object, what: str) -> list[str]:
 
 
 class Cells:
-    """The conversions that depend on the file, or that leave something to tell about it."""
+    """Converts one file's cells to texts and numbers, and counts the texts that it had to repair."""
 
     def __init__(self, *, decimal_comma: bool = False, padded: bool = False) -> None:
         self.decimal_comma = decimal_comma
@@ -180,7 +180,7 @@ class Cells:
         self._may_group_thousands: str | None = None
 
     def text(self, value: object, what: str) -> str | None:
-        """A scalar as text, never stripped. None only for an absent value."""
+        """Reads a scalar as text, never stripped. Returns None only for an absent value."""
         if isinstance(value, str):
             if is_storable(value):
                 return value
@@ -195,11 +195,11 @@ class Cells:
         raise wrong_kind(value, what, "a text")
 
     def filled_text(self, value: object, what: str) -> str | None:
-        """As `text`, but None for a blank one too."""
+        """Reads a scalar as text. Returns None for a blank one too."""
         return None if is_blank(value) else self.text(value, what)
 
     def number(self, value: object, what: str) -> float:
-        """Any number, NaN and the infinities included."""
+        """Reads any number, NaN and the infinities included."""
         try:
             if isinstance(value, str) and "_" not in value:
                 return float(self._with_point(value.replace("−", "-"), what))
@@ -210,7 +210,7 @@ class Cells:
         raise wrong_kind(value, what, "a number")
 
     def finite(self, value: object, what: str) -> float | None:
-        """A finite number, or None for a blank."""
+        """Reads a finite number. Returns None for a blank."""
         if value is None or (isinstance(value, str) and not value.strip()):
             return None
         if not math.isfinite(number := self.number(value, what)):
@@ -218,7 +218,7 @@ class Cells:
         return number
 
     def numbers_by_key(self, value: dict[Any, Any], what: str) -> dict[Any, float]:
-        """The finite numbers of an object. Parquet and data frames pad each with nulls for the keys of other rows."""
+        """Reads an object's finite numbers. Parquet and data frames pad it with nulls for other rows' keys."""
         if (numbers := self.clean_numbers(list(value.values()))) is not None:
             return dict(zip(value, numbers, strict=True))
         by_key = {}
@@ -230,7 +230,7 @@ class Cells:
         return by_key
 
     def clean_numbers(self, values: Sequence[Any]) -> list[float] | None:
-        """A whole column of finite numbers, or None where the values must be looked at one by one."""
+        """Reads a whole column of finite numbers. Returns None where the values must be looked at one by one."""
         kinds = set(map(type, values))
         if not (kinds <= {int, float} or (kinds == {str} and not self.decimal_comma and "_" not in "".join(values))):
             return None

@@ -63,7 +63,7 @@ def use_mapping(table: Table, field: str, *, objects_are_rows: bool = True) -> N
 
 
 def place_of(record: object, keys: Iterable[str], otherwise: Place) -> Place:
-    """A nested record is best found again by its id."""
+    """Names a nested record's place for messages: its id, where it has one."""
     for key in keys:
         try:
             if isinstance(record, dict) and key in record:
@@ -74,7 +74,7 @@ def place_of(record: object, keys: Iterable[str], otherwise: Place) -> Place:
 
 
 def lower_keys(value: dict[Any, Any]) -> dict[str, Any]:
-    """A nested object's fields, whatever their letter case."""
+    """Puts a nested object's keys in lower case."""
     lowered = {str(key).strip().lower(): entry for key, entry in value.items()}
     if len(lowered) < len(value):
         raise BadValue("two keys of an object differ only in letter case or space")
@@ -82,7 +82,7 @@ def lower_keys(value: dict[Any, Any]) -> dict[str, Any]:
 
 
 def first_of(record: Mapping[str, Any], *keys: str) -> Any:
-    """The value of the first of these keys that the record has."""
+    """Returns the value of the first of these keys that the record has."""
     for key in keys:
         if key in record:
             return record[key]

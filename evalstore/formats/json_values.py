@@ -28,7 +28,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
 def parse_start(text: str, start: int = 0) -> tuple[Any, int]:
-    """The value that begins at `start`, and its end. Raises JSONDecodeError for bad syntax, else BadValue."""
+    """Parses the value at `start`, and gives its end too. Raises JSONDecodeError for bad syntax, else BadValue."""
     try:
         value, end = _DECODER.raw_decode(text, start)
     except RecursionError:
@@ -43,7 +43,7 @@ def parse_start(text: str, start: int = 0) -> tuple[Any, int]:
 
 
 def parse_json(text: str) -> Any:
-    """The one value in a text. Raises JSONDecodeError for bad syntax, else BadValue."""
+    """Parses a text that holds one value. Raises JSONDecodeError for bad syntax, else BadValue."""
     value, end = parse_start(text, len(text) - len(text.lstrip()))
     if end < len(text) and not text[end:].isspace():
         raise json.JSONDecodeError("Extra data", text, end)
@@ -51,7 +51,7 @@ def parse_json(text: str) -> Any:
 
 
 def parse_texts_by_id(text: str) -> dict[str, str] | None:
-    """A fast way through `{id: text}`. None for any other JSON, and wherever a key is repeated."""
+    """Quickly parses `{id: text}`. Returns None for any other JSON, and wherever a key is repeated."""
     try:
         found = msgspec.json.decode(text, type=dict[str, str])
     except (msgspec.DecodeError, UnicodeError):

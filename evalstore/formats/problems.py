@@ -46,7 +46,7 @@ class Tally(Struct):
 
 
 def shown(value: object) -> str:
-    """A value as a message quotes it: short, on one line and free of control characters."""
+    """Quotes a value for a message: short, on one line and free of control characters."""
     try:
         text = repr(value[:200] if isinstance(value, str | list) else value)
     except (ValueError, RecursionError):

@@ -101,7 +101,7 @@ def _from_memory(source: Source, options: ReadOptions, warn: Warn) -> Table:
 
 
 def _from_object(container: str, value: dict[Any, Any], options: ReadOptions, problems: Problems, warn: Warn) -> Table:
-    """A lone object is one row if it has an id, a table if it holds columns, and otherwise a document."""
+    """Reads a lone object as one row if it has an id, a table if it holds columns, and otherwise a document."""
     id_names = {"id", "query_id", *(options.map.get(field, "id").strip().lower() for field in ("id", "query_id"))}
     id_names |= {squashed(name) for name in id_names}
     keys = value if len(value) <= _WIDEST_ROW else id_names.intersection(value)

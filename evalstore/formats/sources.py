@@ -40,7 +40,7 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """A seekable stream of the bytes, unpacked if they are gzipped."""
+        """Opens a seekable stream of the bytes, unpacked if they are gzipped."""
         try:
             with self._open_raw() as raw:
                 raw.seek(0)
@@ -111,7 +111,7 @@ class Source:
 
 @contextmanager
 def within_memory(source: Source) -> Iterator[None]:
-    """Names the input that did not fit."""
+    """Turns a MemoryError into an error that names the input."""
     try:
         yield
     except MemoryError:
@@ -126,7 +126,7 @@ def _is_pipe(path: Path) -> bool:
 
 
 def as_source(value: object) -> Source:
-    """A source for a path, "-", a mapping, rows, or a pandas, Polars or Arrow table."""
+    """Makes a source of a path, "-", a mapping, rows, or a pandas, Polars or Arrow table."""
     if isinstance(value, Source):
         return value
     if isinstance(value, str | os.PathLike):

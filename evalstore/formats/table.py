@@ -53,7 +53,7 @@ class Batch:
         return cls(places, records=[_renamed(record, names) for record in records])
 
     def column(self, name: str | None) -> Sequence[Any]:
-        """A column's values, with None wherever it is absent."""
+        """Returns a column's values, with None wherever it is absent."""
         if name is None or name not in self.names:
             return [None] * len(self.places)
         return self._columns[name] if self._records is None else [record.get(name) for record in self._records]
@@ -77,7 +77,7 @@ def _renamed(record: dict[str, Any], names: Mapping[str, str]) -> dict[str, Any]
 
 
 def record_batches(rows: Iterable[tuple[Place, Any]], problems: Problems, size: int = BATCH_ROWS) -> Iterator[Batch]:
-    """Batches of the values that are objects. Empty ones are skipped, and anything else is a problem."""
+    """Batches the values that are objects. Empty ones are skipped, and anything else is a problem."""
 
     def objects() -> Iterator[tuple[Place, dict[str, Any]]]:
         for place, value in rows:
@@ -127,7 +127,7 @@ class Table:
         self._warn(f"{self.name}: {message}")
 
     def of_whole_file(self, evidence: T) -> T:
-        """A reader passes through here what decides for a whole file, since Spark's tables hold only part of one."""
+        """Returns the whole file's evidence, given this table's. They differ on Spark, where a table is one part."""
         return evidence
 
     def finish(self) -> None:
@@ -137,7 +137,7 @@ class Table:
             self.cells.repaired_texts = 0
 
     def convert(self, places: Sequence[Place], values: Sequence[Any], read: Callable[[Any], T]) -> list[T | None]:
-        """Each value as `read` gives it, or None where that is a problem."""
+        """Converts each value with `read`. A bad one is noted as a problem, and becomes None."""
         converted: list[T | None] = []
         for place, value in zip(places, values, strict=True):
             try:
@@ -148,7 +148,7 @@ class Table:
         return converted
 
     def ids(self, places: Sequence[Place], values: Sequence[Any], what: str = "id") -> list[str]:
-        """A column of ids, with "" where one is a problem."""
+        """Reads a column of ids, with "" where one is a problem."""
         return clean_ids(values) or [found or "" for found in self.convert(places, values, lambda v: as_id(v, what))]
 
 

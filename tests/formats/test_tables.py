@@ -194,6 +194,24 @@ def test_twenty_bad_rows_are_reported_together(read):
     assert str(caught.value).count("not valid JSON") == 20
 
 
+@pytest.mark.parametrize("rows_before", [0, 30, 70_000])
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        ("Москва", "cp1251"),
+        ("café", "cp1252"),
+        ("£20", "cp1252"),
+        ("北京是首都", "gb18030"),
+        ("東京です", "cp932"),
+        *(("Москва", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+    ],
+)
+def test_the_encoding_is_found_however_late_it_shows(read, word, encoding, rows_before):
+    content = "id,answer\n" + "1,a plain answer\n" * rows_before + f"2,{word}\n"
+    assert read.rows(content.encode(encoding))[-1] == {"id": "2", "answer": word}
+    assert bool(read.warnings) == (encoding not in ("utf-8", "utf-8-sig", "utf-16", "utf-32"))
+
+
 def test_options_and_paths_are_checked(read, tmp_path):
     assert read.rows(CSV.encode("cp850"), encoding="cp850") == ROWS
     duckdb.connect(tmp_path / "store.db").close()

@@ -73,7 +73,7 @@ def file_name(source: Source) -> str:
 
 
 def load_records(source: Source) -> Iterator[tuple[str, object]]:
-    """Each row of JSON Lines or of an array, with its place. Rows that are not JSON are an error at the end."""
+    """Yields each row of JSON Lines or of an array, with its place. Rows that are not JSON are an error at the end."""
 
     def refuse_guess(_warning: str) -> None:
         raise InputError(f"{source.name} is not UTF-8, which is what harnesses write. It may be damaged.")
@@ -94,7 +94,7 @@ def load_object(source: Source, shape: type[Shape]) -> Shape:
 
 
 def checked(value: object, shape: type[Shape], place: str) -> Shape:
-    """`value` as `shape`, or an error that gives the path of the field that does not fit."""
+    """Converts `value` to `shape`, or raises an error with the path of the field that does not fit."""
     try:
         return msgspec.convert(value, shape)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -102,14 +102,14 @@ def checked(value: object, shape: type[Shape], place: str) -> Shape:
 
 
 def as_text(value: object) -> str:
-    """Text as it is, and anything else as JSON that does not depend on the order of keys."""
+    """Keeps text as it is, and writes anything else as JSON that does not depend on the order of keys."""
     return clean(
         value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
     )
 
 
 def finite(value: object) -> float | None:
-    """A finite number or a truth value, quoted or not; else None."""
+    """Reads a finite number or a truth value, quoted or not. Returns None for anything else."""
     if isinstance(value, str):
         text = value.strip()
         value = float(text) if _DECIMAL.fullmatch(text) else parse_boolean(text)
@@ -122,7 +122,7 @@ def finite(value: object) -> float | None:
 
 
 def utc_date(value: str | float | None, place: str) -> datetime | None:
-    """From seconds since 1970 or ISO 8601. A time without a zone is taken as UTC."""
+    """Reads a date in seconds since 1970 or ISO 8601. A time without a zone is taken as UTC."""
     if value is None or value == "":
         return None
     try:
@@ -135,7 +135,7 @@ def utc_date(value: str | float | None, place: str) -> datetime | None:
 
 
 def tags_of(fields: Mapping[str, object], wanted: Sequence[str]) -> dict[str, str]:
-    """The descriptive fields of an item, and those that the user asked for."""
+    """Makes tags of an item's descriptive fields, and of those that the user asked for."""
     names = DESCRIPTIVE_FIELDS | {name.strip().lower() for name in wanted}
     return {
         clean(name.lower()): as_text(value)
@@ -145,7 +145,7 @@ def tags_of(fields: Mapping[str, object], wanted: Sequence[str]) -> dict[str, st
 
 
 def answers_text(answers: Sequence[str]) -> str | None:
-    """One text for an item's reference answers."""
+    """Writes an item's reference answers as one text."""
     if not answers:
         return None
     return as_text(answers[0] if len(answers) == 1 else list(answers))
@@ -176,7 +176,7 @@ def skip_task(source: str, task: str, warn: Warn, advice: str = "") -> None:
 
 
 def finished(run: LoggedRun, declared: int | None, warn: Warn, *, found: int | None = None) -> list[LoggedRun]:
-    """The run made ready to store, or nothing if it has no scores. `found` counts what `declared` does."""
+    """Checks a run and warns of its gaps, or drops it if it has no scores. `found` counts what `declared` does."""
     task = f"task {clean(run.dataset)!r}" if run.dataset else "the file"
     found = len(run.samples) if found is None else found
     if not run.metrics and not run.has_logits:

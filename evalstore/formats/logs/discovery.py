@@ -29,7 +29,7 @@ class _File(NamedTuple):
 
 
 def find_logs(sources: Sequence[Source], harnesses: Sequence[Harness], warn: Warn) -> list[Group]:
-    """In the order of the sources, with each file in one group however often it is named."""
+    """Groups the logs' files in the order of the sources, each file once however often it is named."""
     finder = _Finder(harnesses, warn)
     for source in sources:
         if source.path is not None and os.path.isdir(source.path):  # noqa: PTH112 - this one never raises
@@ -71,7 +71,7 @@ class _Finder:
             self._named.append(group)
 
     def joined(self) -> list[Group]:
-        """Files that were named together are partners even across folders, where only one pairing is possible."""
+        """Returns the groups, after joining named files across folders where only one pairing is possible."""
         groups = list(self._groups.values())
         for stray in self._named:
             leaders = [group for group in self._named if group.harness == stray.harness and _has_leader(group)]
@@ -103,7 +103,7 @@ class _Finder:
         return group
 
     def _listing(self, folder: Path, shown: Path, warn: Warn) -> list[_File]:
-        """The logs directly in a folder."""
+        """Lists the logs directly in a folder."""
         key = os.path.realpath(folder)
         if key not in self._listings:
             logs = self._listings[key] = []
@@ -126,7 +126,7 @@ def _has_leader(group: Group) -> bool:
 
 
 def _folders(top: Path, warn: Warn) -> Iterator[Path]:
-    """A folder and all below it but hidden ones, in sorted order. Links are followed, each folder once."""
+    """Walks a folder and all below it but hidden ones, in sorted order. Links are followed, each folder once."""
     seen = set()
 
     def unreadable(error: OSError) -> None:
@@ -161,7 +161,7 @@ def _identify(source: Source, harnesses: Sequence[Harness]) -> _File:
 
 
 def _head(source: Source) -> bytes:
-    """`Source.open` would check a whole gzip file, and a folder may hold large ones that are no logs."""
+    """Reads a file's first bytes. `Source.open` would check all of a large gzip file that may be no log."""
     if source.path is None or source.path.suffix.lower() == ".duckdb" or not source.path.is_file():
         with source.open() as stream:
             return stream.read(_HEAD)
@@ -176,7 +176,7 @@ def _head(source: Source) -> bytes:
 
 
 def _first_keys(text: str) -> tuple[set[str], bool]:
-    """The keys of the first object, and whether it ends within the text."""
+    """Finds the keys of the first object, and whether it ends within the text."""
     keys: set[str] = set()
     depth = 0
     for token in _TOKEN.finditer(text):

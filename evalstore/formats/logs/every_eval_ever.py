@@ -178,7 +178,7 @@ def _read_pair(source: str, record: _Record, instances: Source, options: ReadOpt
 
 
 def _result_index(record: _Record, row: _Row, place: str) -> int | None:
-    """A row points at its result by id, else by a name that only one result has."""
+    """Finds a row's result by id, else by a name that only one result has."""
     results = list(enumerate(record.evaluation_results))
     by_name = [index for index, result in results if result.evaluation_name == row.evaluation_name]
     if row.evaluation_result_id is None:
@@ -249,7 +249,7 @@ def _samples(source: str, items: dict[str, Item], columns: list[_Column]) -> dic
 
 
 def _by_epoch(source: str, rows: list[_Row]) -> dict[str, _Row]:
-    """The schema has no field for repeated samples. Converters from Inspect put the epoch in the metadata."""
+    """Keys a sample's rows by epoch. The schema has no such field, so converters put it in the metadata."""
     by_epoch = {str((row.metadata or {}).get("epoch", number)): row for number, row in enumerate(rows, 1)}
     if len(by_epoch) < len(rows):
         raise InputError(f"{source}: its instance file repeats an epoch of sample {rows[0].sample_id!r}.")
@@ -257,7 +257,7 @@ def _by_epoch(source: str, rows: list[_Row]) -> dict[str, _Row]:
 
 
 def _by_metric(columns: list[_Column]) -> dict[str, list[_Column]]:
-    """Results of one metric on different samples, such as HELM's splits, are parts of one."""
+    """Groups results by metric. Those on different samples, such as HELM's splits, are parts of one."""
     metrics: dict[str, list[_Column]] = {}
     for number, column in enumerate(columns, 1):
         result = column.result or _Result("")

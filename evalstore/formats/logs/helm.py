@@ -145,13 +145,13 @@ def _item(instance: Instance, *, is_choice: bool) -> Item:
 
 
 def _prediction(states: Sequence[RequestState]) -> str | None:
-    """The first completion. A request for a reference only echoes its prompt."""
+    """Returns the first completion. A request for a reference only echoes its prompt."""
     completions = (state.result.completions for state in states if state.reference_index is None)
     return next((clean(listed[0].text) for listed in completions if listed), None)
 
 
 def _logits(states: Sequence[RequestState], options: Sequence[str], place: str) -> list[float] | None:
-    """Each option's log-likelihood, where the run made a request for each."""
+    """Reads each option's log-likelihood, where the run made a request for each."""
     echoes = {
         state.reference_index: state.result.completions[0]
         for state in states
@@ -242,7 +242,7 @@ def _read(group: Group, _options: ReadOptions, warn: Warn) -> list[LoggedRun]:
 
 
 def _files_by_kind(group: Group) -> dict[str, Source]:
-    """Nothing but their folder ties a run's files together. A gzipped file beside its original is a copy."""
+    """Takes the folder's one file of each kind. A gzipped file beside its original is a copy."""
     files: dict[str, Source] = {}
     for source, kind in group.files:
         if (first := files.setdefault(kind, source)).stem != source.stem:
@@ -264,7 +264,7 @@ def _without_model(run_name: str) -> str:
 
 
 def _scores(entries: list[InstanceStats]) -> dict[_Trial, dict[str, float]]:
-    """Each of a run's metric classes writes its own entry for an instance."""
+    """Gathers each trial's scores from its entries, of which every metric class writes one."""
     values: dict[_Trial, dict[str, list[float]]] = {}
     for entry in entries:
         by_name = values.setdefault((clean(entry.instance_id), entry.train_trial_index), {})

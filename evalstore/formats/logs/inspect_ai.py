@@ -183,7 +183,7 @@ def _item(sample: Sample, tag_columns: Sequence[str]) -> Item:
 
 
 def _prediction(sample: Sample, score: Score | None) -> str | None:
-    """The answer that the scorer extracted, else all that the model wrote."""
+    """Returns the answer that the scorer extracted, else all that the model wrote."""
     if score and score.answer:
         return answers_text(_named_choices([score.answer], sample) or [score.answer])
     if sample.output.completion:
@@ -192,7 +192,7 @@ def _prediction(sample: Sample, score: Score | None) -> str | None:
 
 
 def _named_choices(answers: list[str], sample: Sample) -> list[str] | None:
-    """The texts of the choices that letters such as "B" or "A, C" name, or None if these are not such letters."""
+    """Looks up the choices that letters such as "B" or "A, C" name. Returns None for other answers."""
     choices = sample.choices or []
     labels = [chr(ord("A") + index) if index < 26 else str(index - 25) for index in range(len(choices))]
     by_label = dict(zip(labels, choices, strict=True))
@@ -226,7 +226,7 @@ def _message_text(message: Message, sample: Sample) -> str:
 
 
 def _resolved(text: str, sample: Sample) -> str:
-    """A log may keep a long text once, and refer to it."""
+    """Replaces a reference to an attachment by the attachment's text."""
     reference = _ATTACHMENT.fullmatch(text)
     if reference is None:
         return text
@@ -301,7 +301,7 @@ def _run(
 
 
 def _number(value: object) -> float | None:
-    """As Inspect's `value_to_float`, except that it gives 0 for what it cannot read."""
+    """Reads a score as Inspect's `value_to_float` does, but returns None, not 0, for what it cannot read."""
     if isinstance(value, str) and (known := _GRADES.get(value, _WORDS.get(value.lower()))) is not None:
         return known
     return finite(value)
@@ -324,7 +324,7 @@ def _summaries(header: Header) -> list[ScoreSummary]:
 
 
 def _numbered(samples: dict[tuple[str, int], LoggedSample]) -> list[LoggedSample]:
-    """In the order of their ids, not of finishing, and with no gaps where an epoch is missing."""
+    """Sorts samples by id, and numbers each item's without gaps where an epoch is missing."""
     ordered = [samples[key] for key in sorted(samples, key=lambda key: (key[0].zfill(20), key))]
     seen: Counter[str] = Counter()
     for sample in ordered:
@@ -402,7 +402,7 @@ def _read_archive(source: Source, options: ReadOptions, warn: Warn) -> list[Logg
 
 @contextmanager
 def _plain_file(source: Source) -> Iterator[IO[bytes]]:
-    """Seeking backwards in a gzipped stream would unpack it again for each member."""
+    """Opens a source without gzip, in which seeking backwards would unpack it again for each member."""
     with source.open() as stream:
         if isinstance(stream, io.BufferedReader):
             yield stream

@@ -34,7 +34,7 @@ _ARGUMENT = re.compile(r"\s*[\w.-]+\s*=")
 
 
 def params_of(settings: Mapping[str, object]) -> dict[str, str]:
-    """Flat text parameters. Nested names are joined by dots; secret and empty settings are left out."""
+    """Flattens settings to text parameters, with dots in nested names, and without secret or empty ones."""
     params: dict[str, str] = {}
     for name, value in settings.items():
         if value is None or value in ("", [], {}) or _is_secret(name):
@@ -97,7 +97,7 @@ def _typed(text: str) -> object:
 
 
 def _shortened(text: str) -> str:
-    """A long value, such as a chat template, keeps a digest so that a change in it still shows."""
+    """Cuts a long value, such as a chat template, and adds a digest so that a change in it still shows."""
     if len(text) <= _LONGEST_VALUE:
         return text
     return f"{text[:60]}… sha256:{hashlib.sha256(text.encode()).hexdigest()[:12]}"

@@ -71,7 +71,7 @@ def _find(fields: Fields, typed: str, option: str) -> str:
 
 
 def _metrics(table: Table, rows: list[Row], names: dict[str, str]) -> list[tuple[str, _Column]]:
-    """The columns that are mostly numbers. In those, any other text is an error, not a 0."""
+    """Finds the columns that are mostly numbers. In those, any other text is an error, not a 0."""
     metrics = []
     for header, name in names.items():
         column = _Column()
@@ -92,7 +92,7 @@ def _metrics(table: Table, rows: list[Row], names: dict[str, str]) -> list[tuple
 
 
 def _looks_numeric(value: object) -> bool:
-    """Such as "85%" or "0,5": meant as a score, so that failing to read it must be said."""
+    """Whether a cell, such as "85%" or "0,5", is meant as a score, so that failing to read it is an error."""
     return isinstance(value, Unreadable) or (
         isinstance(value, str) and re.fullmatch(r"[-+]?(\d*[.,])?\d+\s?%?", value.strip()) is not None
     )

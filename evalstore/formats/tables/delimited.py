@@ -28,7 +28,7 @@ class Dialect(NamedTuple):
 
 
 def detect(text: Text, named: str | None, expected: frozenset[str]) -> Dialect:
-    """The separator under which the header has the most expected names, or else the rows the most cells."""
+    """Chooses the separator that gives the header the most expected names, or else the rows the most cells."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     declared = _SEPARATOR_LINE.match(text.head)
     dialects: list[Dialect] = []
@@ -92,7 +92,7 @@ def batches(text: Text, dialect: Dialect, problems: Problems, warn: Warn) -> Ite
 
 
 def _split_plain(body: str, dialect: Dialect, first_line: int) -> Batch | None:
-    """A fast way through a file without quotes in which every line is a full row. None for any other."""
+    """Quickly splits a file without quotes in which every line is a full row. Returns None for any other."""
     delimiter, header, width = dialect.delimiter, dialect.header, len(dialect.header.cells)
     body = body.replace("\r\n", "\n").removesuffix("\n")
     if not body or not width or '"' in body or "\r" in body:
@@ -107,7 +107,7 @@ def _split_plain(body: str, dialect: Dialect, first_line: int) -> Batch | None:
 
 
 def _first_lines(first: int, rows: Iterable[list[str]]) -> list[int]:
-    """The line on which each row begins, and the one after the last."""
+    """Numbers the line on which each row begins, and the one after the last row."""
     return list(accumulate((1 + len(_LINE_END.findall(",".join(row))) for row in rows), initial=first))
 
 
@@ -120,7 +120,7 @@ def _cause(error: csv.Error) -> str:
 
 
 def _tsv_is_quoted(text: Text, header: Header) -> bool:
-    """Spreadsheets quote TSV cells, but most programs do not, and then a quote is part of the text."""
+    """Whether a TSV file quotes its cells, as spreadsheets do. Otherwise a quote is part of the text."""
     with text.open() as stream:
         lines = islice(stream, header.data_from, None)
         shapes = {(line.count("\t") + 1, '"' in line) for line in lines if not line.isspace()}

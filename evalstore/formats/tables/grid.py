@@ -33,7 +33,7 @@ class Header(NamedTuple):
 
 
 def find_header(sample: Sequence[Sequence[Any]], expected: frozenset[str], *, mmlu: bool = False) -> Header:
-    """The first row with two expected names, else the first that is as wide as the data, if possible with one."""
+    """Finds the first row with two expected names, else the first as wide as the data, if possible with one."""
     filled = {index: width for index, row in enumerate(sample) if (width := _width(row))}
     if not filled:
         return Header((), len(sample), 0)
@@ -66,7 +66,7 @@ def _count_known(row: Sequence[Any], expected: frozenset[str]) -> int:
 
 
 def _is_mmlu(rows: Sequence[Sequence[Any]], expected: frozenset[str]) -> bool:
-    """A question, four options and a letter in nearly every row, the first included."""
+    """Whether nearly every row, the first included, holds a question, four options and a letter."""
     fits = [_width(row) == 6 and str(row[5]).strip().upper() in ("A", "B", "C", "D") for row in rows]
     if not fits[0] or [str(cell).strip().upper() for cell in rows[0][2:6]] == ["A", "B", "C", "D"]:
         return False
@@ -74,7 +74,7 @@ def _is_mmlu(rows: Sequence[Sequence[Any]], expected: frozenset[str]) -> bool:
 
 
 def warn_of_skipped_rows(skipped: Sequence[Sequence[Any]], header: Header, name: str, warn: Warn) -> None:
-    """Titles pass in silence, but a row as wide as the header may be data."""
+    """Warns of rows above the header that are as wide as it, and so may be data. Titles pass in silence."""
     above = skipped if header.cells is MMLU_COLUMNS else skipped[:-1]
     if count := sum(_width(row) >= _width(header.cells) for row in above):
         warn(f"{name}: skipped {counted(count, 'row')} above the header.")
@@ -113,7 +113,7 @@ def line_up(places: Sequence[int], rows: list[list[Any]], header: Header, proble
 
 
 def as_batch(places: Sequence[int], columns: Sequence[Sequence[Any]], header: Header) -> Batch | None:
-    """Full columns under their names. None where some row may have to be skipped."""
+    """Makes a batch of full columns. Returns None where some row may have to be skipped."""
     if columns and all(map(str.strip, header.cells)) and _all_begin_data(columns[0], header.cells[0]):
         return Batch.of_columns(places, zip(header.cells, columns, strict=True))
     return None

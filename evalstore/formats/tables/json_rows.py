@@ -27,7 +27,7 @@ def is_json(head: str) -> bool:
 
 
 def read(text: Text, problems: Problems) -> dict[str, Any] | Values:
-    """The file's lone object, or else its rows."""
+    """Reads the file's lone object, or else streams its rows."""
     if text.head.lstrip().startswith("["):
         return _array(text, problems)
     if text.is_all_in_head and (texts := parse_texts_by_id(text.head)) is not None:

@@ -22,7 +22,7 @@ def is_frame(value: object) -> bool:
 
 
 def plain_data(data: Any, name: str) -> dict[Any, Any] | list[Any]:
-    """A mapping, or a list of rows."""
+    """Converts data in memory to a plain mapping, or a list of rows."""
     try:
         content: dict[Any, Any] | list[Any] = plain(_frame_content(data) if is_frame(data) else data)
     except BadValue as cause:

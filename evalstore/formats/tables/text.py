@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import filterfalse
 from typing import IO
 
 from evalstore.errors import InputError
@@ -17,19 +18,26 @@ from evalstore.records import Warn
 
 _CHUNK = 1 << 20
 _BATCH_CHARACTERS = 16_000_000
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")  # a file's own bytes prove these
+_GUESSED = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252", "cp1251", "gb18030", "cp932")
+_SHORT_LINE = re.compile(rb".{1,80}\S*\n?")
 _CONTROL = re.compile("[\0-\x08\x0e-\x19]")
 
 
-class _Undecodable(Exception):
-    def __init__(self, line: int) -> None:
-        self.line = line
+def _detect_encoding(data: bytes) -> str:
+    """Names the encoding of bytes that are not plain ASCII."""
+    # UTF-8 needs no guess. If it is damaged it must be refused, for chardet would garble all its sound characters.
+    text = data.decode(errors="replace")
+    if b"\0" not in data and len(text) - len(text.encode("ascii", "ignore")) > 2 * text.count("\ufffd"):
+        return "utf-8"
+    import chardet
+
+    # chardet weighs only the start of its input, and much English there outweighs a little Russian. So it gets the
+    # first lines and those that are not ASCII. UTF-16 and UTF-32, which are full of NULs, cannot be cut so.
+    lines = [data] if b"\0" in data else _SHORT_LINE.findall(data)
+    sample = b"".join([*lines[:2], *filterfalse(bytes.isascii, lines[2:])])
+    found = chardet.detect(sample, include_encodings=_CERTAIN + _GUESSED, max_bytes=_CHUNK, compat_names=False)
+    return (found["encoding"] or "utf-8").removesuffix("-sig").replace("ascii", "utf-8")
 
 
 class _Stretch:
@@ -56,12 +64,12 @@ class Text:
         self.name = source.name
         self._source = source
         try:
-            self._choose_encoding(encoding, warn)
-        except _Undecodable as error:
-            raise InputError(
-                f"{self.name}, line {error.line}: the text is not valid {self.encoding}. "
-                "Name the file's encoding with --encoding."
-            ) from None
+            b"abcd".decode("utf-8" if encoding is None else encoding, "ignore")
+        except (LookupError, ValueError):
+            raise InputError(f"Unknown encoding {encoding!r}. Examples: utf-8, utf-16, cp1252, gb18030.") from None
+        self._measure(encoding)
+        if encoding is None and self.encoding in _GUESSED:
+            warn(f"{self.name} is not UTF-8, and was read as {self.encoding}. Name another with --encoding.")
         if self.is_all_in_head and (not self.head or self.head.isspace()):
             raise InputError(f"{self.name} is empty.")
         if len(_CONTROL.findall(self.head, 0, 1000)) > max(10, min(self.size, 1000) // 20):
@@ -74,7 +82,7 @@ class Text:
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
-        """The text without its byte-order mark. Lines keep their ends."""
+        """Opens the text without its byte-order mark. Lines keep their ends."""
         if self.is_all_in_head:
             yield io.StringIO(self.head, newline="")
             return
@@ -96,57 +104,28 @@ class Text:
             f"{self.name}, line {line}: a line or field is longer than {MAX_LINE:,} characters, which is the limit."
         )
 
-    def _choose_encoding(self, named: str | None, warn: Warn) -> None:
-        if named is not None:
-            try:
-                b"abcd".decode(named, "ignore")
-            except (LookupError, ValueError):
-                raise InputError(f"Unknown encoding {named!r}. Examples: utf-8, utf-16, cp1252, gb18030.") from None
-            return self._measure(named)
-        with self._source.open() as stream:
-            start = stream.read(64)
-        for mark, encoding in _MARKS:
-            if start.startswith(mark):
-                return self._measure(encoding)
-        for pattern, encoding in ((rb"([^\0]\0){4}", "utf-16-le"), (rb"(\0[^\0]){4}", "utf-16-be")):
-            if re.match(pattern, start):
-                self._measure(encoding)
-                return warn(f"{self.name} has no byte-order mark, and was read as {encoding}.")
-        try:
-            return self._measure("utf-8")
-        except _Undecodable as error:
-            if self._is_mostly_utf8():
-                raise
-            line = error.line
-        self._measure("cp1252")
-        return warn(
-            f"{self.name} is not UTF-8 (line {line}), so it was read as Windows-1252. Name another with --encoding."
-        )
-
-    def _is_mostly_utf8(self) -> bool:
-        """Damaged UTF-8 must not be read as Windows-1252, which would garble all its sound characters."""
-        sound = damaged = 0
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        with self._source.open() as stream:
-            while data := stream.read(_CHUNK):
-                chunk = decoder.decode(data)
-                damaged += (count := chunk.count("\ufffd"))
-                sound += len(chunk) - len(chunk.encode("ascii", "ignore")) - count
-        return sound > damaged
-
-    def _measure(self, encoding: str) -> None:
-        self.encoding, self.head, self.size, self._line_count = encoding, "", 0, 1
+    def _measure(self, encoding: str | None) -> None:
+        """Decodes the whole file once, to find its encoding, head, size and longest line."""
+        self.encoding, self.head, self.size, self._line_count = encoding or "utf-8", "", 0, 1
         self._line, field = _Stretch("\n\r"), _Stretch('\n\r"')
         self._has_mark = False
-        decoder = codecs.getincrementaldecoder(encoding)()
+        decoder = codecs.getincrementaldecoder(self.encoding)()
         with self._source.open() as stream:
             while True:
                 data = stream.read(_CHUNK)
+                # ASCII reads alike in every encoding but UTF-16 and UTF-32, which have NULs from their first line.
+                if encoding is None and (not data.isascii() or (not self.size and b"\0" in data)):
+                    data += stream.readline(_CHUNK)
+                    self.encoding = encoding = _detect_encoding(self.head[:40].encode() + data)
+                    decoder = codecs.getincrementaldecoder(encoding)()
                 try:
                     chunk = decoder.decode(data, final=not data)
                 except UnicodeError as error:
-                    before = data[: getattr(error, "start", 0)]
-                    raise _Undecodable(self._line_count + before.count(b"\n")) from None
+                    line = self._line_count + data[: getattr(error, "start", 0)].count(b"\n")
+                    raise InputError(
+                        f"{self.name}, line {line}: the text is not valid {self.encoding}. "
+                        "Name the file's encoding with --encoding."
+                    ) from None
                 if chunk and not self.size:
                     self._has_mark = chunk[0] == "\ufeff"
                     self.head = chunk = chunk.removeprefix("\ufeff")

@@ -47,7 +47,7 @@ def is_trec(head: str) -> bool:
 
 
 def kind_of(head: str, named: str | None) -> str:
-    """Whether the lines are "qrels" or a run, "trec"."""
+    """Tells judgments ("qrels") from a run ("trec")."""
     sample = _sample(head)
     runs = sum(len(f) >= 5 and (f[1].upper() == "Q0" or len(f) >= 6) and _is_run_line(f) for f in sample)
     broken_runs = sum(len(f) >= 6 and f[1].upper() == "Q0" for f in sample)
@@ -139,7 +139,7 @@ def _link(path: Path, target: Path) -> bool:
 
 
 def _copy_while_plain(blocks: Iterator[bytes], separator: bytes, target: Path) -> bool:
-    """A failure to write only hands over: the general reader needs less room, and names any fault of the source."""
+    """Copies blocks while they are plain. If writing fails, the general reader, which needs less room, takes over."""
     try:
         with target.open("wb") as copy:
             for block in blocks:

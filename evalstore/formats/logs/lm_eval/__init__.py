@@ -68,7 +68,7 @@ def _stamp(source: Source) -> tuple[str, ...] | None:
 
 
 def _same_run(first: Source, second: Source) -> bool:
-    """Only two different timestamps rule it out."""
+    """Whether two files may be of one run, which only two different timestamps rule out."""
     return len({_stamp(first), _stamp(second)} - {None}) < 2
 
 
@@ -110,7 +110,7 @@ def _pair(tasks: list[_Task], samples_files: Sequence[Source], wanted: set[str])
 
 
 def _adopted(file: Source, tasks: list[_Task], warn: Warn) -> bool:
-    """A file that is named after other model arguments still belongs to a task whose figures it gives."""
+    """Gives a file that is named after other model arguments to the one task whose figures it reproduces."""
     free = [task for task in tasks if not task.files and _same_run(file, task.source) and task.name in file_name(file)]
     fitting = [task for task in free if gives_reported_figures(task.results, task.name, _samples(file))]
     if len(fitting) != 1 or _STANDARD_NAME.fullmatch(file_name(file)):
@@ -121,7 +121,7 @@ def _adopted(file: Source, tasks: list[_Task], warn: Warn) -> bool:
 
 
 def _may_belong(file: Source, task: _Task) -> bool:
-    """Up to 0.4.2 a second model overwrites results.json, but its samples files are named after its arguments."""
+    """Whether a file's name fits a task's run. Up to 0.4.2 the name holds the model's arguments, not a time."""
     name, arguments = file_name(file), task.results.config.model_args
     if name.startswith(("pretrained__", "model__")) and isinstance(arguments, str):
         return name.startswith(re.sub("[/=]", "__", arguments) + "_")
@@ -164,7 +164,7 @@ def _has_its_metrics(task: _Task, samples: list[Sample]) -> bool:
 
 
 def _own_samples(task: _Task, files: list[Source], warn: Warn) -> list[Sample]:
-    """Of several files for one task, copies count once, and the reported figures decide among the others."""
+    """Loads a task's samples. Of several files, copies count once, and the reported figures choose among others."""
     if len(files) == 1:
         return _samples(files[0])
     versions: dict[str, tuple[Source, list[Sample]]] = {}

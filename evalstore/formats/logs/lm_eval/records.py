@@ -75,7 +75,7 @@ class Results(Struct):
     samples: dict[str, list[object]] | None = None  # where someone saved all that `simple_evaluate` returns
 
     def tasks(self) -> list[str]:
-        """The rows of the results table, without the groups that add others up."""
+        """Lists the tasks of the results table, without the groups that add others up."""
         return [
             name
             for name in self.results
@@ -86,7 +86,7 @@ class Results(Struct):
         return self.configs.get(task, TaskConfig())
 
     def filters(self, task: str) -> list[str]:
-        """In the order in which the harness applies and logs them."""
+        """Lists a task's filters in the order in which the harness applies and logs them."""
         listed = [entry.name for entry in self.task_config(task).filter_list or []]
         reported = [key.rpartition(",")[2] for key in self.results.get(task, {}) if "," in key]
         return list(dict.fromkeys(listed or reported or ["none"]))

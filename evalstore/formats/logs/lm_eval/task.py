@@ -105,7 +105,7 @@ def gives_reported_figures(results: Results, task: str, samples: list[Sample]) -
 
 
 def _ignore(_message: str) -> None:
-    """For trial readings, whose warnings would only confuse."""
+    """Drops the warnings of a trial reading."""
 
 
 def _by_filter(results: Results, task: str, samples: list[Sample], warn: Warn) -> dict[str, dict[str, Sample]]:
@@ -123,7 +123,7 @@ def _by_filter(results: Results, task: str, samples: list[Sample], warn: Warn) -
 
 
 def _unnamed_filters(results: Results, task: str, samples: list[Sample], warn: Warn) -> list[str]:
-    """Before 0.4.7 each process logs all its documents once for each filter, and does not name the filter."""
+    """Infers each row's filter. Before 0.4.7 a process logs all its documents once a filter, without its name."""
     filters = results.filters(task)
     if len(filters) == 1:
         return filters * len(samples)
@@ -229,7 +229,7 @@ def _params(results: Results, task: str) -> dict[str, str]:
 
 
 def _label_fields(config: TaskConfig) -> frozenset[str]:
-    """Fields that are no part of the input, so that a corrected label does not look like another question."""
+    """Names the fields that are no input, so that a corrected label does not look like another question."""
     if not isinstance(config.doc_to_target, str) or config.doc_to_target.startswith(("def ", "<function")):
         return _LABEL_FIELDS  # a function may well read the input too
     only_in_target = _names_in(config.doc_to_target) - _names_in(config.doc_to_text) - _names_in(config.doc_to_choice)
@@ -252,7 +252,7 @@ def _item(sample: Sample, choice: _Choice | None, labels: frozenset[str], tag_co
 
 
 def _choices(samples: Sequence[Sample], config: TaskConfig) -> list[_Choice] | None:
-    """Each sample's options, log-likelihoods and gold option, if the task asks for one option of several."""
+    """Reads each sample's options, log-likelihoods and gold option, if the task asks for one option of several."""
     if config.output_type not in ("multiple_choice", None):
         return None
     choices = []
@@ -281,7 +281,7 @@ def _names_in(template: object) -> set[str]:
 
 
 def _question(doc: dict[str, object], options: tuple[str, ...], labels: frozenset[str]) -> str | None:
-    """The document's main text, then a line for each other field that the options do not already hold."""
+    """Writes the document's main text, then a line for each other field that the options do not already hold."""
     left_out = labels | _ID_FIELDS | DESCRIPTIVE_FIELDS
     fields = {
         name: as_text(value)
@@ -322,7 +322,7 @@ def _logit(response: object) -> float | None:
 
 
 def _remove_delimiter(choices: list[_Choice], config: TaskConfig) -> None:
-    """`acc_norm` divides by the length without it. Under a chat template the harness may not have added it."""
+    """Strips the options' delimiter, which `acc_norm` does not count. A chat template may have left it out."""
     delimiter = config.target_delimiter
     if all(list(choice.options) == config.doc_to_choice for choice in choices):
         return
@@ -332,7 +332,7 @@ def _remove_delimiter(choices: list[_Choice], config: TaskConfig) -> None:
 
 
 def _golds(samples: Sequence[Sample], choices: list[_Choice], config: TaskConfig) -> list[int | None] | None:
-    """A target is an index or an option's text, and from 0.4.3 "1" may be either: the harness's scores decide."""
+    """Reads each target as an index or an option's text. From 0.4.3 "1" may be either, and the scores decide."""
     by_index: list[int | None] = []
     by_text: list[int | None] = []
     for sample, choice in zip(samples, choices, strict=True):
@@ -355,7 +355,7 @@ def _golds(samples: Sequence[Sample], choices: list[_Choice], config: TaskConfig
 
 
 def _agreements(samples: Sequence[Sample], choices: list[_Choice], golds: list[int | None]) -> int:
-    """How many of the logged accuracies these gold options would give."""
+    """Counts the logged accuracies that these gold options would give."""
     agreeing = 0
     for sample, choice, gold in zip(samples, choices, golds, strict=True):
         metric, logits = "acc", choice.logits
