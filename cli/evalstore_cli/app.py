@@ -41,7 +41,8 @@ class _Metrics(TyperGroup):
     """Takes a word that is none of its commands for a metric's name."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        return super().resolve_command(ctx, args) if args[0] in self.commands else ("", self.commands["NAME"], args)
+        is_command = args[0] in self.commands and args[0] != "NAME"
+        return super().resolve_command(ctx, args if is_command else ["NAME", *args])
 
 
 class _Sql(TyperCommand):
@@ -228,5 +229,5 @@ def invoke(arguments: Sequence[str]) -> int:
         return ending.exit_code
     except typer.TyperException as error:
         failed = getattr(error, "ctx", None)
-        command = failed.command_path.strip() if failed else "evalstore"
+        command = failed.command_path.removesuffix(" NAME") if failed else "evalstore"
         raise evalstore.InputError(f"{error.format_message()}\nTry '{command} --help'.") from None

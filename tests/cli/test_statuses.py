@@ -27,6 +27,11 @@ def test_db_goes_anywhere_and_wins_over_the_environment(demo, monkeypatch, line)
     assert [row["truth"] for row in demo.rows(line)] == ["v1", "v2"]
 
 
+@pytest.mark.parametrize("line", ["metrics em", "--wait 1 metrics em", "metrics --wait 1 em", "metrics em --wait 1"])
+def test_a_word_after_metrics_names_the_only_metric_to_explain(demo, line):
+    assert [row["metric"] for row in demo.rows(line)] == ["em"]
+
+
 def test_a_read_of_a_missing_store_exits_4_and_makes_nothing(cli, monkeypatch):
     monkeypatch.setenv("EVALSTORE_DB", "absent.duckdb")
     ended = cli("datasets --format json", 4)
