@@ -1,5 +1,6 @@
 """The examples in the documentation run, and print what it says."""
 
+import gzip
 import re
 import shlex
 from pathlib import Path
@@ -49,6 +50,26 @@ def test_the_readme_commands():
     commands = [shlex.split(line, comments=True)[1:] for line in blocks("README.md", "sh")[1].splitlines()]
     assert [run(command) for command in commands] == [0] * 6
     assert evalstore.open().leaderboard("exam")[0].model == "large"
+
+
+def test_the_tutorial_prints_what_it_shows(public_data, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")  # a wider table would show today's date
+    medqa = public_data / "medqa"
+    Path("runs").mkdir()
+    for packed in (medqa / "test.jsonl.gz", *medqa.glob("runs/*.gz")):
+        packed.relative_to(medqa).with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+    Path("disputed.csv").write_bytes((medqa / "disputed.csv").read_bytes())
+
+    def words(text):
+        return re.sub(r"\d+ KB|─", "", text).split()
+
+    steps = "".join(blocks("docs/tutorial.md", "console")).split("$ evalstore ")[1:]
+    assert len(steps) == 8
+    for step in steps:
+        command, _, shown = step.partition("\n")
+        command = command.replace("runs/*.json", shlex.join(sorted(map(str, Path().glob("runs/*.json")))))
+        assert run(shlex.split(command)) == 0
+        assert words("".join(capsys.readouterr())) == words(shown), command
 
 
 def test_the_schema_page(store, db):
