@@ -67,12 +67,12 @@ class Rows(Sequence[RowT], Generic[RowT]):
         return f"Rows({self.to_dicts()!r})"
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        """One dictionary a row, with the same keys as the command's JSON."""
+        """Returns one dictionary a row, with the same keys as the command's JSON."""
         rows: list[Any] = self._rows
         return [{name: row[name] for name in self.fields} for row in rows]
 
     def to_pandas(self) -> pandas.DataFrame:
-        """The rows as a data frame. Needs pandas, which evalstore does not install."""
+        """Returns the rows as a data frame. Needs pandas, which evalstore does not install."""
         import pandas
 
         return pandas.DataFrame(self.to_dicts(), columns=list(self.fields))

@@ -37,8 +37,8 @@ Wait = Annotated[
     ),
 ]
 SHARED = {
-    name: Annotated[kind | None, typer.Option(f"--{name}", hidden=True)]
-    for name, kind in {"db": str, "format": _Format, "wait": float}.items()
+    name: Annotated[kind, typer.Option(f"--{name}", hidden=True)]
+    for name, kind in {"db": str | None, "format": _Format | None, "wait": float | None}.items()
 }
 
 Dataset = Annotated[str, argument("DATASET", "A dataset's name.")]
