@@ -1,14 +1,13 @@
-"""What the readers in `formats` produce and the store consumes. No file format or database shows through."""
+"""What readers produce and the store consumes. No file format or database shows through."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_type_hints
 
 from msgspec import Struct, field
 
-TaskName: TypeAlias = Literal["qa", "choice", "ranking", "matching", "scores"]
 Warn: TypeAlias = Callable[[str], None]
 
 
@@ -22,16 +21,29 @@ class ReadOptions(Struct, frozen=True):
     tag_columns: Sequence[str] = ()
 
 
-class Settings(Struct, frozen=True, omit_defaults=True):
-    """A truth version's settings, which the next version inherits."""
+# What a setting alters: how responses are read, an item's score, how item scores are summed up, or only how the
+# truth's files are read.
+Effect: TypeAlias = Literal["reading", "item", "summary", "file"]
 
-    primary: str
-    cluster: str = "none"  # a tag, "context" or "none"
-    normalizer: str | None = None
-    min_grade: float | None = None
-    # These two only say how files are read, so a change of them alone is no new version.
-    index_base: int | None = None
-    tag_columns: tuple[str, ...] = ()
+
+class Settings(Struct, frozen=True, omit_defaults=True):
+    """A truth version's settings, which the next version inherits. Each is declared with its effect."""
+
+    primary: Annotated[str, "summary"]
+    cluster: Annotated[str, "summary"] = "none"  # a tag, "context" or "none"
+    normalizer: Annotated[str | None, "reading"] = None
+    min_grade: Annotated[float | None, "item"] = None
+    index_base: Annotated[int | None, "file"] = None
+    tag_columns: Annotated[tuple[str, ...], "file"] = ()
+
+    def altering(self, *effects: Effect) -> dict[str, Any]:
+        """Gives the settings with one of these effects that differ from their defaults."""
+        default = Settings("")
+        own = {name: getattr(self, name) for name, effect in _EFFECTS.items() if effect in effects}
+        return {name: value for name, value in own.items() if value != getattr(default, name)}
+
+
+_EFFECTS = {name: hint.__metadata__[0] for name, hint in get_type_hints(Settings, include_extras=True).items()}
 
 
 class Gold(Struct, frozen=True, omit_defaults=True):
@@ -72,44 +84,9 @@ class Truth(Struct):
     then of the truth file. `targets` holds every target that has a text or a tie name.
     """
 
-    task: TaskName
+    task: str
     items: list[Item]
     targets: list[Target] = []
-
-
-class Asides(Struct):
-    """What a predictions file holds beside its predictions. It is checked, and not stored."""
-
-    inputs: list[Item] = []  # of some rows
-    rivals: list[str] = []  # unread columns, where the one that was read is named as a gold answer's would be
-
-
-# Predictions are parallel lists, which keeps millions of them cheap. `samples` counts each item's repeated
-# samples from 1. The rows of one sample need not be adjacent.
-
-
-class QaPredictions(Struct):
-    """One entry for each candidate answer."""
-
-    ids: list[str]
-    samples: list[int]
-    ranks: list[int]  # 1, 2, ... without gaps in each sample
-    answers: list[str | None]  # "" abstains; None is an invalid prediction
-    starts: list[int | None]  # both offsets, or neither
-    ends: list[int | None]
-    no_answer_scores: list[float | None]  # finite; read at rank 1
-    asides: Asides = field(default_factory=Asides)
-
-
-class ChoicePredictions(Struct):
-    """One entry for each sample, as the file gave it; `formats.choices.resolve` finds the options meant."""
-
-    ids: list[str]
-    samples: list[int]
-    answers: list[str | None]  # a letter, an option's text or an index, as text
-    responses: list[str | None]
-    logits: list[list[float] | None]  # may hold NaN and infinities; probabilities arrive as their logarithms
-    asides: Asides = field(default_factory=Asides)
 
 
 class RankedBatch(Struct):
@@ -120,24 +97,6 @@ class RankedBatch(Struct):
     docs: list[str | None]  # None, with neither score nor place: the query was answered with an empty list
     scores: list[float | None]  # finite
     places: list[int | None]  # 1, 2, ... in a ranked list
-
-
-class RankingPredictions(Struct):
-    """Streamed, because runs have millions of lines. The store finds documents that a scored run repeats."""
-
-    batches: Iterator[RankedBatch]
-
-
-class MatchingPredictions(Struct):
-    """One entry for each distinct predicted target of a sample."""
-
-    ids: list[str]
-    samples: list[int]
-    targets: list[str | None]  # None, alone in its sample: the empty answer
-    scores: list[float | None]  # finite
-
-
-Predictions: TypeAlias = QaPredictions | ChoicePredictions | RankingPredictions | MatchingPredictions
 
 
 class LoggedMetric(Struct, frozen=True):

@@ -13,7 +13,8 @@ from evalstore.db.query import relation
 from evalstore.errors import InputError, counted
 from evalstore.results import Rows
 from evalstore.rows import FlipRow, ItemRow, ScoreRow, Status, fields_of
-from evalstore.scoring.answers import Answers, Sample, status_of
+from evalstore.scoring.answers import Answers, status_of
+from evalstore.tasks.base import Sample
 from evalstore.scoring.item_scores import (
     SCORE_COLUMNS,
 )

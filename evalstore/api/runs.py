@@ -81,9 +81,9 @@ class RunMethods(StoreBase):
 
     def runs(self, dataset: str, *, retracted: bool = False) -> Rows[RunRow]:
         """Lists a dataset's runs, oldest first; with `retracted`, the hidden ones instead."""
-        from evalstore.truth import listings
+        from evalstore.runs import amendments
 
-        return listings.runs(self._database, dataset, retracted)
+        return amendments.list_runs(self._database, dataset, retracted)
 
     def retract(self, dataset: str, run: str, *, undo: bool = False) -> Rows[RunRow]:
         """Hides a run from every report, or with `undo` restores it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -21,8 +21,9 @@ from evalstore.formats.sources import within_memory
 from evalstore.records import ReadOptions
 from evalstore.results import Rows
 from evalstore.runs import ingest
-from evalstore.truth import changes, listings
-from evalstore.truth.changes import Change, NamedSettings
+from evalstore.tasks import TASKS
+from evalstore.truth import changes, reports
+from evalstore.truth.changes import Change
 
 
 def load(
@@ -31,7 +32,8 @@ def load(
     predictions: Sequence[Source],
     options: ReadOptions,
     change: Change,
-    named: NamedSettings,
+    task: str | None,
+    named: Mapping[str, Any],
     details: RunDetails,
     no_answer_scores: object,
     threshold: float | None,
@@ -41,9 +43,11 @@ def load(
     name = re.sub("[@*,\ud800-\udfff]", "_", truth[0].stem).strip() if truth[0].path else ""
     name = name or "truth"
     for_truth, for_runs = split_map(options, [*truth, *filter(None, change.files)], predictions)
-    added = _with_format_if_it_fits(lambda given: changes.add(database, name, truth, given, change, named), for_truth)
-    is_choice = listings.datasets(database)[0].task == "choice"
-    for_runs = replace(for_runs, tag_columns=(), index_base=options.index_base if is_choice else None)
+    added = _with_format_if_it_fits(
+        lambda given: changes.add(database, name, truth, given, change, task, named), for_truth
+    )
+    takes_base = "index_base" in TASKS[reports.datasets(database)[0].task].run_options
+    for_runs = replace(for_runs, tag_columns=(), index_base=options.index_base if takes_base else None)
     ingested = _with_format_if_it_fits(
         lambda given: ingest.ingest(
             database, name, predictions, given, details, no_answer_scores, threshold, unnamed="model"

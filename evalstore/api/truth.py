@@ -13,9 +13,9 @@ from evalstore.rows import DatasetRow, DiffRow, GroupRow, ImpactRow, SuspectRow,
 class TruthMethods(StoreBase):
     def datasets(self) -> Rows[DatasetRow]:
         """Lists the datasets, each with its newest truth version."""
-        from evalstore.truth import listings
+        from evalstore.truth import reports
 
-        return listings.datasets(self._database)
+        return reports.datasets(self._database)
 
     def add_truth(
         self,
@@ -52,7 +52,8 @@ class TruthMethods(StoreBase):
             arguments.sources(truth),
             arguments.read_options(map, from_, encoding, index_base, tag_column),
             changes.Change(label, note, changed_inputs, queries, targets),
-            changes.NamedSettings(task, primary, cluster, normalizer, min_grade),
+            task,
+            {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade},
         )
 
     def edit_truth(
@@ -85,9 +86,9 @@ class TruthMethods(StoreBase):
 
     def list_truth(self, dataset: str) -> Rows[TruthRow]:
         """Lists a dataset's truth versions, oldest first."""
-        from evalstore.truth import listings
+        from evalstore.truth import reports
 
-        return listings.versions(self._database, dataset)
+        return reports.versions(self._database, dataset)
 
     def export_truth(self, dataset: str) -> list[dict[str, Any]]:
         """Returns rows from which `add_truth` makes the same items, tags and groups."""

@@ -13,13 +13,13 @@ from msgspec import Struct
 from evalstore.db import schema
 from evalstore.db.session import Session
 from evalstore.errors import InputError, unknown_name
-from evalstore.records import Settings, TaskName
+from evalstore.records import Settings
 
 
 class Dataset(Struct, frozen=True):
     dataset_id: int
     name: str
-    task: TaskName
+    task: str
 
 
 class Version(Struct, frozen=True):
@@ -32,6 +32,7 @@ class Version(Struct, frozen=True):
     settings: Settings
     note: str | None
     target_set_id: int | None
+    reading_id: int
 
     @property
     def title(self) -> str:
@@ -55,10 +56,11 @@ class Run(Struct, frozen=True):
     most_candidates: int
     has_logits: bool
     no_answer_threshold: float | None  # set where the run has no-answer scores
-    index_base: int | None
     location: str | None
     fingerprint: str | None
     read_options: str | None
+    rule: str | None  # JSON; None where an earlier format did not record it
+    digest: int | None
 
     @property
     def date(self) -> datetime:
@@ -81,11 +83,11 @@ def dataset_if_any(session: Session, name: str) -> Dataset | None:
 def versions_of(session: Session, dataset: Dataset) -> list[Version]:
     """Lists a dataset's truth versions, oldest first."""
     v = schema.versions.c
-    select = sa.select(v.version_id, v.label, v.created, v.n, v.clustered, v.settings, v.note, v.target_set_id)
+    select = sa.select(*(v[name] for name in Version.__struct_fields__[1:]))
     rows = session.rows(select.where(v.dataset_id == dataset.dataset_id).order_by(v.version_id))
     return [
-        Version(dataset, number, label, created.replace(tzinfo=UTC), n, clustered, _settings(settings), note, targets)
-        for number, label, created, n, clustered, settings, note, targets in rows
+        Version(dataset, number, label, created.replace(tzinfo=UTC), n, clustered, _settings(settings), *rest)
+        for number, label, created, n, clustered, settings, *rest in rows
     ]
 
 
@@ -159,3 +161,7 @@ def tags_of(session: Session, dataset: Dataset) -> dict[int, list[str]]:
 def _of_runs(table: sa.Table, dataset: Dataset) -> sa.Select[Any]:
     runs = schema.runs
     return table.select().join(runs, table.c.run_id == runs.c.run_id).where(runs.c.dataset_id == dataset.dataset_id)
+
+
+def update_run(session: Session, run: Run, **values: object) -> None:
+    session.execute(sa.update(schema.runs).where(schema.runs.c.run_id == run.run_id).values(**values))

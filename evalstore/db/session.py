@@ -100,6 +100,10 @@ class Session(ABC):
         """Fetches a numeric result without nulls, as one NumPy array a column."""
 
     @abstractmethod
+    def as_integer(self, column: sa.Column[Any]) -> sa.ColumnElement[int]:
+        """Gives a double's bits, or the first 32 bits of a text's MD5: the same number on every engine."""
+
+    @abstractmethod
     def relation_names(self) -> set[str]:
         """Returns the names of the tables and views in the store's schema."""
 

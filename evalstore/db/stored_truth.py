@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import msgspec
+import sqlalchemy as sa
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from evalstore.db import schema
 from evalstore.db.catalog import Dataset, Version
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.records import Item, Target, Truth
 
+_I, _M, _T = schema.items.c, schema.version_items.c, schema.item_truths.c
+MEMBERS = schema.version_items.join(schema.item_truths, _M.item_truth_id == _T.item_truth_id)
+_NAMED_MEMBERS = MEMBERS.join(schema.items, _T.item_id == _I.item_id)
 _decode_item = msgspec.json.Decoder(Item).decode
 
 
@@ -23,25 +31,22 @@ class StoredItem(Struct):
 
 
 def all_item_truths(session: Session, dataset: Dataset) -> list[StoredItem]:
-    """Every state of every item, oldest first."""
-    return _load(session, dataset, "", "r.item_truth_id")
+    """Loads every truth that the dataset's items have had, oldest first."""
+    return _load(session, dataset, sa.select().order_by(_T.item_truth_id))
 
 
 def items_of(session: Session, version: Version) -> list[StoredItem]:
-    """A version's items, labelled or not, in their file's order."""
-    members = f"join es_version_items m on r.item_truth_id = m.item_truth_id and m.version_id = {version.version_id}"
-    return _load(session, version.dataset, members, "m.place")
+    """Loads a version's items, labelled or not, in their file's order."""
+    members = sa.select().select_from(MEMBERS).where(with_ids(schema.version_items, version_id=version.version_id))
+    return _load(session, version.dataset, members.order_by(_M.place))
 
 
-def _load(session: Session, dataset: Dataset, join: str, order: str) -> list[StoredItem]:
-    contexts = {
-        row[0]: row[1]
-        for row in session.rows(f"select context_id, context from es_contexts where dataset_id = {dataset.dataset_id}")
-    }
+def _load(session: Session, dataset: Dataset, select: sa.Select[Any]) -> list[StoredItem]:
+    contexts = {row.context_id: row.context for row in session.rows(rows_of(schema.contexts, dataset))}
+    columns = _T["item_truth_id", "item_id", "digest", "scored", "has_answer", "content", "question", "context_id"]
     stored = []
     for item_truth_id, item_id, digest, scored, has_answer, content, question, context_id in session.rows(
-        "select r.item_truth_id, r.item_id, r.digest, r.scored, r.has_answer, r.content, r.question, r.context_id"
-        f" from es_item_truths r {join} where r.dataset_id = {dataset.dataset_id} order by {order}"
+        select.add_columns(*columns).where(with_ids(schema.item_truths, dataset_id=dataset.dataset_id))
     ):
         item = _decode_item(content)
         force_setattr(item, "question", question)
@@ -50,14 +55,17 @@ def _load(session: Session, dataset: Dataset, join: str, order: str) -> list[Sto
     return stored
 
 
+def rows_of(table: sa.Table, dataset: Dataset, *columns: str) -> sa.Select[Any]:
+    """Selects a dataset's rows of a table, with the named columns or else all."""
+    return sa.select(*(table.c[columns] if columns else table.c)).where(with_ids(table, dataset_id=dataset.dataset_id))
+
+
 def targets_of(session: Session, version: Version) -> list[Target]:
     if version.target_set_id is None:
         return []
-    rows = session.rows(
-        f"select target, target_text, tie_name from es_targets where dataset_id = {version.dataset.dataset_id}"
-        f" and target_set_id = {version.target_set_id} order by place"
-    )
-    return [Target(*row) for row in rows]
+    select = rows_of(schema.targets, version.dataset, "target", "target_text", "tie_name")
+    select = select.where(with_ids(schema.targets, target_set_id=version.target_set_id))
+    return [Target(*row) for row in session.rows(select.order_by(schema.targets.c.place))]
 
 
 def truth_of(session: Session, version: Version) -> Truth:
@@ -65,40 +73,36 @@ def truth_of(session: Session, version: Version) -> Truth:
     return Truth(version.dataset.task, items, targets_of(session, version))
 
 
+def named_members(version: Version, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    """Selects the id, the item's number and these columns for each of a version's items, in the file's order."""
+    return (
+        rows_of(schema.items, version.dataset, "name", "item_id")
+        .add_columns(*columns)
+        .select_from(_NAMED_MEMBERS)
+        .where(with_ids(schema.version_items, version_id=version.version_id))
+        .where(with_ids(schema.item_truths, dataset_id=version.dataset.dataset_id))
+        .order_by(_M.place)
+    )
+
+
 def newest_item_ids(session: Session, dataset: Dataset) -> dict[str, int]:
-    """Every id that the dataset's truth or runs have used, as the item that it was in the last version to hold it."""
-    rows = session.rows(f"select name, item_id from es_items where dataset_id = {dataset.dataset_id} order by item_id")
+    """Maps every id that the truth or a run has used to the item that it was in the last version to hold it."""
+    names = rows_of(schema.items, dataset, "name", "item_id")
+    rows = session.rows(names.order_by(_I.item_id))
     item_ids = {row[0]: row[1] for row in rows}
     if len(item_ids) < len(rows):
         # An input can go back to an earlier one, so the item that was made last need not be the one in use.
-        rows = session.rows(
-            "select i.name, i.item_id from es_items i join es_item_truths r on i.item_id = r.item_id"
-            f" join es_version_items m on r.item_truth_id = m.item_truth_id where i.dataset_id = {dataset.dataset_id}"
-            f" and r.dataset_id = {dataset.dataset_id} group by i.name, i.item_id order by max(m.version_id)"
-        )
+        held = names.select_from(_NAMED_MEMBERS).where(with_ids(schema.item_truths, dataset_id=dataset.dataset_id))
+        rows = session.rows(held.group_by(_I.name, _I.item_id).order_by(sa.func.max(_M.version_id)))
         item_ids |= {row[0]: row[1] for row in rows}
     return item_ids
 
 
 def add_items(session: Session, dataset: Dataset, names: list[str]) -> dict[str, int]:
+    """Gives each id a new item, and returns their numbers."""
     if not names:
         return {}
-    first = session.next_id("es_items", "item_id")
+    first = session.next_id(_I.item_id)
     ids = list(range(first, first + len(names)))
-    session.load("es_items", {"item_id": ids, "dataset_id": dataset.dataset_id, "name": names})
+    session.load(schema.items, {"item_id": ids, "dataset_id": dataset.dataset_id, "name": names})
     return dict(zip(names, ids, strict=True))
-
-
-class _Options(Struct):
-    id: str
-    options: tuple[str, ...] | None = None
-
-
-def options_by_id(session: Session, version: Version) -> dict[str, tuple[str, ...] | None]:
-    """The options of the version's items, and for any other id the last that the dataset gave it."""
-    contents = session.column(
-        "select r.content from es_item_truths r left join es_version_items m"
-        f" on r.item_truth_id = m.item_truth_id and m.version_id = {version.version_id}"
-        f" where r.dataset_id = {version.dataset.dataset_id} order by m.version_id nulls first, r.item_truth_id"
-    )
-    return {item.id: item.options for item in msgspec.json.decode(f"[{','.join(contents)}]", type=list[_Options])}

@@ -14,15 +14,13 @@ from evalstore.formats.table import Batch, Table, record_batches
 from evalstore.formats.tables import delimited, json_rows, memory, parquet, trec, xlsx
 from evalstore.formats.tables.grid import noting_totals
 from evalstore.formats.tables.text import Text
-from evalstore.records import ReadOptions, TaskName, Warn
+from evalstore.records import ReadOptions, Warn
 
-TASK_OF_FORMAT: dict[str, TaskName | None] = {
-    **dict.fromkeys(("jsonl", "json", "csv", "tsv", "parquet", "xlsx", "hf")),
-    **dict.fromkeys(("squad", "mrqa", "farm", "haystack"), "qa"),
-    **dict.fromkeys(("medqa", "medmcqa", "mmlu"), "choice"),
-    **dict.fromkeys(("trec", "qrels", "beir"), "ranking"),
-}
-FORMATS: tuple[str, ...] = tuple(TASK_OF_FORMAT)
+# The values of --from: containers, and then layouts that imply a task.
+FORMATS = (
+    *("jsonl", "json", "csv", "tsv", "parquet", "xlsx", "hf"),
+    *("squad", "mrqa", "farm", "haystack", "medqa", "medmcqa", "mmlu", "trec", "qrels", "beir"),
+)
 
 _WIDEST_ROW = 1000  # a larger object is not searched for an id key in other spellings
 _PARQUET = re.compile(rb"PAR1[\x00-\x1f]")

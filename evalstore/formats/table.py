@@ -126,10 +126,6 @@ class Table:
     def warn(self, message: str | Tally) -> None:
         self._warn(f"{self.name}: {message}")
 
-    def of_whole_file(self, evidence: T) -> T:
-        """Returns the whole file's evidence, given this table's. They differ on Spark, where a table is one part."""
-        return evidence
-
     def finish(self) -> None:
         self.problems.check()
         if count := self.cells.repaired_texts:

@@ -1,19 +1,22 @@
-"""`retract`, `annotate` and `rename`: changes to names and visibility, never to predictions."""
+"""Lists runs, and changes their names, details and visibility, but never their predictions."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
 from evalstore import arguments
 from evalstore.arguments import RunDetails
-from evalstore.db import catalog
-from evalstore.db.catalog import Dataset, Run
+from evalstore.db import catalog, schema
+from evalstore.db.catalog import Dataset, Run, update_run
 from evalstore.db.database import Database
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.errors import InputError, unknown_name
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, RunRow, fields_of
-from evalstore.truth import listings
+from evalstore.truth import reports
 
 
 def retract(database: Database, reference: str, name: str, undo: bool) -> Rows[RunRow]:
@@ -27,7 +30,7 @@ def retract(database: Database, reference: str, name: str, undo: bool) -> Rows[R
         if undo and not candidates:
             raise InputError(f"{dataset.name} has no retracted run to restore as {name!r}.")
         run = catalog.find_run(candidates, name)
-        session.execute(f"update es_runs set retracted = {not undo} where run_id = {run.run_id}")
+        update_run(session, run, retracted=not undo)
         note = f"Restored {run.name}." if undo else f"Retracted {run.name}. It is kept, and --undo restores it."
         return _result(session, dataset, run, note)
 
@@ -46,20 +49,21 @@ def annotate(database: Database, reference: str, name: str, details: RunDetails,
             if tag not in tags:
                 raise unknown_name(f"tag of {run.name}", tag, tags)
         params = catalog.params_of(session, dataset).get(run.run_id, {}) | details.params
-        session.execute(
-            f"update es_runs set name = :name, model = :model, run_date = :date where run_id = {run.run_id}",
+        update_run(
+            session,
+            run,
             name=details.name or run.name,
             model=details.model or run.model,
-            date=details.date or run.run_date,
+            run_date=details.date or run.run_date,
         )
         new_rows = {
-            "es_run_params": [
+            schema.run_params: [
                 {"name": key, "value": value} for key, value in params.items() if details.params.get(key) != ""
             ],
-            "es_run_tags": [{"tag": tag} for tag in dict.fromkeys([*tags, *details.tags]) if tag not in untag],
+            schema.run_tags: [{"tag": tag} for tag in dict.fromkeys([*tags, *details.tags]) if tag not in untag],
         }
         for table, rows in new_rows.items():
-            session.execute(f"delete from {table} where run_id = {run.run_id}")
+            session.execute(sa.delete(table).where(with_ids(table, run_id=run.run_id)))
             session.insert(table, ({"run_id": run.run_id, **row} for row in rows))
         (changed,) = (
             each for each in catalog.runs_of(session, dataset, with_retracted=True) if each.run_id == run.run_id
@@ -75,10 +79,24 @@ def rename(database: Database, reference: str, new: str) -> Rows[DatasetRow]:
         dataset = catalog.find_version(session, reference).dataset
         if catalog.dataset_if_any(session, new) not in (None, dataset):
             raise InputError(f"There is already a dataset named {new!r}.")
-        session.execute(f"update es_datasets set name = :new where dataset_id = {dataset.dataset_id}", new=new)
-        row = listings.dataset_row(session, catalog.find_version(session, new))
+        session.execute(
+            sa.update(schema.datasets).where(with_ids(schema.datasets, dataset_id=dataset.dataset_id)).values(name=new)
+        )
+        row = reports.dataset_row(session, catalog.find_version(session, new))
         return Rows([row], fields_of(DatasetRow), notes=[f"Renamed {dataset.name} to {new}."])
 
 
 def _result(session: Session, dataset: Dataset, run: Run, note: str) -> Rows[RunRow]:
-    return Rows(listings.run_rows(session, dataset, [run]), fields_of(RunRow), title=dataset.name, notes=[note])
+    return Rows(run_rows(session, dataset, [run]), fields_of(RunRow), title=dataset.name, notes=[note])
+
+
+def list_runs(database: Database, name: str, retracted: bool) -> Rows[RunRow]:
+    with database.read() as session:
+        dataset = catalog.find_version(session, name).dataset
+        chosen = [run for run in catalog.runs_of(session, dataset, with_retracted=True) if run.retracted == retracted]
+        return Rows(run_rows(session, dataset, chosen), fields_of(RunRow), title=dataset.name)
+
+
+def run_rows(session: Session, dataset: Dataset, chosen: Sequence[Run]) -> list[RunRow]:
+    params, tags = catalog.params_of(session, dataset), catalog.tags_of(session, dataset)
+    return [RunRow(r.name, r.model, r.date, params.get(r.run_id, {}), tags.get(r.run_id, [])) for r in chosen]

@@ -9,24 +9,24 @@ from msgspec.structs import replace
 
 from evalstore import arguments
 from evalstore.arguments import RunDetails
-from evalstore.db import catalog
+from evalstore.db import catalog, schema
 from evalstore.db.catalog import Dataset, Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError, counted, some
 from evalstore.formats import Source
 from evalstore.formats.logs import read_logs
-from evalstore.records import ChoicePredictions, LoggedRun, ReadOptions, Settings, TaskName, Truth
+from evalstore.records import LoggedRun, ReadOptions, Truth
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
 from evalstore.runs.writer import RunWriter, default_model, outcome
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import Selection
 from evalstore.scoring.summaries import differs
-from evalstore.tasks import TASKS, choice
-from evalstore.tasks.base import RunRows
-from evalstore.tasks.choice.answers import resolve
+from evalstore.tasks import TASKS
+from evalstore.tasks.base import Task
 from evalstore.tasks.metric import Metric
+from evalstore.tasks.runs import RunOptions, Tables
 from evalstore.truth.identity import same_input
 from evalstore.truth.versions import VersionWriter, create_dataset
 
@@ -58,12 +58,14 @@ def import_logs(
             metrics = {
                 each.name: metric_catalog.register_logged(each.name, each.lower_is_better) for each in log.metrics
             }
-            written = writer.add(log.source, run_details, _run_rows(log, metrics))
+            written = writer.add(
+                log.source, run_details, [_task_of(log).from_log(log)], RunOptions(), _logged_rows(log, metrics)
+            )
             writer.save()
             if written.is_new:
                 run_id = written.run.run_id
                 reported = ({"metric_id": metrics[m.name].metric_id, "reported": m.reported} for m in log.metrics)
-                session.insert("es_logged_metrics", ({"run_id": run_id, **row} for row in reported))
+                session.insert(schema.logged_metrics, ({"run_id": run_id, **row} for row in reported))
             writer.score([written], database.progress)
             imported.append((log, name, written))
         # Reported last, because a later log may have added items.
@@ -97,19 +99,15 @@ def _details(log: LoggedRun, given: RunDetails, source: Source | None) -> RunDet
     return replace(given, model=arguments.name("A model's name", model), date=date, params=log.params | given.params)
 
 
-def _task_of(log: LoggedRun) -> TaskName:
-    return "choice" if log.has_logits else "scores"
-
-
 def _version_for(
     session: Session, database: Database, name: str, log: LoggedRun, warnings: list[str], notes: list[str]
 ) -> tuple[Version, dict[str, int]]:
-    """The newest version, after adding the log's new items, and the stored item that each known id of the log is."""
-    dataset = catalog.dataset_if_any(session, name) or create_dataset(session, name, _task_of(log))
-    if dataset.task != _task_of(log):
+    """Adds the log's new items. Gives the newest version, and the stored item that each known id of the log is."""
+    task = _task_of(log)
+    dataset = catalog.dataset_if_any(session, name) or create_dataset(session, name, task.name)
+    if dataset.task != task.name:
         raise InputError(
-            f"{log.source} is a {_task_of(log)} log, and {name} a {dataset.task} dataset. "
-            "Give another name with --dataset."
+            f"{log.source} is a {task.name} log, and {name} a {dataset.task} dataset. Give another name with --dataset."
         )
     writer = VersionWriter(session, dataset)
     item_ids = _matching_items(dataset, writer, log)
@@ -119,9 +117,12 @@ def _version_for(
     if writer.versions:
         settings, items = writer.versions[-1].settings, [*writer.truth_of(writer.versions[-1]).items, *fresh]
     else:
-        settings, items = Settings(TASKS[_task_of(log)].primary or log.metrics[0].name), fresh
+        settings, items = (
+            replace(task.default_settings, primary=task.default_settings.primary or log.metrics[0].name),
+            fresh,
+        )
     note = "Items of an imported log"
-    version = writer.write(Truth(_task_of(log), items), settings, warnings.append, database.progress, note=note).version
+    version = writer.write(Truth(task.name, items), settings, warnings.append, database.progress, note=note).version
     notes.append(f"Added {version.title} with {counted(len(fresh), 'new item')}.")
     return version, item_ids
 
@@ -146,32 +147,30 @@ def _matching_items(dataset: Dataset, writer: VersionWriter, log: LoggedRun) -> 
     return item_ids
 
 
-def _run_rows(log: LoggedRun, metrics: dict[str, Metric]) -> RunRows:
-    samples = log.samples
-    ids, numbers = [sample.id for sample in samples], [sample.sample for sample in samples]
-    if log.has_logits:
-        logits = [None if sample.errored else sample.logits for sample in samples]
-        predictions = ChoicePredictions(ids, numbers, [None] * len(ids), [None] * len(ids), logits)
-        resolved = resolve(predictions, {item.id: item.options for item in log.items}, None, log.source)
-        rows = choice.run_rows(predictions, resolved.choices, resolved.invalid)
-    else:
-        rows = RunRows(dict.fromkeys(ids), {}, len(ids), max(numbers), invalid=sum(not s.scores for s in samples))
-    labels = {item.id: TASKS[_task_of(log)].item_truth(item).label_key for item in log.items}
-    rows.tables["es_logged_samples"] = {
-        "id": ids,
-        "sample": numbers,
-        "errored": [sample.errored for sample in samples],
-        "prediction": [sample.prediction for sample in samples],
-        "label_key": [labels[name] for name in ids],
-    }
+def _task_of(log: LoggedRun) -> Task[Any]:
+    return next(task for task in TASKS.values() if task.recognizes_log(log))
+
+
+def _logged_rows(log: LoggedRun, metrics: dict[str, Metric]) -> Tables:
+    """Makes the rows that a log has whatever its task: the harness's scores, and the labels that it used."""
+    samples, task = log.samples, _task_of(log)
+    labels = {item.id: task.item_truth(item).label_key for item in log.items}
     scores = [(sample, name, value) for sample in samples for name, value in sample.scores.items()]
-    rows.tables["es_logged_scores"] = {
-        "id": [sample.id for sample, _, _ in scores],
-        "sample": [sample.sample for sample, _, _ in scores],
-        "metric_id": [metrics[name].metric_id for _, name, _ in scores],
-        "value": [float(value) for _, _, value in scores],
+    return {
+        schema.logged_samples: {
+            "id": [sample.id for sample in samples],
+            "sample": [sample.sample for sample in samples],
+            "errored": [sample.errored for sample in samples],
+            "prediction": [sample.prediction for sample in samples],
+            "label_key": [labels[sample.id] for sample in samples],
+        },
+        schema.logged_scores: {
+            "id": [sample.id for sample, _, _ in scores],
+            "sample": [sample.sample for sample, _, _ in scores],
+            "metric_id": [metrics[name].metric_id for _, name, _ in scores],
+            "value": [float(value) for _, _, value in scores],
+        },
     }
-    return rows
 
 
 def _disagreements(session: Session, version: Version, log: LoggedRun, run: catalog.Run) -> list[str]:

@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from evalstore import numbers
 from evalstore.arguments import RunDetails
-from evalstore.db import catalog, stored_truth
+from evalstore.db import catalog, schema, stored_truth
 from evalstore.db.catalog import Run, Version
-from evalstore.db.query import Query
-from evalstore.db.schema import metadata
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
-from evalstore.db.views import among
+from evalstore.db.stored_truth import rows_of
 from evalstore.errors import InputError, counted, some
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
+from evalstore.runs import digests
 from evalstore.scoring import stored
 from evalstore.scoring.selection import Selection
 from evalstore.tasks import TASKS
-from evalstore.tasks.base import RunRows
-from evalstore.truth.normalized_answers import normalizers_of, store_normalized
+from evalstore.tasks.runs import Evidence, Rule, RunContext, RunOptions, RunRows, RunTotals, Tables
+from evalstore.truth.readings import StoredAnswers, as_json, readings_of, rule_of
 
 _GENERIC_NAMES = {"predictions", "preds", "output", "results"}
 
@@ -38,10 +40,11 @@ class Written(Struct):
     unknown: int
     invalid: int
     tied: int
+    unread_columns: list[str]
 
 
 def default_model(path: Path | None, source_name: str, fallback: str | None = None) -> str:
-    """The file's name without `.gz` and one further extension, or its folder's where that name says nothing."""
+    """Names a model by its file's name without `.gz` and one further extension, or by its folder."""
     if path is not None:
         stem = Path(path.name[:-3] if path.name.lower().endswith(".gz") else path.name).stem
         if stem.lower() not in _GENERIC_NAMES:
@@ -54,111 +57,115 @@ def default_model(path: Path | None, source_name: str, fallback: str | None = No
 
 
 class RunWriter:
-    """Adds runs that answer one version's inputs."""
+    """Adds runs that answer one version's inputs. Call `save` or `score` after the last."""
 
     def __init__(self, session: Session, version: Version, warnings: list[str]) -> None:
         self._session, self.version, self._warnings = session, version, warnings
-        dataset = version.dataset
+        dataset, self._task = version.dataset, TASKS[version.dataset.task]
         self.versions = catalog.versions_of(session, dataset)
+        self._readings = readings_of([version, *self.versions])
         self._runs = catalog.runs_of(session, dataset, with_retracted=True)
         self._params = catalog.params_of(session, dataset)
-        self._next_run_id = session.next_id("es_runs", "run_id")
-        counters = session.rows(f"select model, runs from es_run_counters where dataset_id = {dataset.dataset_id}")
-        self._counters: dict[str, int] = {model: runs for model, runs in counters}  # noqa: C416
-        self._unsaved: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        members = session.rows(
-            "select i.name, i.item_id, r.scored, r.item_truth_id from es_version_items m"
-            " join es_item_truths r on m.item_truth_id = r.item_truth_id join es_items i on r.item_id = i.item_id"
-            f" where m.version_id = {version.version_id} and r.dataset_id = {dataset.dataset_id}"
-            f" and i.dataset_id = {dataset.dataset_id} order by m.place"
-        )
+        self._next_run_id = session.next_id(schema.runs.c.run_id)
+        self._counters = {row.model: row.runs for row in session.rows(rows_of(schema.run_counters, dataset))}
+        self._unsaved: dict[sa.Table, list[dict[str, Any]]] = defaultdict(list)
+        members = session.rows(stored_truth.named_members(version, schema.item_truths.c.scored))
         self.item_ids: dict[str, int] = {row[0]: row[1] for row in members}
         self._known = frozenset(self.item_ids)
         self._scored = frozenset(row[0] for row in members if row[2])
         self._has_other_ids = False
-        self.copies = self._copies(members) if dataset.task == "matching" else {}
+        self.truth = StoredAnswers(session, dataset).known_truth(
+            version, self.versions[-1].version_id, self.all_item_ids
+        )
 
     def add(
         self,
         source: str,
         details: RunDetails,
-        rows: RunRows,
-        load_more: Callable[[int], None] | None = None,
-        **columns: Any,
+        batches: Iterable[Any],
+        options: RunOptions,
+        logged: Tables | None = None,
     ) -> Written:
-        """Call `save` or `score` after the last.
-
-        `load_more` is given the run's id, for predictions that are not in `rows`. `columns` are the run's own.
-        """
-        unknown = self._unknown(source, rows)
-        self._add_item_ids(unknown)
-        run = self._new_run(details, rows, columns)
-        self._load(run, rows, load_more)
-        repeated = next((other for other in self._candidates(details) if self._is_same(run, other, details)), None)
-        if repeated:
-            self._unload(run)
-            self._warn_of_ignored_details(repeated, details)
-        else:
-            run = self._store(run, details)
-        missing = self._missing(rows.ids, has_all=len(rows.ids) - len(unknown) == len(self._known))
-        self._warn_of_counts(source, missing, unknown, rows)
-        return Written(repeated or run, not repeated, len(missing), len(unknown), rows.invalid, rows.tied)
+        """Checks and loads a run's batches, which are walked twice. `logged` has the rows of an imported log."""
+        task, context = self._task, RunContext(source, options, self.truth, self._warnings.append)
+        evidence = reduce(Evidence.add, (task.survey(batch, context) for batch in batches))
+        rule = options.rule | task.decide(evidence, context)
+        run_id, totals, filled = self._next_run_id, RunTotals(), self._load(RunRows(RunTotals(), logged or {}))
+        for batch in batches:
+            rows = task.rows(batch, context, rule, self._readings)
+            self._add_item_ids(self._unknown(rows.totals))
+            filled |= self._load(rows)
+            totals.add(rows.totals)
+        tables = [table for table in task.fact_tables if table in filled]
+        digest = digests.compute(self._session, self.version.dataset, [run_id], tables=tables)[run_id]
+        return self._register(source, details, totals, rule, digest=digest)
 
     def save(self) -> None:
         """Writes the rows that describe the added runs, together: a statement for each would cost more than a run."""
-        dataset_id = self.version.dataset.dataset_id
-        if models := sorted({run["model"] for run in self._unsaved["es_runs"]}):
-            query = Query()
-            of_models = f"dataset_id = {dataset_id} and model in ({', '.join(map(query.bind, models))})"
-            self._session.execute(f"delete from es_run_counters where {of_models}", **query.params)
-            counters = {"model": models, "runs": [self._counters[model] for model in models]}
-            self._session.load("es_run_counters", {"dataset_id": dataset_id, **counters})
-        for table in ("es_runs", "es_run_params", "es_run_tags"):
+        counters, dataset_id = schema.run_counters, self.version.dataset.dataset_id
+        if models := sorted({run["model"] for run in self._unsaved[schema.runs]}):
+            of_models = with_ids(counters, dataset_id=dataset_id) & counters.c.model.in_(models)
+            self._session.execute(sa.delete(counters).where(of_models))
+            numbers = [self._counters[model] for model in models]
+            self._session.load(counters, {"dataset_id": dataset_id, "model": models, "runs": numbers})
+        for table in (schema.runs, schema.run_params, schema.run_tags):
             self._session.insert(table, self._unsaved.pop(table, []))
 
     def score(self, written: Sequence[Written], progress: stored.Progress) -> None:
         self.save()
         runs = [each.run for each in written if each.is_new]
-        store_normalized(self._session, [run for run in runs if run.location is None], normalizers_of(self.versions))
         for version in dict.fromkeys((self.versions[-1], self.version)):
             stored.store_defaults(self._session, version, runs, progress)
 
-    def _copies(self, members: Sequence[Any]) -> dict[str, list[str]]:
-        names, scored = {row[1]: row[0] for row in members}, {row[3]: row[0] for row in members}
-        copies: dict[str, list[str]] = {}
-        select = (
-            f"select item_truth_id, item_id from es_match_copies where dataset_id = {self.version.dataset.dataset_id}"
-        )
-        for item_truth_id, item_id in self._session.rows(select):
-            if item_truth_id in scored:
-                copies.setdefault(scored[item_truth_id], []).append(names[item_id])
-        return copies
-
-    def _unknown(self, source: str, rows: RunRows) -> list[str]:
-        unknown = [] if self._known.issuperset(rows.ids) else [name for name in rows.ids if name not in self._known]
-        if len(unknown) == len(rows.ids):
-            raise InputError(
-                f"{source}: none of its ids ({some(rows.ids, 3)}) is in {self.version.title} "
-                f"({some(self.item_ids, 3)}). Is it for another dataset, or does it need --map id=COLUMN?"
-            )
-        return unknown
-
-    def _add_item_ids(self, unknown: list[str]) -> None:
-        if unknown and not self._has_other_ids:
+    def all_item_ids(self) -> dict[str, int]:
+        """Gives the item of every id that the dataset knows, also beyond this version."""
+        if not self._has_other_ids:
             others = stored_truth.newest_item_ids(self._session, self.version.dataset)
             self.item_ids |= {name: item_id for name, item_id in others.items() if name not in self.item_ids}
             self._has_other_ids = True
-        fresh = [name for name in unknown if name not in self.item_ids]
+        return self.item_ids
+
+    def _register(self, source: str, details: RunDetails, totals: RunTotals, rule: Rule, **columns: Any) -> Written:
+        """Names a run whose predictions are loaded, or takes them out again if it repeats a stored one."""
+        self._require_known_ids(source, totals)
+        run = self._new_run(details, totals, rule, columns)
+        repeated = next((other for other in self._candidates(details) if self._is_same(run, other, details)), None)
+        if repeated:
+            for table in self._tables():
+                self._session.execute(sa.delete(table).where(with_ids(table, run_id=run.run_id)))
+            self._warn_of_ignored_details(repeated, details)
+        else:
+            run = self._store(run, details)
+        unknown, missing = self._unknown(totals), self._missing(totals.ids)
+        self._warn_of_counts(source, missing, unknown, totals)
+        counts = len(missing), len(unknown), totals.invalid, totals.tied
+        return Written(repeated or run, not repeated, *counts, totals.unread_columns)
+
+    def _tables(self) -> list[sa.Table]:
+        return [table for table in (*self._task.fact_tables, self._task.answer_table) if table is not None]
+
+    def _unknown(self, totals: RunTotals) -> list[str]:
+        return [] if self._known.issuperset(totals.ids) else [name for name in totals.ids if name not in self._known]
+
+    def _require_known_ids(self, source: str, totals: RunTotals) -> None:
+        if self._known.isdisjoint(totals.ids):
+            raise InputError(
+                f"{source}: none of its ids ({some(totals.ids, 3)}) is in {self.version.title} "
+                f"({some((name for name in self.item_ids if name in self._known), 3)}). "
+                "Is it for another dataset, or does it need --map id=COLUMN?"
+            )
+
+    def _add_item_ids(self, unknown: list[str]) -> None:
+        fresh = [name for name in unknown if name not in self.all_item_ids()]
         self.item_ids |= stored_truth.add_items(self._session, self.version.dataset, fresh)
 
-    def _missing(self, ids: Collection[str], has_all: bool) -> list[str]:
-        absent = self._scored.difference(ids) if not has_all else frozenset()
-        if absent and self.copies:
-            given = set(ids)
-            absent = frozenset(query for query in absent if given.isdisjoint(self.copies[query]))
-        return [name for name in self.item_ids if name in absent] if absent else []
+    def _missing(self, ids: Collection[str]) -> list[str]:
+        if not (absent := self._scored.difference(ids)):
+            return []
+        copies = self.truth.cached(self._task.copies)
+        return [name for name in self.item_ids if name in absent and not any(c in ids for c in copies.get(name, ()))]
 
-    def _new_run(self, details: RunDetails, rows: RunRows, columns: dict[str, Any]) -> Run:
+    def _new_run(self, details: RunDetails, totals: RunTotals, rule: Rule, columns: dict[str, Any]) -> Run:
         now, self._next_run_id = catalog.now(), self._next_run_id + 1
         return Run(
             run_id=self._next_run_id - 1,
@@ -170,28 +177,30 @@ class RunWriter:
             retracted=False,
             version_id=self.version.version_id,
             newest_version_id=self.versions[-1].version_id,
-            prediction_count=rows.count,
-            most_samples=rows.most_samples,
-            most_candidates=rows.most_candidates,
-            has_logits=rows.has_logits,
-            no_answer_threshold=rows.no_answer_threshold,
-            **dict.fromkeys(("index_base", "location", "fingerprint", "read_options")) | columns,
+            prediction_count=totals.count,
+            most_samples=totals.most_samples,
+            most_candidates=totals.most_candidates,
+            has_logits=totals.has_logits,
+            no_answer_threshold=totals.no_answer_threshold,
+            rule=as_json(rule),
+            **dict.fromkeys(("location", "fingerprint", "read_options", "digest")) | columns,
         )
 
-    def _load(self, run: Run, rows: RunRows, load_more: Callable[[int], None] | None) -> None:
+    def _load(self, rows: RunRows) -> set[sa.Table]:
+        """Loads rows for the run that is being added, and returns the tables that got any."""
+        filled = {table for table, columns in rows.tables.items() if columns["id"]}
         for table, columns in rows.tables.items():
             item_ids = list(map(self.item_ids.__getitem__, columns["id"]))
             others = {name: values for name, values in columns.items() if name != "id"}
-            self._session.load(table, {"run_id": run.run_id, **others, "item_id": item_ids})
-        if load_more:
-            load_more(run.run_id)
-
-    def _unload(self, run: Run) -> None:
-        for table in TASKS[self.version.dataset.task].prediction_tables:
-            self._session.execute(f"delete from {table} where run_id = {run.run_id}")
+            self._session.load(table, {"run_id": self._next_run_id, **others, "item_id": item_ids})
+        if rows.staged and (documents := self._task.document_table) is not None:
+            of_ids = {name: self.item_ids[name] for name in rows.totals.ids}
+            self._session.load_staged(documents.name, rows.staged, self._next_run_id, of_ids)
+            filled.add(documents)
+        return filled
 
     def _candidates(self, details: RunDetails) -> list[Run]:
-        """The runs that this ingest may be a repeat of."""
+        """Lists the runs that this ingest may be a repeat of."""
         runs = [run for run in self._runs if run.model == details.model and not run.retracted]
         if details.name is not None:
             return [run for run in runs if run.name == details.name]
@@ -200,25 +209,23 @@ class RunWriter:
         return sorted(runs, key=lambda run: (run.run_date, run.run_id))[-1:]
 
     def _is_same(self, new: Run, old: Run, details: RunDetails) -> bool:
-        traits = ("prediction_count", "no_answer_threshold", "index_base", "location", "fingerprint", "read_options")
-        if self._params.get(old.run_id, {}) != details.params or any(
-            getattr(new, t) != getattr(old, t) for t in traits
+        traits = ("prediction_count", "no_answer_threshold", "digest", "location", "fingerprint")
+        if (
+            self._params.get(old.run_id, {}) != details.params
+            or any(getattr(new, trait) != getattr(old, trait) for trait in traits)
+            or any(rule_of(new).get(option) != rule_of(old).get(option) for option in self._task.run_options)
         ):
             return False
-        if new.location is not None:
-            # Nothing of the files is here to compare, and stale inputs would go unseen.
-            return new.version_id == old.version_id
-        for table in TASKS[self.version.dataset.task].prediction_tables:
-            columns = ", ".join(column.name for column in metadata.tables[table].columns if column.name != "run_id")
-            if self._session.rows(
-                f"select 1 from {table} where {among('run_id', (old.run_id, new.run_id))} group by {columns}"
-                " having min(run_id) = max(run_id) limit 1"
-            ):
+        # Digests go by ids, so they are equal also where an id has since become another item, or has other options.
+        for table in self._tables() if new.location is None else ():
+            of_both = sa.select(sa.func.count()).where(with_ids(table, run_id=(old.run_id, new.run_id)))
+            rows = of_both.group_by(*(column for column in table.columns if column.name != "run_id"))
+            if self._session.rows(rows.having(sa.func.min(table.c.run_id) == sa.func.max(table.c.run_id)).limit(1)):
                 return False
         return True
 
     def _holder(self, details: RunDetails) -> Run | None:
-        """The run that must give up its name."""
+        """Finds the run that must give up its name."""
         holder = next((other for other in self._runs if other.name == details.name), None)
         if holder and not holder.retracted and not details.replace:
             raise InputError(
@@ -235,43 +242,41 @@ class RunWriter:
         if holder:
             self.save()
             aside = next(name for number in count(1) if (name := f"{holder.name}~{number}") not in taken)
-            session.execute(
-                f"update es_runs set name = :name, retracted = true where run_id = {holder.run_id}", name=aside
-            )
+            catalog.update_run(session, holder, name=aside, retracted=True)
             self._runs[self._runs.index(holder)] = replace(holder, name=aside, retracted=True)
             self._warnings.append(f"The earlier run {holder.name!r} is retracted, and kept as {aside!r}.")
         numbers = count(self._counters.get(run.model, 0) + 1)
         number = self._counters[run.model] = next(n for n in numbers if details.name or f"{run.model}:{n}" not in taken)
         run = replace(run, name=details.name or f"{run.model}:{number}")
-        self._unsaved["es_runs"].append(asdict(run))
-        self._unsaved["es_run_params"] += [
+        self._unsaved[schema.runs].append(asdict(run))
+        self._unsaved[schema.run_params] += [
             {"run_id": run.run_id, "name": name, "value": value} for name, value in details.params.items()
         ]
-        self._unsaved["es_run_tags"] += [{"run_id": run.run_id, "tag": tag} for tag in details.tags]
+        self._unsaved[schema.run_tags] += [{"run_id": run.run_id, "tag": tag} for tag in details.tags]
         self._runs.append(run)
         self._params[run.run_id] = details.params
         return run
 
     def _warn_of_ignored_details(self, run: Run, details: RunDetails) -> None:
         self.save()
-        tags = self._session.column(f"select tag from es_run_tags where run_id = {run.run_id}")
+        tags = catalog.tags_of(self._session, self.version.dataset).get(run.run_id, [])
         if details.date not in (None, run.run_date) or not set(tags).issuperset(details.tags):
             self._warnings.append(f"{run.name} keeps its date and tags. `evalstore annotate` changes them.")
 
-    def _warn_of_counts(self, source: str, missing: list[str], unknown: list[str], rows: RunRows) -> None:
-        effect = "empty answers" if self.copies else "0"
+    def _warn_of_counts(self, source: str, missing: list[str], unknown: list[str], totals: RunTotals) -> None:
+        effect = "empty answers" if self._task.absent_is_empty else "0"
         found = [
             missing and f"{len(missing):,} missing, scored as {effect} ({some(missing, 3)})",
             unknown and f"{len(unknown):,} unknown, kept in case a later version adds them ({some(unknown, 3)})",
-            rows.invalid and f"{rows.invalid:,} invalid, scored as 0",
-            rows.tied and f"{rows.tied:,} tied for the highest logit, where the first option wins",
+            totals.invalid and f"{totals.invalid:,} invalid, scored as 0",
+            totals.tied and f"{totals.tied:,} tied for the highest logit, where the first option wins",
         ]
         if any(found):
             self._warnings.append(f"{source}: predictions: {'; '.join(str(part) for part in found if part)}.")
 
 
 def outcome(session: Session, version: Version, written: Sequence[Written], warnings: list[str]) -> Rows[IngestRow]:
-    """What was stored, with each run's primary score."""
+    """Reports what was stored, with each run's primary score."""
     selection = Selection(session, version)
     (metric,) = selection.metrics([])
     scores = selection.scores([each.run for each in written], [metric])[None]

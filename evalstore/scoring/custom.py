@@ -26,7 +26,8 @@ from evalstore.db.catalog import Run, Version
 from evalstore.db.query import Query, with_ids
 from evalstore.db.session import Session
 from evalstore.errors import InputError
-from evalstore.scoring.answers import Answers, Sample, status_of
+from evalstore.scoring.answers import Answers, status_of
+from evalstore.tasks.base import Sample
 from evalstore.scoring.item_scores import (
     batches,
     scoped_query,

@@ -7,42 +7,31 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from evalstore import arguments, formats
 from evalstore.arguments import RunDetails
-from evalstore.db import catalog, stored_truth
-from evalstore.db.catalog import Run, Version
+from evalstore.db import catalog
+from evalstore.db.catalog import Run
 from evalstore.db.database import Database
-from evalstore.db.session import Session
 from evalstore.errors import InputError
 from evalstore.formats.rows import format_name
 from evalstore.records import ReadOptions
 from evalstore.results import Rows
 from evalstore.rows import IngestRow
 from evalstore.runs import ingest
-from evalstore.runs.external import OutsideWriter, Recipe, ScoreFile
+from evalstore.runs.external import ExternalRun, ExternalWriter, Recipe, ScoreFile
 from evalstore.runs.writer import default_model, outcome
 from evalstore.spark import files, locations
 from evalstore.spark.item_scores import Spool
 from evalstore.spark.jobs import Plan, TruthSeen
-from evalstore.spark.parts import Rules
-from evalstore.spark.reading import Reading
+from evalstore.spark.parts import ReadPlan
+from evalstore.spark.reading import RunReader
 from evalstore.spark.scans import RunInput
 from evalstore.spark.session import open_workspace
-from evalstore.tasks.base import RunRows
-from evalstore.tasks.qa.predictions import scores_fit_nothing
-
-
-class _Read(Struct):
-    """The arguments of `OutsideWriter` for one run."""
-
-    source: str
-    details: RunDetails
-    rows: RunRows
-    recipe: Recipe
-    columns: dict[str, object]
+from evalstore.tasks import TASKS
+from evalstore.tasks.runs import RunOptions
+from evalstore.truth.readings import readings_of
 
 
 def ingest_on_spark(
@@ -60,47 +49,48 @@ def ingest_on_spark(
     warnings: list[str] = []
     with database.read() as session:
         version = catalog.find_version(session, reference)
-        ingest.check_options(version.dataset.task, len(paths), options, details, no_answer_scores, threshold)
+        task = TASKS[version.dataset.task]
+        ingest.check_options(task, len(paths), options, details, no_answer_scores, threshold)
         seen = TruthSeen(session, version)
         versions = [version, seen.versions[-1]]
-        rules = _rules(session, versions, options, threshold)
+        truth = ExternalWriter(session, version, []).truth.detach()
     if format_name(options) not in (None, "parquet"):
         raise InputError(f"--engine spark reads only Parquet, not --from {options.format}.")
-    recipe = Recipe(dict(options.map))
-    scores_source = None if no_answer_scores is None else formats.as_source(no_answer_scores)
-    if scores_source:
-        score_file = ScoreFile.of(scores_source, options.encoding)
-        rules.no_answer_scores = score_file.scores(options.map, warnings.append)
+    recipe, run_options = Recipe(dict(options.map)), RunOptions(options, threshold)
+    if no_answer_scores is not None:
+        score_file = ScoreFile.of(scores := formats.as_source(no_answer_scores), options.encoding)
         recipe = replace(recipe, no_answer_scores=score_file)
+        run_options = RunOptions(options, threshold, score_file.scores(options.map, warnings.append, scores.name))
+    how = ReadPlan(task, run_options, truth, readings_of(versions), run_options.rule)
 
     with Spool() as spool:
         database.progress("Reading on Spark", 0, 1)
         with open_workspace(spark, master) as workspace:
             sources = files.find_runs(workspace.spark, paths)
-            ingest.check_options(rules.task, len(sources), options, details, no_answer_scores, threshold)
+            ingest.check_options(task, len(sources), options, details, no_answer_scores, threshold)
             named = _named(sources, details)
-            reading = Reading(workspace, [RunInput(*each, rules) for each in enumerate(sources)], version.n)
+            reading = RunReader(workspace, [RunInput(*each, how) for each in enumerate(sources)], version.n)
             reading.read()
-            read = [_checked(reading, i, source, named[i], rules, recipe) for i, source in enumerate(sources)]
+            read = []
             for number, source in enumerate(sources):
-                findings = reading.findings[number]
-                warnings += findings.sentences(source.name, scores_source.name if scores_source else None)
-                if findings.disagreeing:
-                    warnings.append(ingest.disagreement(source.name, sorted(findings.disagreeing)))
+                warnings += reading.warnings[number]
+                totals, rule = reading.findings[number].totals, reading.rules[number]
+                where = locations.without_secrets(source.location), reading.fingerprints[number].value
+                read.append(ExternalRun(source.name, named[number], totals, rule, recipe, *where))
             with database.read() as session:
                 seen.require_unchanged(session)
-                writer = OutsideWriter(session, version, [])
-                previews = [writer.preview(r.source, r.details, r.rows, r.recipe, **r.columns) for r in read]
+                writer = ExternalWriter(session, version, [])
+                previews = [writer.preview(run) for run in read]
                 new = [replace(run, run_id=number) for number, run in enumerate(previews) if run]
                 plan = Plan(session, versions, new, afresh=True)
-                item_ids = stored_truth.newest_item_ids(session, version.dataset) | writer.item_ids
+                item_ids = writer.all_item_ids()
             plan.score(workspace, reading, {run.run_id: item_ids for run in new}, spool, database.progress)
             files.require_unmoved(workspace.spark, sources)
 
         with database.write() as session:
             seen.require_unchanged(session)
-            writer = OutsideWriter(session, version, warnings)
-            written = [writer.add_outside(r.source, r.details, r.rows, r.recipe, **r.columns) for r in read]
+            writer = ExternalWriter(session, version, warnings)
+            written = [writer.add_external(run) for run in read]
             writer.save()
             stored_as: dict[int, Run] = {number: each.run for number, each in enumerate(written) if each.is_new}
             if any(previews[number] is None for number in stored_as):
@@ -121,18 +111,6 @@ def _paths(given: object) -> list[str]:
             "Write a data frame out first."
         )
     return [arguments.text("A path", os.fsdecode(path)) for path in listed]
-
-
-def _rules(session: Session, versions: Sequence[Version], options: ReadOptions, threshold: float | None) -> Rules:
-    version = versions[0]
-    rules = Rules(version.dataset.task, options, threshold=threshold)
-    rules.normalizers = sorted({each.settings.normalizer or "" for each in versions} - {""})
-    if rules.task == "choice":
-        rules.item_options = stored_truth.options_by_id(session, version)
-    if rules.task == "matching":
-        copies = OutsideWriter(session, version, []).copies
-        rules.copies = {query: group for query, group in copies.items() if len(group) > 1}
-    return rules
 
 
 def _named(sources: Sequence[files.RunFiles], details: RunDetails) -> list[RunDetails]:
@@ -158,20 +136,3 @@ def _as_file(source: files.RunFiles) -> Path:
     if path.name in ("", ".."):
         path = Path(locations.path_of(source.location))
     return path.parent / f"{path.name.removesuffix('.parquet')}.parquet" if source.files[0].name else path
-
-
-def _checked(
-    reading: Reading, number: int, source: files.RunFiles, details: RunDetails, rules: Rules, recipe: Recipe
-) -> _Read:
-    findings = reading.findings[number]
-    if findings.no_answer_threshold is None and recipe.no_answer_scores:
-        raise scores_fit_nothing(recipe.no_answer_scores.path, rules.no_answer_scores or ())
-    if findings.no_answer_threshold is None and rules.threshold is not None:
-        raise ingest.no_scores_for_threshold(source.name)
-    columns: dict[str, object] = {
-        "location": locations.without_secrets(source.location),
-        "fingerprint": reading.surveys[number].fingerprint,
-        "index_base": rules.options.index_base,
-    }
-    recipe = replace(recipe, numbers_as_texts=findings.numbers.are_texts)
-    return _Read(source.name, details, findings.run_rows(), recipe, columns)

@@ -3,52 +3,91 @@
 from __future__ import annotations
 
 import pickle
+import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
-from msgspec import Struct
+from msgspec import Struct, field
 
-from evalstore import formats
 from evalstore.errors import InputError
-from evalstore.formats.problems import Place, Problems, Tally
+from evalstore.formats.limits import MAX_PROBLEMS
+from evalstore.formats.problems import BadRows, Place, Problems, Tally, bad_rows
 from evalstore.formats.table import Batch, Table
 from evalstore.formats.tables.parquet import plain_column
-from evalstore.records import (
-    ChoicePredictions,
-    MatchingPredictions,
-    Predictions,
-    QaPredictions,
-    RankingPredictions,
-    ReadOptions,
-    TaskName,
-)
-from evalstore.runs.files import read_predictions
 from evalstore.spark import columns
-from evalstore.spark.findings import Findings
-from evalstore.tasks import choice, matching, qa
-from evalstore.tasks.choice.answers import resolve
-from evalstore.tasks.matching.predictions import Passes
-from evalstore.tasks.qa.predictions import absent_scores
+from evalstore.spark.columns import prediction_tables
+from evalstore.tasks.base import Task
+from evalstore.tasks.runs import Evidence, KnownTruth, Rule, RunContext, RunOptions, RunTotals
+from evalstore.text.reading import Reading
 
 # As Python objects, a part's rows take some tens of times this.
 PART_BYTES = 2_000_000
 FINDINGS = "findings"
 
 
-class Rules(Struct):
-    """All that bears on how a run's rows are read, besides the rows."""
+class ReadPlan(Struct):
+    """All that the executors need to read a run's rows."""
 
-    task: TaskName
-    options: ReadOptions
-    strict: bool = True  # off for a run that was accepted under an earlier truth
-    threshold: float | None = None
-    no_answer_scores: dict[str, float | None] | None = None
-    normalizers: list[str] = []
-    item_options: dict[str, tuple[str, ...] | None] = {}
-    numbers_as_texts: bool = False
-    passes: Passes = Passes()
-    copies: dict[str, list[str]] = {}  # of the duplicate queries
+    task: Task[Any]
+    options: RunOptions
+    truth: KnownTruth
+    readings: dict[int, Reading]
+    rule: Rule
+    surveys: bool = True  # off for a run whose rule was decided when it was ingested
+
+    def context(self, source: str, warnings: list[str]) -> RunContext:
+        return RunContext(source, self.options, self.truth, warnings.append)
+
+
+class Findings(Struct):
+    """What reading part of a run showed. The findings of a run's parts add up."""
+
+    totals: RunTotals = field(default_factory=RunTotals)
+    evidence: Evidence | None = None
+    warnings: dict[str, Tally | None] = {}  # by sentence, or by a tally's template
+    bad_rows: list[str] = []
+    error: str | None = None
+
+    def add(self, part: Findings) -> None:
+        # Runs mostly answer the same items, and then share these texts.
+        part.totals.ids = dict.fromkeys(map(sys.intern, part.totals.ids))
+        self.totals.add(part.totals)
+        if part.evidence:
+            self.evidence = self.evidence.add(part.evidence) if self.evidence else part.evidence
+        for sentence, tally in part.warnings.items():
+            self.add_warning(tally or sentence)
+        if part.bad_rows:
+            self.bad_rows = sorted([*self.bad_rows, *part.bad_rows], key=_by_place)[: MAX_PROBLEMS + 1]
+        self.error = self.error or part.error
+
+    def add_warning(self, warning: str | Tally) -> None:
+        if isinstance(warning, str):
+            self.warnings[warning] = None
+        elif total := self.warnings.get(warning.template):
+            total.count += warning.count
+            total.ids += warning.ids
+        else:
+            self.warnings[warning.template] = warning
+
+    def settle(self, name: str) -> list[str]:
+        """Raises the run's errors, or gives its warnings. Parts come in any order, so ids are sorted."""
+        if self.error:
+            raise InputError(self.error)
+        if self.bad_rows:
+            raise bad_rows(name, self.bad_rows)
+        self.totals.ids = dict.fromkeys(sorted(self.totals.ids))
+        if self.evidence:
+            self.evidence.sort()
+        for tally in filter(None, self.warnings.values()):
+            tally.ids.sort()
+        return [f"{name}: {tally or sentence}" for sentence, tally in self.warnings.items()]
+
+
+def _by_place(line: str) -> str:
+    """Puts row 9 before row 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), line)
 
 
 class PartReader:
@@ -56,84 +95,54 @@ class PartReader:
 
     def __init__(
         self,
-        rules: Rules,
+        plan: ReadPlan,
         names: Mapping[str, str],
         sources: Mapping[int, tuple[str, list[str]]],
         types: dict[str, str],
     ) -> None:
         """`names` gives each column's name in the files, and `sources` each run's name and the names of its files."""
-        self._rules, self._names, self._sources = rules, names, sources
+        self._plan, self._names, self._sources = plan, names, sources
         self.types = {"kind": "string", **types, FINDINGS: "binary"}
 
     def read(self, batches: Iterable[Any]) -> Iterator[Any]:
-        """The rows of every table, told apart by `kind`, and a row of findings for each part."""
-        normalizers = [qa.NormalizedTexts(name) for name in self._rules.normalizers]
+        """Yields the rows of every table, told apart by `kind`, and a row of findings for each part."""
         failed = set()
         for run_id, part in cut_into_parts(batches):
             if run_id in failed:
                 continue
             findings = Findings()
             try:
-                for table, cells in self._tables(run_id, part, normalizers, findings):
+                for table, cells in self._tables(run_id, part, findings):
                     yield columns.batch(self.types, {"kind": table, "run_id": run_id, **cells}, len(cells["id"]))
+            except BadRows as error:
+                findings.bad_rows += error.lines
             except InputError as error:
-                findings.add_error(error)
-            if findings.has_enough_errors:
+                findings.error = str(error)
+            if findings.error or len(findings.bad_rows) > MAX_PROBLEMS:
                 failed.add(run_id)
             yield columns.batch(self.types, {"kind": FINDINGS, "run_id": run_id, FINDINGS: [pickle.dumps(findings)]}, 1)
 
-    def _tables(
-        self, run_id: int, part: Any, normalizers: Sequence[qa.NormalizedTexts], findings: Findings
-    ) -> Iterator[tuple[str, dict[str, Any]]]:
-        rules, (name, files) = self._rules, self._sources[run_id]
+    def _tables(self, run_id: int, part: Any, findings: Findings) -> Iterator[tuple[str, dict[str, Any]]]:
+        plan, (name, files) = self._plan, self._sources[run_id]
         cells = [(own, _cells(part, column, name)) for column, own in self._names.items()]
-        rows = Batch.of_columns(range(part.num_rows), cells)
-        predictions = read_batch(rules, rows, _RowsOfFiles(name, files, part), findings)
-        match predictions:
-            case RankingPredictions():
-                for b in predictions.batches:
-                    findings.has_ranked_lists |= any(b.places)
-                    findings.has_scored_documents |= b.scores.count(None) < len(b.scores)
-                    ranked = {"id": b.ids, "sample": b.samples, "doc": b.docs, "score": b.scores, "place": b.places}
-                    yield "es_ranking_predictions", ranked
-                return
-            case QaPredictions():
-                if rules.no_answer_scores is not None:
-                    predictions.no_answer_scores = list(map(rules.no_answer_scores.get, predictions.ids))
-                made = qa.run_rows(predictions, normalizers, rules.threshold)
-                findings.absent_scores = absent_scores(predictions)
-            case ChoicePredictions():
-                resolved = resolve(
-                    predictions,
-                    rules.item_options,
-                    rules.options.index_base,
-                    name,
-                    strict=rules.strict,
-                    as_texts=rules.numbers_as_texts,
-                )
-                made = choice.run_rows(predictions, resolved.choices, resolved.invalid)
-                findings.numbers = resolved.numbers
-            case MatchingPredictions():
-                made = matching.run_rows(predictions)
-                findings.disagreeing = matching.disagreeing_copies(predictions, rules.copies)
-        findings.add_rows(made)
-        yield from made.tables.items()
+        table = PartTable(Batch.of_columns(range(part.num_rows), cells), _RowsOfFiles(name, files, part), findings)
+        context = plan.context(name, [])
+        for batch in plan.task.read_table(table, plan.options):
+            evidence = plan.task.survey(batch, context) if plan.surveys else None
+            rows = plan.task.rows(batch, context, plan.rule, plan.readings)
+            # Documents are counted once their repeats are known.
+            findings.add(Findings(rows.totals if plan.task.document_table is None else RunTotals(), evidence))
+            yield from (
+                (table.name, own) for table, own in rows.tables.items() if table in prediction_tables(plan.task)
+            )
 
 
-def read_batch(rules: Rules, rows: Batch, problems: Problems, findings: Findings) -> Predictions:
-    source = formats.Source(problems.source_name, data=_Part(rows, problems, rules, findings))
-    # The reader's one warning of its own is of absent no-answer scores, which takes the whole run to judge.
-    return read_predictions(rules.task, source, rules.options, lambda message: None)
+class PartTable(Table):
+    """Some rows of a run, whose warnings add up with those of its other parts."""
 
-
-class _Part(Table):
-    def __init__(self, rows: Batch, problems: Problems, rules: Rules, findings: Findings) -> None:
+    def __init__(self, rows: Batch, problems: Problems, findings: Findings) -> None:
         super().__init__("parquet", [rows], problems, findings.add_warning)
-        self._rules, self._findings = rules, findings
-
-    def of_whole_file(self, evidence: Any) -> Any:
-        self._findings.passes += evidence
-        return self._rules.passes
+        self._findings = findings
 
     def warn(self, message: str | Tally) -> None:
         self._findings.add_warning(message)

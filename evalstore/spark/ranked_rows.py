@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 
 from pyspark.sql import Column, DataFrame
@@ -10,9 +11,10 @@ from pyspark.sql import functions as F
 from evalstore.db.duckdb.staging import repeated_documents
 from evalstore.formats.limits import MAX_PROBLEMS
 from evalstore.spark import columns
-from evalstore.spark.findings import Findings
+from evalstore.spark.parts import Findings
 from evalstore.spark.scans import Scan
 from evalstore.spark.workspace import Workspace
+from evalstore.tasks.runs import RunTotals
 
 _WHOLE_NUMBERS = {"tinyint", "smallint", "int", "bigint"}
 _PRINTABLE_ASCII = r"\A[!-~]{1,1000}\z"
@@ -21,7 +23,7 @@ _PRINTABLE_ASCII = r"\A[!-~]{1,1000}\z"
 def is_plain(scan: Scan) -> Column:
     """Whether a row is a query, a document and a score that the reader would take just as they are."""
     fields = scan.fields
-    if scan.rules.task != "ranking" or set(fields) - {"rank"} != {"id", "doc_id", "score"}:
+    if scan.plan.task.document_table is None or set(fields) - {"rank"} != {"id", "doc_id", "score"}:
         return F.lit(False)
     kinds = {field: scan.types[label].simpleString() for field, label in fields.items()}
     if (
@@ -68,7 +70,7 @@ def count_without_repeats(
     repeating, conflicting = set(), set()
     for batch in map(columns.unpacked, workspace.fetch(queries, len(findings) * items)):
         for run_id, query, count, samples, times, conflict in zip(*batch.values(), strict=True):
-            findings[run_id].add_query(query, count, samples)
+            findings[run_id].totals.add(RunTotals({sys.intern(query): None}, count, samples))
             if times > 1:
                 repeating.add(run_id)
             if conflict:

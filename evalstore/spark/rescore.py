@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from evalstore.db import catalog
-from evalstore.db.catalog import Run
+from evalstore.db.catalog import Run, Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError
 from evalstore.formats.limits import MAX_PROBLEMS
-from evalstore.records import ReadOptions, TaskName
+from evalstore.records import ReadOptions
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow
 from evalstore.runs.external import AnsweredItems, Recipe
@@ -22,11 +20,14 @@ from evalstore.scoring.selection import external_runs_warning, open_selection
 from evalstore.spark import files
 from evalstore.spark.item_scores import Spool
 from evalstore.spark.jobs import Plan, TruthSeen
-from evalstore.spark.parts import Rules
-from evalstore.spark.reading import Reading
+from evalstore.spark.parts import ReadPlan
+from evalstore.spark.reading import RunReader
 from evalstore.spark.scans import RunInput
 from evalstore.spark.session import open_workspace
 from evalstore.spark.workspace import Workspace
+from evalstore.tasks import TASKS
+from evalstore.tasks.runs import RunOptions
+from evalstore.truth.readings import readings_of, rule_of
 from evalstore.upkeep import rescore
 
 
@@ -46,14 +47,14 @@ def rescore_on_spark(
         plan = Plan(selection.session, versions, runs, wanted, afresh=rebuild)
         answered = AnsweredItems(selection.session, version)
         item_ids = {run.run_id: answered.of(run) for run in plan.runs_to_read}
-        rules = _rules(dataset.task, plan, answered)
+        read_plans = _read_plans(versions, plan.runs_to_read, answered)
     warnings: list[str] = []
 
     with Spool() as spool:
         if plan.runs_to_read:
             database.progress("Reading on Spark", 0, 1)
             with open_workspace(spark, master) as workspace:
-                sources, reading = _read(workspace, plan.runs_to_read, rules, version.n)
+                sources, reading = _read(workspace, plan.runs_to_read, read_plans, version.n)
                 plan.score(workspace, reading, item_ids, spool, database.progress)
                 files.require_unmoved(workspace.spark, sources)
 
@@ -72,38 +73,33 @@ def rescore_on_spark(
     return rows
 
 
-def _rules(task: TaskName, plan: Plan, answered: AnsweredItems) -> dict[int, Rules]:
-    """By run id. Runs that are read alike get the same object, and so one scan."""
-    shared: dict[object, Rules] = {}
-    rules = {}
-    for run in plan.runs_to_read:
-        recipe = Recipe.of(run)
-        seen_options = (run.version_id, run.newest_version_id, recipe.last_other_item) if task == "choice" else None
-        key = replace(recipe, last_other_item=0).text(), run.index_base, seen_options
+def _read_plans(versions: Sequence[Version], runs: Sequence[Run], answered: AnsweredItems) -> dict[int, ReadPlan]:
+    """Plans how to read each run, by its id. Runs that are read alike get the same plan, and so one scan."""
+    task, readings = TASKS[versions[0].dataset.task], readings_of(versions)
+    shared: dict[object, ReadPlan] = {}
+    plans = {}
+    for run in runs:
+        key = run.read_options, run.rule, run.version_id, run.newest_version_id
         if key not in shared:
-            score_file = recipe.no_answer_scores
-            shared[key] = Rules(
-                task,
-                ReadOptions(recipe.map, index_base=run.index_base),
-                strict=False,
-                no_answer_scores=score_file.scores(recipe.map, lambda message: None) if score_file else None,
-                normalizers=plan.normalizers,
-                item_options=answered.options_of(run) if task == "choice" else {},
-                numbers_as_texts=recipe.numbers_as_texts,
-            )
-        rules[run.run_id] = shared[key]
-    return rules
+            recipe = Recipe.of(run)
+            scores = recipe.no_answer_scores.scores(recipe.map, lambda _: None) if recipe.no_answer_scores else None
+            options, truth = RunOptions(ReadOptions(recipe.map), None, scores), answered.truth_of(run).detach()
+            shared[key] = ReadPlan(task, options, truth, readings, rule_of(run), surveys=run.rule is None)
+        plans[run.run_id] = shared[key]
+    return plans
 
 
 def _read(
-    workspace: Workspace, runs: Sequence[Run], rules: dict[int, Rules], items: int
-) -> tuple[list[files.RunFiles], Reading]:
+    workspace: Workspace, runs: Sequence[Run], plans: dict[int, ReadPlan], items: int
+) -> tuple[list[files.RunFiles], RunReader]:
     places = {run.run_id: run.location or "" for run in runs}
     listed = files.list_files(workspace.spark, sorted(set(places.values())))
     _refuse([run for run in runs if not listed[places[run.run_id]]], "is gone")
     sources = {run_id: files.RunFiles(place, place, listed[place]) for run_id, place in places.items()}
-    reading = Reading(workspace, [RunInput(run_id, source, rules[run_id]) for run_id, source in sources.items()], items)
-    changed = [run for run in runs if reading.surveys[run.run_id].fingerprint != run.fingerprint]
+    reading = RunReader(
+        workspace, [RunInput(run_id, source, plans[run_id]) for run_id, source in sources.items()], items
+    )
+    changed = [run for run in runs if reading.fingerprints[run.run_id].value != run.fingerprint]
     _refuse(changed, "has changed since it was ingested")
     reading.read({run.run_id: run.prediction_count for run in runs})
     return list(sources.values()), reading

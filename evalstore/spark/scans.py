@@ -19,15 +19,9 @@ from evalstore.formats.problems import Problems
 from evalstore.formats.table import Batch, Table
 from evalstore.spark import locations
 from evalstore.spark.files import RunFiles
-from evalstore.spark.findings import Findings
-from evalstore.spark.parts import Rules, read_batch
+from evalstore.spark.parts import Findings, PartTable, ReadPlan
 from evalstore.spark.workspace import Workspace
-from evalstore.tasks.choice import predictions as choice
-from evalstore.tasks.matching import predictions as matching
-from evalstore.tasks.qa import predictions as qa
-from evalstore.tasks.ranking import predictions as ranking
 
-_WANTED = {"qa": qa.WANTED, "choice": choice.WANTED, "ranking": ranking.WANTED, "matching": matching.WANTED}
 # Partitions are read from the paths, as text. No setting of the session may skip a file silently.
 _OPTIONS: dict[str, Any] = {"recursiveFileLookup": True, "ignoreCorruptFiles": False, "ignoreMissingFiles": False}
 
@@ -35,7 +29,7 @@ _OPTIONS: dict[str, Any] = {"recursiveFileLookup": True, "ignoreCorruptFiles": F
 class RunInput(Struct):
     run_id: int
     source: RunFiles
-    rules: Rules
+    plan: ReadPlan
 
 
 class Scan:
@@ -44,7 +38,7 @@ class Scan:
     def __init__(
         self, workspace: Workspace, runs: list[RunInput], schema: StructType, partitions: Sequence[str]
     ) -> None:
-        self._workspace, self.runs, self.rules = workspace, runs, runs[0].rules
+        self._workspace, self.runs, self.plan = workspace, runs, runs[0].plan
         self._schema, self._partitions = schema, partitions
         own = [(field.name, field.dataType) for field in schema.fields] + [(name, StringType()) for name in partitions]
         self.names = {f"c{index}": name for index, (name, _) in enumerate(own)}
@@ -71,7 +65,7 @@ class Scan:
     def fields(self) -> dict[str, str]:
         """The column of the frame that holds each field, as the task's reader will find it."""
         table = Table("parquet", [self._header()], Problems(self.runs[0].source.name), lambda message: None)
-        found = Fields(table, self.rules.options.map, _WANTED[self.rules.task]).columns
+        found = Fields(table, self.plan.options.read.map, self.plan.task.prediction_columns or {}).columns
         return {field: self.columns_named(name)[0] for field, name in found.items()}
 
     def columns_named(self, name: str) -> list[str]:
@@ -81,19 +75,15 @@ class Scan:
         return F.col(self.fields[field])
 
     @property
-    def wraps_questions(self) -> bool:
-        """FARM and Haystack keep a question's id and answers inside another column."""
-        return self.rules.task == "qa" and qa.wraps_questions(self._header().names)
-
-    @property
-    def ranks_by_position(self) -> bool:
-        return self.rules.task == "ranking" and "doc_id" in self.fields and not {"score", "rank"} & set(self.fields)
+    def nests_ids(self) -> bool:
+        return self.plan.task.nests_ids(self._header().names)
 
     def check_columns(self) -> Findings:
-        """What the reader says of the columns alone, before any row is read."""
+        """Gives what the reader says of the columns alone, before any row is read."""
         findings = Findings()
-        if not self.wraps_questions:
-            read_batch(self.rules, self._header(), Problems(self.runs[0].source.name), findings)
+        if not self.nests_ids:
+            table = PartTable(self._header(), Problems(self.runs[0].source.name), findings)
+            list(self.plan.task.read_table(table, self.plan.options))
         return findings
 
     def _header(self) -> Batch:
@@ -107,7 +97,7 @@ def open_scans(workspace: Workspace, runs: Sequence[RunInput]) -> list[Scan]:
     groups: dict[tuple[int, str, tuple[str, ...]], tuple[list[RunInput], StructType]] = {}
     for run, schema in zip(runs, schemas, strict=True):
         partitions = {name for file in run.source.files for name in file.partitions} - set(schema.names)
-        key = id(run.rules), schema.json(), tuple(sorted(partitions))
+        key = id(run.plan), schema.json(), tuple(sorted(partitions))
         groups.setdefault(key, ([], schema))[0].append(run)
     return [Scan(workspace, alike, schema, key[2]) for key, (alike, schema) in groups.items()]
 

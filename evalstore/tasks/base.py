@@ -1,20 +1,32 @@
-"""What a task says about its truth and its predictions. Tasks make rows; they never see a database."""
+"""The interface behind which each task keeps what is its own."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, Generic, TypeAlias, TypeVar
 
+import sqlalchemy as sa
 from msgspec import Struct
 
-from evalstore.records import Item, Settings, Truth, Warn
-from evalstore.rows import Answer
+from evalstore.db.catalog import Run
+from evalstore.db.duckdb.staging import Stage
+from evalstore.errors import InputError
+from evalstore.formats import Source, read_rows
+from evalstore.formats.documents import unwrap
+from evalstore.formats.fields import Wanted
+from evalstore.formats.names import header_name
+from evalstore.formats.table import Table
+from evalstore.records import Item, LoggedRun, Settings, Target, Truth, Warn
+from evalstore.rows import Answer, GroupRow, Status
 from evalstore.tasks.metric import Metric
+from evalstore.tasks.runs import DerivedAnswers, Evidence, KnownTruth, Rule, RunContext, RunOptions, RunRows, Tables
+from evalstore.tasks.truth_files import ColumnSigns, Draft, TruthFile, TruthRequest
+from evalstore.text.reading import Reading
 
-if TYPE_CHECKING:
-    from evalstore.db.catalog import Run
-
-TableRow: TypeAlias = tuple[str, dict[str, Any]]
+TableRow: TypeAlias = tuple[sa.Table, dict[str, Any]]
+BatchT = TypeVar("BatchT")
+NO_ANSWER = "(no answer)"
 
 
 class AcceptedTarget(Struct, frozen=True, array_like=True):
@@ -36,27 +48,192 @@ class ItemTruth(Struct):
     accepted: tuple[AcceptedTarget, ...] = ()
 
 
-class RunRows(Struct):
-    """A run's predictions as columns of tables, in which `id` stands for the item, and what the run row records."""
+class Sample(Struct):
+    """What a run gave for one sample of an item, best first."""
 
-    ids: Collection[str]  # distinct
-    tables: dict[str, dict[str, Any]]
-    count: int
-    most_samples: int = 1
-    most_candidates: int = 1
-    has_logits: bool = False
-    no_answer_threshold: float | None = None
-    invalid: int = 0
-    tied: int = 0
+    status: Status
+    answers: list[str]
+    scores: list[float | None]
+    raw: str | None
+    span: tuple[int, int] | None  # of the first answer
 
 
-class Task:
-    primary: str
-    prediction_tables: tuple[str, ...]  # the facts of a run
+class Line(Struct, omit_defaults=True):
+    """One answer, option, document or target, as a page shows it."""
+
+    text: str
+    key: str = ""  # an option's letter
+    target: str = ""  # the id of the target whose text this is
+    accepted: bool | None = None
+    heading: str = ""  # of the group that this line begins
+
+
+class Display(Struct):
+    """A label or an answer, as a page shows it."""
+
+    lines: list[Line]
+    note: str = ""
+    quote: str | None = None  # the text to mark in the item's context
+    span: tuple[int, int] | None = None  # where that text stands, if that is known
+
+
+class Task(Generic[BatchT]):
+    """How a task's truth and predictions are read, checked, stored and shown.
+
+    A task holds no state and opens no store, so Spark's executors use it as any ingest does. A run's file passes
+    through it in batches: `read_predictions`, then `survey` of each batch, `decide` once, and `rows` of each batch.
+    """
+
+    name: str
+    title: str
+    formats: tuple[str, ...] = ()  # the values of --from that imply this task
+    default_settings: Settings
+    own_settings: tuple[str, ...] = ()  # beyond those that every task takes
+    side_files: tuple[str, ...] = ()  # "queries" and "targets"
+    run_options: tuple[str, ...] = ()
+
+    truth_columns: Wanted
+    label_column: str
+    tag_columns: tuple[str, ...] = ()  # columns that become tags unasked
+    exported_keys: tuple[str, ...]  # what `export` adds to the keys that all tasks write
+    prediction_columns: Wanted | None = None  # None for a task whose runs come only from logs
+
+    fact_tables: tuple[sa.Table, ...]  # a run's predictions; the first has a row for each
+    answer_table: sa.Table | None = None  # what `derive` makes of them
+    document_table: sa.Table | None = None  # far more rows than items, so engines load it and find its repeats
+    extracts = False  # whether answers are extracted from responses
+
     metrics: list[Metric]
     title: str  # what a page calls the task
     plain_metric: str  # the mean that `items` shows where the primary metric has no item values
     absent_is_empty = False  # whether an item without prediction rows has the empty answer, or is missing
+    answers_are_sets = False  # or else lists, best first
+    judges_answers = True  # false where only the harness that logged an answer can say whether it is right
+    usability_view: str | None = None  # says which samples are `answered`, where that depends on the version
+
+    # Ground truth
+
+    def recognizes(self, signs: ColumnSigns) -> bool:
+        """Says whether a file of truth has the columns of this task."""
+        return False
+
+    def are_labels(self, values: Iterable[object]) -> bool:
+        """Says whether the objects in a mapping from ids are labels, and not rows of fields."""
+        return all(isinstance(value, dict) and "text" in value and "matches" not in value for value in values)
+
+    def checked_settings(self, settings: Settings) -> Settings:
+        """Refuses a bad value of one of `own_settings`, and puts the others in their stored form."""
+        return settings
+
+    def read_truth(self, files: Iterable[TruthFile], request: TruthRequest) -> Truth:
+        raise NotImplementedError
+
+    def read_edits(self, file: TruthFile, draft: Draft, request: TruthRequest) -> list[Target]:
+        """Applies an edit file to the draft's items, and gives the targets of the new version."""
+        raise NotImplementedError
+
+    def warn_of_truth(self, truth: Truth, settings: Settings, warn: Warn) -> None:
+        """Warns of labels that these settings would score as nobody meant."""
+
+    def export(self, item: Item) -> dict[str, Any]:
+        """Gives an item's label as the keys of a row that `read_truth` reads."""
+        raise NotImplementedError
+
+    def item_truths(self, truth: Truth, warn: Warn) -> list[ItemTruth]:
+        """Builds each item's stored truth, in the file's order."""
+        return [self.item_truth(item) for item in truth.items]
+
+    def item_truth(self, item: Item) -> ItemTruth:
+        raise NotImplementedError
+
+    def unlabelled(self, item_truths: list[ItemTruth]) -> int:
+        return sum(not item_truth.scored for item_truth in item_truths)
+
+    def truth_rows(self, item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
+        """Makes an item truth's rows in the task's own tables."""
+        return iter(())
+
+    def list_groups(self, truth: Truth) -> list[GroupRow] | None:
+        """Lists ties, broken segments and duplicate queries, or gives None for a task that has no groups."""
+        return None
+
+    def copies(self, truth: KnownTruth) -> Mapping[str, Sequence[str]]:
+        """Gives, for each scored item that has copies, the ids whose predictions count for it."""
+        return {}
+
+    # Predictions
+
+    def read_run(self, source: Source, options: RunOptions, warn: Warn, stage: Stage) -> Iterable[BatchT]:
+        """Reads any input in batches. What is too large for memory can wait on the stage."""
+        table = read_rows(source, options.read, warn)
+        if table.container in ("trec", "qrels") and table.container not in self.formats:
+            raise InputError(
+                f"{source.name} looks like a TREC file, but the task is {self.name}. A table needs a header."
+            )
+        return self.read_table(table, options)
+
+    def read_table(self, table: Table, options: RunOptions) -> Iterable[BatchT]:
+        """Reads rows that are a whole run, or that hold all the rows of some of its items."""
+        unwrap(table)
+        # Rows of targets or documents from two models would pool without any id being repeated.
+        mapped = set(map(header_name, options.read.map.values()))
+        for column in ("model", "run", "system"):
+            if (
+                column in table.first.names
+                and column not in mapped
+                and len({*map(str, table.first.column(column))}) > 1
+            ):
+                table.warn(f"{column!r} has several values, but a file is one run. Give each run a file of its own.")
+        return self.read_predictions(table, options)
+
+    def read_predictions(self, table: Table, options: RunOptions) -> Iterable[BatchT]:
+        raise NotImplementedError
+
+    def nests_ids(self, columns: list[str]) -> bool:
+        """Says whether a file with these columns keeps its items' ids inside another column."""
+        return False
+
+    def depends_on_row_order(self, fields: Collection[str]) -> bool:
+        """Says whether a file with these fields would mean something else with its rows in another order."""
+        return False
+
+    def recognizes_log(self, log: LoggedRun) -> bool:
+        """Says whether a harness's log makes a dataset of this task."""
+        return False
+
+    def from_log(self, log: LoggedRun) -> BatchT:
+        raise NotImplementedError
+
+    def survey(self, batch: BatchT, run: RunContext) -> Any:
+        """Gathers the `Evidence` that a batch gives about its whole file."""
+        return Evidence()
+
+    def decide(self, evidence: Any, run: RunContext) -> Rule:
+        """Turns a whole file's evidence into what its rule must add to the options, or refuses the file."""
+        return {}
+
+    def facts(self, batch: BatchT, options: RunOptions, rule: Rule) -> RunRows:
+        """Makes a batch's rows in `fact_tables`."""
+        raise NotImplementedError
+
+    def derive(self, facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> DerivedAnswers:
+        """Makes the rows of `answer_table` from facts, whether they come from a file or from the store."""
+        raise NotImplementedError
+
+    def rows(self, batch: BatchT, run: RunContext, rule: Rule, readings: Mapping[int, Reading]) -> RunRows:
+        """Makes a batch's facts, and its answers under each reading. Its totals are those of the first reading."""
+        rows = self.facts(batch, run.options, rule)
+        if self.answer_table is not None:
+            derived = {key: self.derive(rows.tables, run.truth, rule, reading) for key, reading in readings.items()}
+            first = next(iter(derived.values()))
+            rows.totals.invalid, rows.totals.tied = first.invalid, first.tied
+            rows.tables[self.answer_table] = {
+                "reading_id": [key for key, answers in derived.items() for _ in answers.columns["id"]],
+                **{name: [*chain(*(each.columns[name] for each in derived.values()))] for name in first.columns},
+            }
+        return rows
+
+    # Analysis
 
     def default_metrics(self, run: Run) -> list[str]:
         """Names the metrics that ingest stores and `show` prints for this run."""
@@ -70,20 +247,39 @@ class Task:
         """Says how many of a prediction's candidates to show beside its score on the metric."""
         return 1 if metric.reduces else metric.cutoff or 1
 
-    def item_truths(self, truth: Truth, warn: Warn) -> list[ItemTruth]:
-        """One for each item, in order."""
-        return [self.item_truth(item) for item in truth.items]
-
-    def item_truth(self, item: Item) -> ItemTruth:
+    def truth_answer(self, item_truth: ItemTruth, settings: Settings) -> Answer:
+        """Gives an item's label as listings show it."""
         raise NotImplementedError
 
-    def unlabelled(self, item_truths: list[ItemTruth]) -> int:
-        return sum(not item_truth.scored for item_truth in item_truths)
+    def shown_answer(self, samples: Sequence[Sample]) -> Answer:
+        """Gives a prediction as listings show it: a text, or a list of candidates or of samples."""
+        if len(samples) > 1:
+            return [sample.answers[0] if sample.answers else sample.raw or "" for sample in samples]
+        answers = samples[0].answers
+        return answers if len(answers) > 1 else answers[0] if answers else samples[0].raw
 
-    def truth_rows(self, item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
-        """The item truth's rows in the task's own tables."""
-        return iter(())
+    def answer_key(self, sample: Sample, settings: Settings) -> Hashable | None:
+        """Gives a value that is equal for samples with the same answer, or None where there is no answer."""
+        return sample.answers[0] if sample.status == "answered" and sample.answers else None
 
-    def truth_answer(self, item_truth: ItemTruth, settings: Settings) -> Answer:
-        """The label as reports show it."""
+    def accepts(self, item_truth: ItemTruth, key: Hashable, settings: Settings) -> bool:
+        """Says whether the label counts the answer with this `answer_key` as right."""
+        truth = self.truth_answer(item_truth, settings)
+        return key in truth if isinstance(truth, list) else key == truth
+
+    def propose_edit(self, sample: Sample, settings: Settings) -> Answer:
+        """Gives a sample's answer in the form that makes it the label in an edit file."""
+        return sample.answers[0]
+
+    def warn_of_proposals(self, proposed: Mapping[str, Answer], warn: Warn) -> None:
+        """Warns of proposed labels, by item, that an edit file would read otherwise."""
+
+    def display_truth(self, item_truth: ItemTruth, settings: Settings, texts: Mapping[str, str | None]) -> Display:
+        """Lays out an item's label. `texts` are those of the version's targets."""
+        raise NotImplementedError
+
+    def display_answer(
+        self, item_truth: ItemTruth, sample: Sample, settings: Settings, texts: Mapping[str, str | None]
+    ) -> Display:
+        """Lays out a usable sample."""
         raise NotImplementedError

@@ -12,7 +12,7 @@ from evalstore.formats.cells import Cells, is_blank, unpacked, whole_number, wro
 from evalstore.formats.documents import first_of, lower_keys
 from evalstore.formats.fields import Fields, checked_map
 from evalstore.formats.problems import BadValue, shown
-from evalstore.text.options import in_letter_order, letter_of
+from evalstore.text.options import letter_index, letter_of
 
 _FAMILIES = (
     *([prefix + letter for letter in ascii_lowercase] for prefix in ("", "op", "option", "choice", "answer")),
@@ -94,3 +94,11 @@ def _texts(cells: Cells, values: list[Any]) -> tuple[str, ...] | None:
             raise BadValue(f'option {position} is null; a data frame may have read "None" or "NA" as a missing value')
         texts.append(text)
     return tuple(texts) or None
+
+
+def in_letter_order(by_letter: Mapping[Any, Any], what: str) -> list[Any]:
+    """The values of `{"A": ..., "B": ...}`, whatever the order of the keys."""
+    by_index = {letter_index(str(key)): value for key, value in by_letter.items()}
+    if by_index.keys() != set(range(len(by_letter))):
+        raise BadValue(f"the {what} should be under the letters A, B, ... with no gap, not {shown(list(by_letter))}")
+    return [by_index[index] for index in range(len(by_index))]

@@ -1,24 +1,29 @@
-"""Repeated sampling: labels such as 0, 1, 2 or seeds become 1, 2, 3 for each item."""
+"""What the tasks share in reading a file of predictions: its samples, and the checks against the truth."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from typing import TypeAlias
+from itertools import compress, islice
+from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from evalstore.errors import some
 from evalstore.formats import names
 from evalstore.formats.cells import Cells, as_id, is_blank, whole_number
 from evalstore.formats.fields import Fields
 from evalstore.formats.problems import BadValue, shown
-from evalstore.records import Asides, Item
+from evalstore.records import Item
 from evalstore.tasks.option_lists import listed_options
+from evalstore.tasks.runs import Evidence, KnownTruth, RunContext
 
 Label: TypeAlias = tuple[int, int, str]  # sorts blanks first, then numbers by value, then texts
 NO_LABEL: Label = (0, 0, "")
 
 
 def sample_label(cells: Cells, value: object) -> Label:
+    """Reads a label of repeated sampling, such as 0, 1, 2 or a seed."""
     if (text := cells.filled_text(value, "sample")) is None:
         return NO_LABEL
     number = whole_number(text)
@@ -26,7 +31,7 @@ def sample_label(cells: Cells, value: object) -> Label:
 
 
 def sample_numbers(ids: Sequence[str], labels: Sequence[Label]) -> list[int]:
-    """Each row's sample number, whatever the order of the rows."""
+    """Numbers each item's samples from 1 by their labels, whatever the order of the rows."""
     if len(set(labels)) <= 1:
         return [1] * len(ids)
     numbers: dict[tuple[str, Label], int] = {}
@@ -34,6 +39,21 @@ def sample_numbers(ids: Sequence[str], labels: Sequence[Label]) -> list[int]:
     for item, label in sorted(set(zip(ids, labels, strict=True))):
         numbers[item, label] = counts[item] = counts.get(item, 0) + 1
     return [numbers[key] for key in zip(ids, labels, strict=True)]
+
+
+def response_rows(ids: list[str], samples: list[int], responses: list[str | None]) -> dict[str, list[Any]]:
+    """Makes the rows of `es_responses`: one for each sample that has a response."""
+    has_one = [response is not None for response in responses] if responses.count(None) < len(ids) else []
+    columns: dict[str, list[Any]] = {"id": ids, "sample": samples, "response": responses}
+    return {name: list(compress(values, has_one)) for name, values in columns.items()}
+
+
+def responses_beside(rows: dict[str, Any], responses: dict[str, Any]) -> list[str | None]:
+    """Gives the response of each row's sample, or None."""
+    if not responses["id"]:
+        return [None] * len(rows["id"])
+    by_sample = dict(zip(zip(responses["id"], responses["sample"], strict=True), responses["response"], strict=True))
+    return list(map(by_sample.get, zip(rows["id"], rows["sample"], strict=True)))
 
 
 def repeated(item: str, apart_by: str = "'sample'") -> str:
@@ -61,9 +81,17 @@ def warn_of_truth_fields(fields: Fields, read: str) -> None:
 
 
 _ROWS_SEEN = 200
+IDS_SEEN = 10_000
 
 
-def asides_of(fields: Fields) -> Asides:
+class ExtraColumns(Struct):
+    """What a predictions file holds beside its predictions. It is checked, and not stored."""
+
+    inputs: list[Item] = []  # of some rows
+    unread: list[str] = []  # the other columns, where the one that was read is named as a gold answer's would be
+
+
+def extra_columns(fields: Fields) -> ExtraColumns:
     unused, batch = fields.unused(), fields.table.first
     question, options = (
         next((column for name in group if (column := fields.find(name)) in unused), None)
@@ -76,4 +104,68 @@ def asides_of(fields: Fields) -> Asides:
             with suppress(BadValue):
                 texts = None if is_blank(listed) else listed_options(Cells(), listed)[0]
                 inputs.append(Item(as_id(name), text if isinstance(text, str) else None, options=texts))
-    return Asides(inputs, unused if fields.columns.get("answer") == "answer" and not fields.mapped else [])
+    return ExtraColumns(inputs, unused if fields.columns.get("answer") == "answer" and not fields.mapped else [])
+
+
+class InputEvidence(Evidence):
+    """Whether the questions and options that a file carries are the truth's."""
+
+    checked: int = 0
+    mismatched: list[str] = []
+
+    @classmethod
+    def of(cls, extra: ExtraColumns, truth: KnownTruth) -> InputEvidence:
+        seen = [item for item in extra.inputs if item.id in truth.items]
+        return cls(len(seen), [item.id for item in seen if _differ(item, truth.items[item.id])])
+
+    def warn(self, run: RunContext) -> None:
+        if self.mismatched:
+            run.warn(
+                f"{run.source}: in {len(self.mismatched):,} of {self.checked:,} rows checked, the question or the "
+                f"options are not those of {run.truth.title}: {some(self.mismatched, 3)}. If the run answers other "
+                "inputs, its scores are wrong."
+            )
+
+
+def _differ(carried: Item, truth: Item) -> bool:
+    pairs = [(carried.question, truth.question)]
+    if carried.options and truth.options:
+        if len(carried.options) != len(truth.options):
+            return True
+        pairs += zip(carried.options, truth.options, strict=True)
+    # A file may give the whole prompt, or an option with its letter.
+    return any(a and b and bare(a) not in bare(b) and bare(b) not in bare(a) for a, b in pairs)
+
+
+def bare(text: str) -> str:
+    """Keeps only a text's letters and digits, in lower case."""
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+class IdEvidence(Evidence):
+    """Whether documents or targets seem meant as the truth's own, and miss because ids are compared exactly."""
+
+    near_misses: dict[str, str] = {}  # the truth's id for each
+    unknown: list[str] = []  # the first few
+    has_known: bool = False
+
+    @classmethod
+    def of(cls, given: Iterable[str | None], known: Collection[str]) -> IdEvidence:
+        # A habit of spelling shows in any part of a run.
+        seen = [name for name in dict.fromkeys(islice(given, IDS_SEEN)) if name is not None]
+        unknown, by_loose_form = [name for name in seen if name not in known], {_loose(name): name for name in known}
+        near_misses = {name: meant for name in unknown if (meant := by_loose_form.get(_loose(name)))}
+        return cls(near_misses, unknown[:3], len(unknown) < len(seen) or any(map(known.__contains__, given)))
+
+    def warning(self, noun: str, known: Collection[str]) -> str | None:
+        if self.near_misses:
+            examples = ", ".join(f"{name!r} is not {meant!r}" for name, meant in islice(self.near_misses.items(), 3))
+            return f"some {noun}s differ from the truth's only in letter case or zeros, and miss: {examples}."
+        if known and self.unknown and not self.has_known:
+            return f"none of its {noun}s ({some(self.unknown[:3])}) is in the truth ({some(known, 3)})."
+        return None
+
+
+def _loose(name: str) -> str:
+    """pandas turns 10 into 10.0 in a column with blanks, and spreadsheets turn 007 into 7."""
+    return name.casefold().removesuffix(".0").lstrip("0")

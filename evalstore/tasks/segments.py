@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evalstore.errors import InputError, counted, some
@@ -13,7 +14,7 @@ from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.rows import read_rows
 from evalstore.formats.sources import Source
-from evalstore.records import ReadOptions, Warn
+from evalstore.records import ReadOptions, Target, Warn
 from evalstore.tasks.truth_files import TruthFile
 
 
@@ -99,3 +100,38 @@ def check_covered(gold_ids: Iterable[str], segments: dict[str, Segment], kind: s
         )
     if absent:
         warn(f"{name} lacks {counted(len(absent), f'{kind} id')} of the truth, left without text: {some(absent)}.")
+
+
+def merged(listed: Mapping[str, Segment], in_truth: Mapping[str, Segment], name: str, warn: Warn) -> dict[str, Segment]:
+    """A file of texts, then what only the truth has. Where they differ, its text and the truth's tie count."""
+    segments = dict(listed)
+    differing = []
+    for key, own in in_truth.items():
+        other = listed.get(key, Segment())
+        if own.text and other.text and own.text != other.text:
+            differing.append(key)
+        segments[key] = Segment(other.text or own.text, own.tie or other.tie, other.tags | own.tags)
+    if differing:
+        warn(f"{name}: its text replaced the truth's for {counted(len(differing), 'id')}: {some(differing)}.")
+    return segments
+
+
+def ties(targets: Sequence[Target]) -> list[tuple[str, ...]]:
+    """Finds the sorted groups of targets that a shared text or tie name links, directly or through others."""
+    leader: dict[str, str] = {target.id: target.id for target in targets}
+
+    def leader_of(target: str) -> str:
+        while leader[target] != target:
+            leader[target] = leader[leader[target]]
+            target = leader[target]
+        return target
+
+    first_with: dict[tuple[str, str], str] = {}
+    for target in targets:
+        for kind, value in (("text", target.text), ("tie", target.tie)):
+            if value is not None:
+                leader[leader_of(target.id)] = leader_of(first_with.setdefault((kind, value), target.id))
+    groups = defaultdict(list)
+    for target in targets:
+        groups[leader_of(target.id)].append(target.id)
+    return sorted(tuple(sorted(group)) for group in groups.values() if len(group) > 1)

@@ -1,25 +1,31 @@
-"""What the rows of every task's truth have in common: ids, tags and texts."""
+"""What the tasks share in reading ground truth and edits: ids, tags, texts, and the items being changed."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from evalstore.errors import InputError, counted, some, unknown_name
-from evalstore.formats.cells import as_flag, as_id, is_blank, unpacked
+from evalstore.formats import Source, names
+from evalstore.formats.cells import as_flag, as_id, is_blank, unpacked, whole_number
 from evalstore.formats.fields import Entry, Fields, Wanted
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.formats.table import Table
-from evalstore.records import Item, ReadOptions, Truth
-from evalstore.tasks.verdicts import Verdicts
+from evalstore.records import Item, ReadOptions, Settings, Truth, Warn
+from evalstore.tasks.option_lists import option_columns
+from evalstore.text.options import letter_index
 
 _LIKE_AN_ID = re.compile(r"(?!answer).*(idx|index|[ _-]id)|no\.?|number|#|key|uuid|ind")
 
 
 class TruthFile:
+    """A table of ground truth, seen through a task's fields."""
+
     def __init__(
         self,
         table: Table,
@@ -37,7 +43,7 @@ class TruthFile:
         self.exported = exported
         self._stem = stem
         self._tag_names = (*own_tags, *(name.strip() for name in options.tag_columns))
-        self.verdicts = Verdicts(self.fields, self._tag_names)
+        self.match_flags = MatchFlags(self.fields, self._tag_names)
         self._tag_columns: list[tuple[str, str]] = []
         self._columns_seen = 0
         self._is_numbered = "id" not in self.fields
@@ -112,6 +118,8 @@ def is_drop(entry: Entry) -> bool:
 
 
 class Draft:
+    """The items of a truth version while an edit file changes them."""
+
     def __init__(self, base: Truth, table: Table) -> None:
         self.base = {item.id: item for item in base.items}
         self.items = dict(self.base)
@@ -136,6 +144,10 @@ class Draft:
         self.items[item_id] = new = replace(old, tags=old.tags | (tags or {}), **given)
         if new != old:
             self._changed.add(item_id)
+
+    def patch(self, patch: Item) -> None:
+        """Sets every part of an item that the patch has."""
+        self.change(patch.id, **{name: value for name, value in asdict(patch).items() if name != "id"})
 
     def unlabel(self, item_id: str) -> None:
         self.items[item_id] = replace(self.items[item_id], choice=None, grades=None)
@@ -163,3 +175,109 @@ class Draft:
 
 def _has_input(item: Item) -> bool:
     return bool(item.question or item.context or item.options)
+
+
+_VERDICT_COLUMNS = ("label", "match", "is_match", "matched", "is_duplicate", "relevant", "grade")
+_NO = frozenset(("0", "0.0", "false", "no", "n", "non-match", "no match"))
+
+
+class MatchFlags:
+    """Spots lists of candidate pairs with a yes or no beside each, which must not pass for lists of matches."""
+
+    def __init__(self, fields: Fields, tag_columns: Collection[str] = ()) -> None:
+        used = {*fields.columns.values(), *map(fields.find, tag_columns)}
+        self._columns = [column for name in _VERDICT_COLUMNS if (column := fields.find(name)) and column not in used]
+
+    def denial(self, entry: Entry) -> str | None:
+        """The column in which the row says that its pair is no match."""
+        return next((name for name in self._columns if str(entry.values.get(name)).strip().lower() in _NO), None)
+
+
+class TruthRequest(Struct, frozen=True):
+    """What a `truth add` or `truth edit` gives a task beside its main files."""
+
+    options: ReadOptions
+    warn: Warn
+    queries: Source | None = None
+    targets: Source | None = None
+    previous: Truth | None = None  # the version that is edited, or that the new one follows
+    settings: Settings | None = None  # of the version that is edited
+
+
+class ColumnSigns:
+    """A file of unknown task, as the tasks see it when each says whether it is theirs."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self._table, self._map = table, {names.squashed(field): column for field, column in options.map.items()}
+        self.fields = Fields(table, {}, {})
+        self.labels = list((table.document or {}).values())  # of a file that maps ids to labels
+        self.has_options = self.has("options", *names.OPTIONS) or len(option_columns(self.fields, options.map)) >= 2
+
+    def has(self, field: str, *other_names: str) -> bool:
+        return names.squashed(field) in self._map or any(map(self.fields.find, (field, *other_names)))
+
+    @property
+    def has_text_answers(self) -> bool:
+        """Whether there are answers, and most are more than the letters or indexes of an answer key."""
+        if self.has("answers") or self.has("answer_start"):
+            return True
+        column = self._table.first.column(self.fields.find(self._map.get("answer", "answer")))
+        answers = [value for value in column[:200] if not is_blank(value)]
+        texts = sum(whole_number(value) is None and letter_index(str(value)) is None for value in answers)
+        return 2 * texts > len(answers)
+
+
+class ItemRows:
+    """Gathers the items of a file that has one row for each."""
+
+    def __init__(self, file: TruthFile) -> None:
+        self.file = file
+        self.rows: list[tuple[Place, Item]] = []
+
+    def add(self, entry: Entry) -> None:
+        raise NotImplementedError
+
+    def settle(self) -> list[tuple[Place, Item]]:
+        """Gives the items, once the whole file has shown what its rows mean."""
+        return self.rows
+
+    def check_columns(self, label: str, *others: str) -> None:
+        inputs = any(field in self.file.fields for field in ("question", "context", "options"))
+        self.file.check_label(label, *others, inputs=inputs)
+
+    def patches(self, draft: Draft) -> list[tuple[Place, Item]]:
+        """Reads an edit file: drops items from the draft, and gives what its other rows say."""
+
+        def read(entry: Entry) -> None:
+            if is_drop(entry):
+                draft.drop(as_id(entry.fields.get("id")), entry.place)
+            else:
+                self.add(entry)
+
+        self.file.fields.visit(read)
+        _add_once({}, patches := self.settle(), self.file.table)
+        return patches
+
+
+def read_items(files: Iterable[ItemRows], *labels: str) -> list[Item]:
+    """Reads files of one item a row. `labels` are the fields that may hold the label, where a task needs one."""
+    items: dict[str, Item] = {}
+    for rows in files:
+        rows.file.fields.visit(rows.add)
+        if labels:
+            rows.check_columns(*labels)
+        if not (settled := rows.settle()):
+            raise InputError(f"{rows.file.table.name} is empty: it has no items.")
+        _add_once(items, settled, rows.file.table)
+    return list(items.values())
+
+
+def _add_once(items: dict[str, Item], rows: Iterable[tuple[Place, Item]], table: Table) -> None:
+    for place, item in rows:
+        if (known := items.setdefault(item.id, item)) is not item and known != item:
+            in_two_files = known.tags.get("file") != item.tags.get("file")
+            where = (
+                f"is also in the file {known.tags.get('file')!r}" if in_two_files else "is repeated with other content"
+            )
+            table.problems.add(place, f"the id {shown(item.id)} {where}")
+    table.finish()

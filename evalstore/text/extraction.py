@@ -7,6 +7,9 @@ from collections.abc import Sequence
 
 from evalstore.text.options import letter_index, loosely
 
+# Raise this when the results change. `upgrade` then derives the stored answers again.
+REVISION = 1
+
 _QUOTE = r"""\\?["'”]?"""
 _MARKER = re.compile(
     rf"""(?ix)

@@ -56,10 +56,12 @@ _BY_NAME: dict[str, Callable[[str], str]] = {
     **{f"mlqa-{language}": partial(_mlqa, language) for language in _MLQA_ARTICLES},
 }
 NORMALIZERS: tuple[str, ...] = tuple(_BY_NAME)
+# Raise a normaliser's revision when its results change. `upgrade` then derives the stored answers again.
+REVISIONS = dict.fromkeys(NORMALIZERS, 1)
 
 
 def normalizer(name: str = "squad") -> Callable[[str], str]:
-    """The normaliser of that name, in any letter case."""
+    """Finds the normaliser of that name, in any letter case."""
     if found := _BY_NAME.get(name.lower()):
         return found
     raise unknown_name("normalizer", name, NORMALIZERS)

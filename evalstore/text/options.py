@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
-from typing import Any
-
-from evalstore.formats.problems import BadValue, shown
 
 _LETTER = re.compile(r"""(?:[Oo]ption\s+|[Cc]hoice\s+)?[*_$"'`]*[(\[]?\s*([A-Za-z])\s*[)\]]?[.:]?[*_$"'`]*\.?""")
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])(?:[.:)]|\s+-)\s*(\S.*)", re.DOTALL)
 
 
 def letter_of(index: int) -> str:
-    return ascii_uppercase[index]
+    """Names an option as the views do: by a letter, or from the 27th on by its number."""
+    return ascii_uppercase[index] if index < len(ascii_uppercase) else f"#{index + 1}"
 
 
 def letter_index(text: str) -> int | None:
@@ -77,11 +75,3 @@ def numbers_are_texts(numbers: Iterable[tuple[int, str, Sequence[str] | None]], 
             return False
         proven = proven or (is_text and number != -1 and not could_be_index(number, options))
     return proven
-
-
-def in_letter_order(by_letter: Mapping[Any, Any], what: str) -> list[Any]:
-    """The values of `{"A": ..., "B": ...}`, whatever the order of the keys."""
-    by_index = {letter_index(str(key)): value for key, value in by_letter.items()}
-    if by_index.keys() != set(range(len(by_letter))):
-        raise BadValue(f"the {what} should be under the letters A, B, ... with no gap, not {shown(list(by_letter))}")
-    return [by_index[index] for index in range(len(by_index))]

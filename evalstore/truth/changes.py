@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,15 +15,15 @@ from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError, counted
 from evalstore.formats import Source
-from evalstore.records import ReadOptions, Settings, TaskName, Truth
+from evalstore.records import ReadOptions, Settings, Truth
 from evalstore.results import Rows
 from evalstore.rows import TruthRow, fields_of
 from evalstore.scoring.metric_catalog import MetricCatalog
-from evalstore.tasks import TASKS
-from evalstore.text.normalizers import normalizer
-from evalstore.truth.edits import edit_truth
-from evalstore.truth.files import read_truth
-from evalstore.truth.listings import truth_row
+from evalstore.tasks import TASKS, require_options
+from evalstore.tasks.base import Task
+from evalstore.tasks.truth_files import TruthRequest
+from evalstore.truth.files import edit_truth, read_truth
+from evalstore.truth.reports import truth_row
 from evalstore.truth.versions import Outcome, VersionWriter, create_dataset
 
 
@@ -51,22 +50,19 @@ class Change(Struct, frozen=True):
         return cast("Source | None", self.queries), cast("Source | None", self.targets)
 
 
-class NamedSettings(Struct, frozen=True):
-    """The settings that a command names. It inherits the others."""
-
-    task: str | None = None
-    primary: str | None = None
-    cluster: str | None = None
-    normalizer: str | None = None
-    min_grade: float | None = None
-
-
 def add(
-    database: Database, name: str, sources: Sequence[Source], options: ReadOptions, change: Change, named: NamedSettings
+    database: Database,
+    name: str,
+    sources: Sequence[Source],
+    options: ReadOptions,
+    change: Change,
+    task_name: str | None,
+    named: Mapping[str, Any],
 ) -> Rows[TruthRow]:
+    """Adds a version with the files' items. `named` has the settings, each None where it is to be inherited."""
     arguments.dataset_name(name)
     change = change.checked()
-    task = cast("TaskName | None", arguments.one_of("--task", named.task, list(TASKS)))
+    task = TASKS.get(arguments.one_of("--task", task_name, list(TASKS)) or "")
     newest, previous = None, None
     if not database.backend.is_vacant():
         with database.read() as session:
@@ -82,7 +78,7 @@ def add(
             truth, used, warnings = _read(sources, options, change, task, latest, latest_truth)
         warnings = list(warnings)
         dataset = latest.dataset if latest else create_dataset(session, name, truth.task)
-        settings = _settings(truth.task, latest.settings if latest else None, named, used)
+        settings = _settings(TASKS[truth.task], latest.settings if latest else None, named, used)
         settings = replace(settings, primary=_primary(MetricCatalog(session, dataset), settings.primary))
         writer = VersionWriter(session, dataset)
         if change.changed_inputs is None:
@@ -103,16 +99,8 @@ def edit(database: Database, reference: str, edits: object, options: ReadOptions
         warnings: list[str] = []
         if base != writer.versions[-1]:
             warnings.append(f"The edit starts from {base.label}, so it leaves out the changes made since.")
-        queries, targets = change.files
-        truth = edit_truth(
-            writer.truth_of(base),
-            source,
-            options,
-            warnings.append,
-            relevant_grade=max(1, base.settings.min_grade or 1),
-            queries=queries,
-            targets=targets,
-        )
+        request = TruthRequest(options, warnings.append, *change.files, settings=base.settings)
+        truth = edit_truth(writer.truth_of(base), source, request)
         return _write(database, session, writer, truth, base.settings, change, warnings)
 
 
@@ -121,70 +109,47 @@ def _newest(session: Session, name: str) -> tuple[Version | None, Truth | None]:
     if dataset is None:
         return None, None
     version = catalog.versions_of(session, dataset)[-1]
-    return version, stored_truth.truth_of(session, version) if dataset.task == "matching" else None
+    return version, stored_truth.truth_of(session, version) if "targets" in TASKS[dataset.task].side_files else None
 
 
 def _read(
     sources: Sequence[Source],
     options: ReadOptions,
     change: Change,
-    task: TaskName | None,
+    task: Task[Any] | None,
     newest: Version | None,
     previous: Truth | None,
 ) -> tuple[Truth, ReadOptions, list[str]]:
     attempts = [options]
     if newest:
-        if task not in (None, newest.dataset.task):
+        if task and task.name != newest.dataset.task:
             raise InputError(
-                f"{newest.dataset.name} is a {newest.dataset.task} dataset, and cannot become a {task} one."
+                f"{newest.dataset.name} is a {newest.dataset.task} dataset, and cannot become a {task.name} one."
             )
-        task = newest.dataset.task
+        task = TASKS[newest.dataset.task]
         # Inherited ways of reading give way where this file does not fit them.
         bases = [newest.settings.index_base, None] if options.index_base is None else [options.index_base]
         columns = [tuple(options.tag_columns)] if options.tag_columns else [newest.settings.tag_columns, ()]
         pairs = dict.fromkeys((base, tags) for tags in columns for base in bases)
         attempts = [replace(options, index_base=base, tag_columns=tags) for base, tags in pairs]
-    queries, targets = change.files
     errors = []
     for attempt in attempts:
         warnings: list[str] = []
         try:
-            truth = read_truth(
-                sources, attempt, warnings.append, task=task, queries=queries, targets=targets, previous=previous
-            )
+            truth = read_truth(sources, TruthRequest(attempt, warnings.append, *change.files, previous), task)
             return truth, attempt, warnings
         except InputError as error:
             errors.append(error)
     raise errors[-1]
 
 
-def _settings(task: TaskName, inherited: Settings | None, named: NamedSettings, options: ReadOptions) -> Settings:
-    for option, value, owner in (("--normalizer", named.normalizer, "qa"), ("--min-grade", named.min_grade, "ranking")):
-        if value is not None and task != owner:
-            raise InputError(f"{option} is for {owner} datasets, and this is a {task} one.")
-    if named.min_grade is not None and not (math.isfinite(named.min_grade) and named.min_grade >= 0):
-        raise InputError(
-            f"--min-grade must be 0 or more, not {named.min_grade:g}. A negative grade counts as unjudged."
-        )
-    if named.normalizer is not None:
-        normalizer(named.normalizer.lower())
-    if inherited is None and task == "scores":
-        raise InputError("A scores dataset is created by `evalstore import FILE --dataset NAME`.")
-    base = inherited or default_settings(task)
-    return Settings(
-        named.primary or base.primary,
-        named.cluster or base.cluster,
-        named.normalizer.lower() if named.normalizer else base.normalizer,
-        base.min_grade if named.min_grade is None else float(named.min_grade),
-        options.index_base,
-        tuple(options.tag_columns),
-    )
-
-
-def default_settings(task: TaskName) -> Settings:
-    if task == "qa":
-        return Settings(TASKS[task].primary, cluster="context", normalizer="squad")
-    return Settings(TASKS[task].primary, min_grade=1.0 if task == "ranking" else None)
+def _settings(task: Task[Any], inherited: Settings | None, named: Mapping[str, Any], options: ReadOptions) -> Settings:
+    require_options(task, **named)
+    if inherited is None and not task.prediction_columns:
+        raise InputError(f"A {task.name} dataset is created by `evalstore import FILE --dataset NAME`.")
+    given = {name: value for name, value in named.items() if value not in (None, "")}
+    of_files = {"index_base": options.index_base, "tag_columns": tuple(options.tag_columns)}
+    return task.checked_settings(replace(inherited or task.default_settings, **given, **of_files))
 
 
 def _primary(metric_catalog: MetricCatalog, name: str) -> str:
@@ -213,7 +178,7 @@ def _write(
         changed_inputs=change.changed_inputs,
     )
     version = outcome.version
-    warnings += _warn_of_low_grades(truth, settings.min_grade)
+    TASKS[truth.task].warn_of_truth(truth, settings, warnings.append)
     if not outcome.is_new:
         session.discard()
         if change.label not in (None, version.label) or change.note not in (None, version.note):
@@ -225,18 +190,6 @@ def _write(
         )
     note = _summary(outcome, first=not writer.versions)
     return Rows([truth_row(version)], fields_of(TruthRow), title=version.dataset.name, notes=[note], warnings=warnings)
-
-
-def _warn_of_low_grades(truth: Truth, min_grade: float | None) -> list[str]:
-    """Probabilities given as grades, as differential diagnoses often are, would leave nothing to find."""
-    if min_grade is None:
-        return []
-    grades = {grade for item in truth.items for grade in (item.grades or {}).values()}
-    if grades and max(grades) < min_grade:
-        return [f"No document is relevant: the highest grade is {max(grades):g}, and --min-grade is {min_grade:g}."]
-    if min_grade == 1 and any(0 < grade < 1 for grade in grades):
-        return ["Documents with a grade between 0 and 1 are not relevant, unless --min-grade is lowered."]
-    return []
 
 
 def _summary(outcome: Outcome, first: bool) -> str:

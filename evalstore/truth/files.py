@@ -1,109 +1,132 @@
-"""Reads whole sets of ground truth."""
+"""Opens files of ground truth and of edits, finds their task, and writes a truth out as rows again."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 from msgspec.structs import replace
 
-from evalstore.errors import InputError, unknown_name
-from evalstore.formats.fields import Wanted
+from evalstore.errors import InputError, some, unknown_name
+from evalstore.formats import Source, names, read_rows
+from evalstore.formats.documents import lower_keys, place_of, unwrap, use_mapping, use_rows
 from evalstore.formats.names import squashed
-from evalstore.formats.problems import Place, shown
-from evalstore.formats.rows import TASK_OF_FORMAT, format_name, read_rows
-from evalstore.formats.sources import Source, within_memory
-from evalstore.formats.table import Table
-from evalstore.records import Item, ReadOptions, TaskName, Truth, Warn
-from evalstore.tasks.choice import truth as choice
-from evalstore.tasks.matching import truth as matching
-from evalstore.tasks.qa import truth as qa
-from evalstore.tasks.ranking import truth as ranking
-from evalstore.tasks.scores import truth as scores
-from evalstore.tasks.segments import Segment, check_covered, read_segments
-from evalstore.tasks.truth_files import TruthFile
-from evalstore.truth import layouts
+from evalstore.formats.problems import BadValue, Place, Problems
+from evalstore.formats.rows import format_name
+from evalstore.formats.sources import within_memory
+from evalstore.formats.table import Batch, Row, Table
+from evalstore.records import ReadOptions, Truth
+from evalstore.tasks import TASKS, require_options
+from evalstore.tasks.base import Task
+from evalstore.tasks.truth_files import ColumnSigns, Draft, TruthFile, TruthRequest
 
-_WANTED: dict[TaskName, Wanted] = {
-    "qa": qa.WANTED,
-    "choice": choice.WANTED,
-    "ranking": ranking.WANTED,
-    "matching": matching.WANTED,
-    "scores": scores.WANTED,
-}
-_OWN_TAGS: dict[TaskName, tuple[str, ...]] = {"qa": qa.OWN_TAGS, "choice": choice.OWN_TAGS}
+_EXPORTED_BY_ALL = ("id", "question", "context", "tags", "task")
+_FORMULA_GUARD = re.compile(r"'+[=+\-@\t\r]")
 
 
-def read_truth(
-    sources: Sequence[Source],
-    options: ReadOptions,
-    warn: Warn,
-    *,
-    task: TaskName | None = None,
-    queries: Source | None = None,
-    targets: Source | None = None,
-    previous: Truth | None = None,
-) -> Truth:
-    """The items of all the files. Matching takes from `previous` the texts that nothing else gives."""
+def read_truth(sources: Sequence[Source], request: TruthRequest, task: Task[Any] | None = None) -> Truth:
+    """Reads the items of all the files. Without a task, the first file or the options must show which it is."""
     if not sources:
         raise InputError("Name at least one file of ground truth.")
-    task = task or (previous.task if previous else None) or TASK_OF_FORMAT.get(format_name(options) or "")
-    if task is None and targets is not None:
-        task = "matching"
-    if task is not None and task not in _WANTED:
-        raise unknown_name("task", task, _WANTED)
-    items: dict[str, Item] = {}
-    judgments, alignment = ranking.Judgments(), matching.Alignment()
     columns: dict[str, None] = {}
-    for source in sources:
-        with within_memory(source):
-            table = read_rows(source, options, warn)
-            layouts.flatten(table)
-            task = task or layouts.declared_task(table) or layouts.detect_task(table, options)
-            stem = source.stem if len(sources) > 1 else None
-            file = truth_file(table, task, options, queries, targets, stem=stem)
-            if task == "ranking":
-                judgments.read(file)
-            elif task == "matching":
-                alignment.read(file)
-            else:
-                _add_items(items, file, task)
-            columns |= file.fields.names
-    assert task is not None
-    if task == "matching":
-        _add_texts(alignment, options, warn, queries, targets, None if file.exported else previous)
-        truth = alignment.truth()
-    else:
-        if queries is not None:
-            listed = read_segments(queries, "query", options, warn)
-            check_covered(judgments.queries, listed, "query", queries.name, warn)
-            judged = {query: segment for query, segment in listed.items() if query in judgments.queries}
-            judgments.queries = matching.merged(judged, judgments.queries, queries.name, warn)
-        truth = Truth(task, judgments.items() if task == "ranking" else list(items.values()))
+
+    def files(task: Task[Any], first: Table) -> Iterator[TruthFile]:
+        for source, table in zip(sources, chain([first], (_table(s, request) for s in sources[1:])), strict=True):
+            yield (file := _truth_file(table, task, request, source.stem if len(sources) > 1 else None))
+            columns.update(file.fields.names)
+
+    with within_memory(sources[0]):
+        first = _table(sources[0], request)
+        task = task or _implied_task(request) or _declared_task(first) or _recognized_task(first, request.options)
+        truth = task.read_truth(files(task, first), request)
     if not truth.items:
         raise InputError(f"{sources[0].name} is empty: it has no items.")
-    check_tag_columns(truth, options, columns, sources[0].name)
+    _check_tag_columns(truth, request.options, columns, sources[0].name)
     return truth
 
 
-def truth_file(
-    table: Table,
-    task: TaskName,
-    options: ReadOptions,
-    queries: Source | None,
-    targets: Source | None,
-    *,
-    stem: str | None,
-) -> TruthFile:
-    """A flattened table, seen through a task's fields."""
-    if (queries and task not in ("ranking", "matching")) or (targets and task != "matching"):
-        raise InputError(f"--queries and --targets are for matching, but the task is {task}.")
-    declared = layouts.declared_task(table)
-    if declared not in (None, task) and layouts.LABEL_FIELD[task] not in table.first.names:
-        raise InputError(f"{table.name} holds truth for the task {declared}, not {task}.")
-    if table.container == "qrels" and task != "ranking":
-        raise InputError(f"{table.name} holds TREC qrels, which are for the task ranking, not {task}.")
-    layouts.use_labels_by_id(table, task)
+def edit_truth(base: Truth, source: Source, request: TruthRequest) -> Truth:
+    """Makes a new truth in which each row has corrected, added or dropped something. `base` is left as it is."""
+    task = TASKS[base.task]
+    with within_memory(source):
+        table = _table(source, request)
+        if table.container in ("csv", "xlsx"):
+            table.replace(_unguarded(table.batches()))
+        file, draft = _truth_file(table, task, request, None), Draft(base, table)
+        targets = task.read_edits(file, draft, replace(request, previous=base))
+        truth = Truth(base.task, draft.finish(), targets)
+    if not truth.items:
+        raise InputError(f"{source.name} drops every item.")
+    _check_tag_columns(truth, request.options, file.fields.names, source.name)
+    return truth
+
+
+def exported_rows(truth: Truth) -> list[dict[str, Any]]:
+    """Writes a truth as rows from which `read_truth` makes the same truth."""
+    task = TASKS[truth.task]
+    rows = [
+        {"id": item.id, "question": item.question, "context": item.context}
+        | {"options": None if item.options is None else list(item.options)}
+        | task.export(item)
+        | {"tags": dict(item.tags) or None}
+        for item in truth.items
+    ]
+    rows += [{"target_id": target.id, "text": target.text, "tie": target.tie} for target in truth.targets]
+    return [{key: value for key, value in row.items() if value is not None} | {"task": task.name} for row in rows]
+
+
+def _table(source: Source, request: TruthRequest) -> Table:
+    _flatten(table := read_rows(source, request.options, request.warn))
+    return table
+
+
+def _implied_task(request: TruthRequest) -> Task[Any] | None:
+    named = format_name(request.options)
+    by_format = (task for task in TASKS.values() if named in task.formats)
+    by_targets = (task for task in TASKS.values() if request.targets and "targets" in task.side_files)
+    return next(chain(by_format, by_targets), None)
+
+
+def _declared_task(table: Table) -> Task[Any] | None:
+    """Finds the task of rows that `truth export` wrote. In other files a column `task` may mean something else."""
+    values = table.first.column("task")
+    if table.container in ("csv", "xlsx") or not values or values.count(values[0]) < len(values):
+        return None
+    task = TASKS.get(str(values[0]))
+    return task if task and set(table.first.names) <= {*_EXPORTED_BY_ALL, *task.exported_keys} else None
+
+
+def _recognized_task(table: Table, options: ReadOptions) -> Task[Any]:
+    signs = ColumnSigns(table, options)
+    if table.document is not None:
+        if not signs.labels:
+            raise InputError(f"{table.name} is empty: it has no entries.")
+        detail = "It maps ids to labels."
+    else:
+        if not signs.fields.names:
+            signs.fields.require("id")
+        detail = f"It has {some(signs.fields.names, 12)}; --map FIELD=COLUMN names other columns."
+    found = [task for task in TASKS.values() if task.recognizes(signs)]
+    if len(found) == 1:
+        return found[0]
+    table.problems.check()
+    *others, last = (task.name for task in TASKS.values() if task.prediction_columns)
+    raise InputError(f"The task of {table.name} is not plain. Name it: --task {', '.join(others)} or {last}. {detail}")
+
+
+def _truth_file(table: Table, task: Task[Any], request: TruthRequest, stem: str | None) -> TruthFile:
+    """Sees a flattened table through a task's fields."""
+    options, queries, targets = request.options, request.queries, request.targets
+    require_options(task, queries=queries, targets=targets)
+    declared = _declared_task(table)
+    if declared and declared is not task and task.label_column not in table.first.names:
+        raise InputError(f"{table.name} holds truth for the task {declared.name}, not {task.name}.")
+    if table.container == "qrels" and "qrels" not in task.formats:
+        raise InputError(f"{table.name} holds TREC qrels, which are for the task ranking, not {task.name}.")
+    if table.document is not None:
+        use_mapping(table, task.label_column, objects_are_rows=not task.are_labels(table.document.values()))
     # The columns that --map names for --queries and --targets need not be in this file too.
     elsewhere = {"querytext": queries, "targettext": targets, "text": queries or targets, "tie": targets}
     if any(squashed(field) == "queryid" for field in options.map):
@@ -114,76 +137,63 @@ def truth_file(
         for field, column in options.map.items()
         if not elsewhere.get(squashed(field)) or (squashed(field) == "tie" and squashed(column) in has)
     }
-    own_options = replace(options, map=own_map)
-    return TruthFile(
-        table, own_options, _WANTED[task], own_tags=_OWN_TAGS.get(task, ()), stem=stem, exported=declared == task
-    )
+    own = replace(options, map=own_map)
+    return TruthFile(table, own, task.truth_columns, own_tags=task.tag_columns, stem=stem, exported=declared is task)
 
 
-def item_rows(
-    file: TruthFile, task: TaskName, base: Mapping[str, Item] | None
-) -> qa.QaRows | choice.ChoiceRows | scores.ScoredRows:
-    if task == "choice":
-        return choice.ChoiceRows(file, base)
-    return qa.QaRows(file) if task == "qa" else scores.ScoredRows(file)
-
-
-def _add_items(items: dict[str, Item], file: TruthFile, task: TaskName) -> None:
-    rows = item_rows(file, task, None)
-    file.fields.visit(rows.add)
-    if task != "scores":
-        has_inputs = any(field in file.fields for field in ("question", "context", "options"))
-        file.check_label(layouts.LABEL_FIELD[task], *(["is_impossible"] if task == "qa" else []), inputs=has_inputs)
-    settled = rows.settle()
-    if not settled:
-        raise InputError(f"{file.table.name} is empty: it has no items.")
-    labelled = ((at, replace(item, choice=None) if item.choice == choice.NO_LABEL else item) for at, item in settled)
-    add_once(items, labelled, file.table)
-
-
-def add_once(items: dict[str, Item], rows: Iterable[tuple[Place, Item]], table: Table) -> None:
-    for place, item in rows:
-        if (known := items.setdefault(item.id, item)) is not item and known != item:
-            in_two_files = known.tags.get("file") != item.tags.get("file")
-            where = (
-                f"is also in the file {known.tags.get('file')!r}" if in_two_files else "is repeated with other content"
-            )
-            table.problems.add(place, f"the id {shown(item.id)} {where}")
-    table.finish()
-
-
-def _add_texts(
-    alignment: matching.Alignment,
-    options: ReadOptions,
-    warn: Warn,
-    queries: Source | None,
-    targets: Source | None,
-    previous: Truth | None,
-) -> None:
-    if queries is not None:
-        listed = read_segments(queries, "query", options, warn)
-        check_covered(alignment.gold, listed, "query", queries.name, warn)
-        alignment.queries = matching.merged(listed, alignment.queries, queries.name, warn)
-    elif previous and any(item.question for item in previous.items) and not _has_text(alignment.queries):
-        inherited = {
-            item.id: Segment(item.question, tags={n: v for n, v in item.tags.items() if n in options.tag_columns})
-            for item in previous.items
-        }
-        alignment.queries = matching.merged(inherited, alignment.queries, "", warn)
-    if targets is not None:
-        listed = read_segments(targets, "target", options, warn)
-        check_covered(chain.from_iterable(alignment.gold.values()), listed, "target", targets.name, warn)
-        alignment.targets = matching.merged(listed, alignment.targets, targets.name, warn)
-    elif previous and not _has_text(alignment.targets):
-        inherited = {target.id: Segment(target.text) for target in previous.targets}
-        alignment.targets = matching.merged(inherited, alignment.targets, "", warn)
-
-
-def _has_text(segments: Mapping[str, Segment]) -> bool:
-    return any(segment.text for segment in segments.values())
-
-
-def check_tag_columns(truth: Truth, options: ReadOptions, columns: Iterable[str], name: str) -> None:
+def _check_tag_columns(truth: Truth, options: ReadOptions, columns: Iterable[str], name: str) -> None:
     for tag in options.tag_columns:
         if squashed(tag) not in map(squashed, columns) and not any(tag.strip() in item.tags for item in truth.items):
             raise InputError(f"{name}, --tag-column {tag}: {unknown_name('column', tag, columns)}")
+
+
+def _unguarded(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Takes off the ' that our CSV output puts before text which a spreadsheet would run."""
+    for batch in batches:
+        columns = {
+            name: [c[1:] if isinstance(c, str) and _FORMULA_GUARD.match(c) else c for c in batch.column(name)]
+            for name in batch.names
+        }
+        yield Batch(batch.places, columns)
+
+
+def _flatten(table: Table) -> None:
+    """Leaves a table of one row an item, judgment or pair; or a document, if it maps ids to labels."""
+    if table.container == "trec":
+        raise InputError(f"{table.name} is a TREC run, not ground truth. If it holds qrels, say so with --from qrels.")
+    unwrap(table)
+    if table.document is not None and _is_a_row(table.document):
+        use_rows(table, [(1, table.document)])
+    if "paragraphs" in table.first.names or "qas" in table.first.names or table.first.names == ["header"]:
+        use_rows(table, _questions(table.rows(), table.problems))
+
+
+def _is_a_row(document: dict[Any, Any]) -> bool:
+    """One item without an id has our field names for keys, and a mapping has ids."""
+    if isinstance(document.get("question"), str) or isinstance(document.get("qas"), list):
+        return True
+    return len(document) < 50 and sum(names.squashed(str(key)) in names.KNOWN for key in document) >= 2
+
+
+def _questions(rows: Iterator[Row], problems: Problems) -> Iterator[tuple[Place, dict[str, Any]]]:
+    """SQuAD nests questions in paragraphs in articles. MRQA has a header, then one paragraph a line."""
+    for place, row in rows:
+        if row.keys() == {"header"}:
+            continue
+        try:
+            for paragraph in _objects(row, "paragraphs") if "paragraphs" in row else [row]:
+                around = {key: value for key, value in (row | paragraph).items() if key not in _NOT_INHERITED}
+                for question in _objects(paragraph, "qas"):
+                    yield place_of(question, ("id", "qid"), place), around | question
+        except BadValue as cause:
+            problems.add(place, cause)
+
+
+_NOT_INHERITED = frozenset(("paragraphs", "qas", "id", "context_tokens"))
+
+
+def _objects(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    children = parent.get(key)
+    if not isinstance(children, list) or not all(isinstance(child, dict) for child in children):
+        raise BadValue(f"{key!r} should be a list of objects")
+    return [child if all(map(str.islower, map(str, child))) else lower_keys(child) for child in children]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from evalstore.db import stored_truth
+import sqlalchemy as sa
+
+from evalstore.db import schema, stored_truth
 from evalstore.db.catalog import Dataset
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
-from evalstore.db.stored_truth import StoredItem
-from evalstore.db.views import among
+from evalstore.db.stored_truth import MEMBERS, StoredItem
 from evalstore.errors import InputError, counted, some
 from evalstore.records import Item, Warn
 from evalstore.tasks import TASKS
@@ -20,7 +22,7 @@ _WAY_OUT = (
 
 
 def same_input(old: Item, new: Item) -> bool:
-    """Filling in a part that was absent is no change."""
+    """Says whether two items ask the same. Filling in a part that was absent is no change."""
     return (
         old.question in (None, new.question)
         and old.context in (None, new.context)
@@ -48,7 +50,7 @@ def assign_item_ids(
     has_runs: bool,
     warn: Warn,
 ) -> dict[str, int]:
-    """`history` is every item truth of the dataset, and `previous` the newest version's by id."""
+    """Gives each id its item. `history` is every item truth of the dataset, and `previous` the newest version's by id."""
     item_ids = stored_truth.newest_item_ids(session, dataset) | {name: s.item_id for name, s in previous.items()}
     states: dict[int, list[Item]] = {}
     for stored in (*history, *previous.values()):
@@ -95,11 +97,9 @@ def _changes_input(states: Sequence[Item], new: Item) -> bool:
 
 
 def _answered(session: Session, dataset: Dataset, item_ids: Sequence[int]) -> set[int]:
-    table = TASKS[dataset.task].prediction_tables[0]
-    # A run whose predictions lie outside the store is taken to answer all of its version.
-    outside = (
-        "select v.item_id from es_runs r join es_version_items m on r.version_id = m.version_id"
-        " join es_item_truths v on m.item_truth_id = v.item_truth_id where r.location is not null"
-    )
-    chosen = among("item_id", item_ids)
-    return set(session.column(f"select item_id from {table} where {chosen} union {outside} and {chosen}"))
+    table, truths, runs = TASKS[dataset.task].fact_tables[0], schema.item_truths, schema.runs.c
+    stored = sa.select(table.c.item_id).where(with_ids(table, item_id=item_ids))
+    # An external run is taken to answer all of its version.
+    versions = schema.version_items.c.version_id.in_(sa.select(runs.version_id).where(runs.location.is_not(None)))
+    external = sa.select(truths.c.item_id).select_from(MEMBERS).where(versions, with_ids(truths, item_id=item_ids))
+    return set(session.column(sa.union(stored, external)))

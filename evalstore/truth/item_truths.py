@@ -8,22 +8,29 @@ from hashlib import blake2b
 from typing import Any
 
 import msgspec
+import sqlalchemy as sa
 from msgspec.structs import replace
 
+from evalstore.db import schema
 from evalstore.db.catalog import Dataset
 from evalstore.db.session import Session
+from evalstore.db.stored_truth import rows_of
 from evalstore.records import Settings
 from evalstore.tasks import TASKS
 from evalstore.tasks.base import ItemTruth
+from evalstore.truth.readings import reading_id_for
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 class Digests:
-    """Digests of an item's content, and of the settings and other items that bear on its score."""
+    """Computes digests of an item's content, and of the settings and other items that bear on its score."""
 
     def __init__(self, settings: Settings, item_ids: Mapping[str, int]) -> None:
-        self._settings = (settings.normalizer, settings.min_grade)
+        named = settings.altering("reading", "item")
+        # Two settings have places of their own. Any other joins by name, and only where it is set, so that adding
+        # one leaves stored digests valid.
+        self._settings = (named.pop("normalizer", None), named.pop("min_grade", None), *filter(None, [named]))
         self._item_ids = item_ids
         self._of_context = lru_cache(maxsize=None)(lambda text: _digest(text.encode()))
 
@@ -49,12 +56,12 @@ def store_item_truths(
     """Stores new item truths, each given with its digest, and returns their ids."""
     if not item_truths:
         return []
-    first = session.next_id("es_item_truths", "item_truth_id")
+    first = session.next_id(schema.item_truths.c.item_truth_id)
     numbered = {first + index: item_truth for index, (item_truth, _) in enumerate(item_truths)}
     items = [item_truth.item for item_truth in numbered.values()]
     context_ids = _store_contexts(session, dataset, [item.context for item in items if item.context is not None])
     session.load(
-        "es_item_truths",
+        schema.item_truths,
         {
             "item_truth_id": list(numbered),
             "dataset_id": dataset.dataset_id,
@@ -63,7 +70,7 @@ def store_item_truths(
             "content": [_encode(replace(item, question=None, context=None)).decode() for item in items],
             "question": [item.question for item in items],
             "context_id": [None if item.context is None else context_ids[item.context] for item in items],
-            **columns_for_views(list(numbered.values()), settings),
+            **columns_for_views(list(numbered.values()), settings, reading_id_for(session, dataset, settings)),
         },
     )
     for table, columns in derived_rows(dataset, settings, numbered, item_ids).items():
@@ -71,28 +78,28 @@ def store_item_truths(
     return list(numbered)
 
 
-def columns_for_views(item_truths: Sequence[ItemTruth], settings: Settings) -> dict[str, list[Any]]:
-    """The columns of `es_item_truths` that repeat its facts."""
+def columns_for_views(item_truths: Sequence[ItemTruth], settings: Settings, reading_id: int) -> dict[str, list[Any]]:
+    """Makes the columns of `es_item_truths` that repeat its facts."""
     return {
         "scored": [item_truth.scored for item_truth in item_truths],
         "has_answer": [item_truth.has_answer for item_truth in item_truths],
         "label_key": [item_truth.label_key for item_truth in item_truths],
         "gold_choice": [item_truth.item.choice for item_truth in item_truths],
         "option_count": [None if each.item.options is None else len(each.item.options) for each in item_truths],
-        "normalizer": [settings.normalizer] * len(item_truths),
+        "reading_id": [reading_id] * len(item_truths),
         "min_grade": [settings.min_grade] * len(item_truths),
     }
 
 
 def derived_rows(
     dataset: Dataset, settings: Settings, item_truths: Mapping[int, ItemTruth], item_ids: Mapping[str, int]
-) -> dict[str, dict[str, list[Any]]]:
-    """The item truths' rows in the tags table and the task's own tables, as columns."""
-    rules = TASKS[dataset.task]
-    rows: dict[str, list[dict[str, Any]]] = {}
+) -> dict[sa.Table, dict[str, list[Any]]]:
+    """Makes the item truths' rows in the tags table and the task's own tables, as columns."""
+    task = TASKS[dataset.task]
+    rows: dict[sa.Table, list[dict[str, Any]]] = {}
     for item_truth_id, item_truth in item_truths.items():
-        tags = (("es_item_tags", {"name": name, "value": value}) for name, value in item_truth.tags.items())
-        for table, row in (*tags, *rules.truth_rows(item_truth, settings, item_ids)):
+        tags = ((schema.item_tags, {"name": name, "value": value}) for name, value in item_truth.tags.items())
+        for table, row in (*tags, *task.truth_rows(item_truth, settings, item_ids)):
             rows.setdefault(table, []).append({"item_truth_id": item_truth_id, **row})
     return {table: {name: [row[name] for row in some] for name in some[0]} for table, some in rows.items()}
 
@@ -100,10 +107,10 @@ def derived_rows(
 def _store_contexts(session: Session, dataset: Dataset, contexts: Sequence[str]) -> dict[str, int]:
     if not contexts:
         return {}
-    rows = session.rows(f"select context, context_id from es_contexts where dataset_id = {dataset.dataset_id}")
+    rows = session.rows(rows_of(schema.contexts, dataset, "context", "context_id"))
     known = {row[0]: row[1] for row in rows}
     fresh = [context for context in dict.fromkeys(contexts) if context not in known]
-    first = session.next_id("es_contexts", "context_id")
+    first = session.next_id(schema.contexts.c.context_id)
     ids = list(range(first, first + len(fresh)))
-    session.load("es_contexts", {"context_id": ids, "dataset_id": dataset.dataset_id, "context": fresh})
+    session.load(schema.contexts, {"context_id": ids, "dataset_id": dataset.dataset_id, "context": fresh})
     return known | dict(zip(fresh, ids, strict=True))

@@ -1,50 +1,64 @@
-"""`truth export`, `truth groups` and `truth diff`."""
+"""Lists datasets and their versions, and shows what a version holds and how two differ."""
 
 from __future__ import annotations
 
 from collections import Counter
 from typing import Any
 
-from evalstore.db import catalog, stored_truth
+import sqlalchemy as sa
+
+from evalstore.db import catalog, schema, stored_truth
 from evalstore.db.catalog import Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
+from evalstore.db.stored_truth import rows_of
 from evalstore.errors import InputError, counted
+from evalstore.records import Effect
 from evalstore.results import Rows
-from evalstore.rows import Answer, DiffRow, GroupRow, fields_of
-from evalstore.tasks import TASKS, matching
+from evalstore.rows import Answer, DatasetRow, DiffRow, GroupRow, TruthRow, fields_of
+from evalstore.tasks import TASKS
 from evalstore.tasks.base import ItemTruth
+from evalstore.truth.files import exported_rows
+
+
+def datasets(database: Database) -> Rows[DatasetRow]:
+    with database.read() as session:
+        rows = [dataset_row(session, catalog.versions_of(session, each)[-1]) for each in catalog.all_datasets(session)]
+    return Rows(rows, fields_of(DatasetRow))
+
+
+def dataset_row(session: Session, version: Version) -> DatasetRow:
+    dataset = version.dataset
+    (count,) = session.column(
+        rows_of(schema.runs, dataset).with_only_columns(sa.func.count()).where(~schema.runs.c.retracted)
+    )
+    return DatasetRow(dataset.name, dataset.task, version.label, version.n, count, version.settings.primary)
+
+
+def versions(database: Database, name: str) -> Rows[TruthRow]:
+    with database.read() as session:
+        dataset = catalog.find_version(session, name).dataset
+        return Rows(map(truth_row, catalog.versions_of(session, dataset)), fields_of(TruthRow), title=dataset.name)
+
+
+def truth_row(version: Version) -> TruthRow:
+    return TruthRow(version.label, version.n, version.created, version.note)
 
 
 def export(database: Database, dataset: str) -> list[dict[str, Any]]:
-    from evalstore.truth.export import truth_rows
-
     with database.read() as session:
         truth = stored_truth.truth_of(session, catalog.find_version(session, dataset))
-    return list(truth_rows(truth))
+    return exported_rows(truth)
 
 
 def groups(database: Database, dataset: str) -> Rows[GroupRow]:
     with database.read() as session:
         version = catalog.find_version(session, dataset)
-        if version.dataset.task != "matching":
-            raise InputError(
-                f"Only matching datasets have groups, and {version.dataset.name} is a {version.dataset.task} one."
-            )
-        truth = stored_truth.truth_of(session, version)
-    rows = [GroupRow("tie", list(tie), None) for tie in matching.ties(truth.targets)]
-    rows += [
-        GroupRow(
-            "broken", sorted(target.target for target in item_truth.accepted if target.is_gold), item_truth.item.id
+        rows = TASKS[version.dataset.task].list_groups(stored_truth.truth_of(session, version))
+    if rows is None:
+        raise InputError(
+            f"Only matching datasets have groups, and {version.dataset.name} is a {version.dataset.task} one."
         )
-        for item_truth in TASKS["matching"].item_truths(truth, lambda message: None)
-        if item_truth.scored and item_truth.tags["group"] == "broken"
-    ]
-    rows += [
-        GroupRow("duplicate", sorted(copy.id for copy in copies), None)
-        for copies in matching.same_queries(truth.items)
-        if len(copies) > 1
-    ]
     kinds = Counter(row.kind for row in rows)
     note = (
         f"{counted(kinds['tie'], 'tie')}, {counted(kinds['broken'], 'broken segment')} and "
@@ -70,7 +84,8 @@ def between(session: Session, old: Version, new: Version) -> Rows[DiffRow]:
             rows.append(DiffRow(name, "changed", before[name][fields[0]], after[name][fields[0]], fields))
     changes = Counter(row.change for row in rows)
     notes = [", ".join(f"{changes[kind]:,} {kind}" for kind in ("changed", "added", "removed")) + "."]
-    for setting in ("primary", "cluster", "normalizer", "min_grade"):
+    effects: tuple[Effect, ...] = "reading", "item", "summary"
+    for setting in old.settings.altering(*effects) | new.settings.altering(*effects):
         if (was := getattr(old.settings, setting)) != (now := getattr(new.settings, setting)):
             notes.append(f"--{setting.replace('_', '-')} changed from {was} to {now}.")
     if old.target_set_id != new.target_set_id:
@@ -86,7 +101,7 @@ def _aspects_by_id(session: Session, version: Version) -> dict[str, dict[str, An
 
 
 def _aspects(version: Version, item_truth: ItemTruth) -> dict[str, Answer]:
-    """Everything about an item that can change, the most telling first."""
+    """Gives everything about an item that can change, the most telling first."""
     item = item_truth.item
     answer = TASKS[version.dataset.task].truth_answer(item_truth, version.settings)
     if item.grades is not None:

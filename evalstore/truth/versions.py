@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
+from typing import Any
 
 import msgspec
+import sqlalchemy as sa
 from msgspec import Struct
-from msgspec.structs import replace
 
-from evalstore.db import catalog, stored_truth
+from evalstore.db import catalog, schema, stored_truth
 from evalstore.db.catalog import Dataset, Version
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.db.stored_truth import StoredItem
 from evalstore.errors import InputError, counted, unknown_name
-from evalstore.records import Settings, Target, TaskName, Truth, Warn
+from evalstore.records import Settings, Target, Truth, Warn
 from evalstore.scoring import stored
-from evalstore.tasks import TASKS, matching
+from evalstore.tasks import TASKS
 from evalstore.tasks.base import ItemTruth
-from evalstore.truth import identity, reinterpret
+from evalstore.tasks.segments import ties
+from evalstore.truth import identity
 from evalstore.truth.item_truths import Digests, store_item_truths
+from evalstore.truth.readings import StoredAnswers, fixes_meaning, reading_id_for, readings_of
 
 
 class Outcome(Struct):
@@ -31,9 +35,9 @@ class Outcome(Struct):
     runs: int = 0
 
 
-def create_dataset(session: Session, name: str, task: TaskName) -> Dataset:
-    dataset = Dataset(session.next_id("es_datasets", "dataset_id"), name, task)
-    session.insert("es_datasets", [msgspec.structs.asdict(dataset)])
+def create_dataset(session: Session, name: str, task: str) -> Dataset:
+    dataset = Dataset(session.next_id(schema.datasets.c.dataset_id), name, task)
+    session.insert(schema.datasets, [msgspec.structs.asdict(dataset)])
     return dataset
 
 
@@ -67,10 +71,10 @@ class VersionWriter:
         note: str | None = None,
         changed_inputs: str | None = None,
     ) -> Outcome:
-        session, dataset, rules = self._session, self.dataset, TASKS[self.dataset.task]
+        session, dataset, task = self._session, self.dataset, TASKS[self.dataset.task]
         previous = self.versions[-1] if self.versions else None
-        item_truths = rules.item_truths(truth, warn)
-        if unlabelled := rules.unlabelled(item_truths):
+        item_truths = task.item_truths(truth, warn)
+        if unlabelled := task.unlabelled(item_truths):
             warn(f"{counted(unlabelled, 'item is', 'items are')} unlabelled, and outside every denominator.")
         item_ids = identity.assign_item_ids(
             session, dataset, truth.items, self.history, self.newest, changed_inputs, bool(self._runs), warn
@@ -90,7 +94,7 @@ class VersionWriter:
         item_truth_ids.update(zip(fresh, new_ids, strict=True))
         clusters = cluster_numbers(item_truths, settings.cluster)
         scored = [cluster for cluster, item_truth in zip(clusters, item_truths, strict=True) if item_truth.scored]
-        version_id = session.next_id("es_versions", "version_id")
+        version_id = session.next_id(schema.versions.c.version_id)
         row = {
             "version_id": version_id,
             "dataset_id": dataset.dataset_id,
@@ -101,14 +105,15 @@ class VersionWriter:
             "settings": msgspec.json.encode(settings).decode(),
             "primary_metric": settings.primary,
             "note": note,
+            "reading_id": reading_id_for(session, dataset, settings),
             "target_set_id": previous.target_set_id if previous and same_targets else self._store(truth.targets),
         }
-        session.insert("es_versions", [row])
+        session.insert(schema.versions, [row])
         members = {"item_truth_id": [item_truth_ids[key] for key in keys], "place": list(range(len(keys)))}
-        session.load("es_version_items", {"version_id": version_id, "cluster_number": clusters, **members})
+        session.load(schema.version_items, {"version_id": version_id, "cluster_number": clusters, **members})
         version = catalog.versions_of(session, dataset)[-1]
 
-        reinterpret.for_new_version(session, version, self.versions, self._runs, self.history, truth, item_ids)
+        self._derive_answers(version, truth, item_ids)
         stored.store_defaults(session, version, self._runs, progress)
         added = sum(item.id not in self.newest for item in truth.items)
         return Outcome(
@@ -120,8 +125,19 @@ class VersionWriter:
             runs=sum(not run.retracted and run.location is None for run in self._runs),
         )
 
+    def _derive_answers(self, version: Version, truth: Truth, item_ids: Mapping[str, int]) -> None:
+        """Reads the stored runs under a new reading, and against options that were unknown until now."""
+        runs = [run for run in self._runs if run.location is None]
+        answers, earlier = StoredAnswers(self._session, self.dataset), readings_of(self.versions)
+        if version.reading_id not in earlier:
+            answers.store(runs, readings_of([version]))
+        fixed = {stored.item_id for stored in self.history if fixes_meaning(stored)}
+        if runs and (first_seen := {item_ids[item.id] for item in truth.items if item.options} - fixed):
+            answers.store(runs, earlier, first_seen)
+
     def _members(self, version: Version) -> list[StoredItem]:
-        select = f"select item_truth_id from es_version_items where version_id = {version.version_id} order by place"
+        select = sa.select(schema.version_items.c.item_truth_id).order_by(schema.version_items.c.place)
+        select = select.where(with_ids(schema.version_items, version_id=version.version_id))
         return [self._by_item_truth_id[item_truth_id] for item_truth_id in self._session.column(select)]
 
     def _label(self, label: str | None) -> str:
@@ -133,14 +149,14 @@ class VersionWriter:
     def _store(self, targets: Sequence[Target]) -> int | None:
         if not targets:
             return None
-        target_set_id = self._session.next_id("es_targets", "target_set_id")
+        target_set_id = self._session.next_id(schema.targets.c.target_set_id)
         owners = {"dataset_id": self.dataset.dataset_id, "target_set_id": target_set_id}
-        self._session.load("es_targets", {**owners, **target_columns(targets)})
+        self._session.load(schema.targets, {**owners, **target_columns(targets)})
         return target_set_id
 
 
 def target_columns(targets: Sequence[Target]) -> dict[str, list[object]]:
-    groups = {target: number for number, tie in enumerate(matching.ties(targets), 1) for target in tie}
+    groups = {target: number for number, tie in enumerate(ties(targets), 1) for target in tie}
     return {
         "place": list(range(len(targets))),
         "target": [target.id for target in targets],
@@ -150,12 +166,13 @@ def target_columns(targets: Sequence[Target]) -> dict[str, list[object]]:
     }
 
 
-def _scoring(settings: Settings) -> Settings:
-    return replace(settings, index_base=None, tag_columns=())
+def _scoring(settings: Settings) -> dict[str, Any]:
+    """A change of the other settings, which only say how files are read, is no new version."""
+    return settings.altering("reading", "item", "summary")
 
 
 def cluster_numbers(item_truths: Sequence[ItemTruth], cluster: str) -> list[int]:
-    """An item without the tag or the context is a cluster of its own."""
+    """Numbers each item's cluster. An item without the tag or the context is a cluster of its own."""
     if cluster == "none":
         return list(range(len(item_truths)))
     by_context = cluster == "context" and not any(cluster in item_truth.tags for item_truth in item_truths)

@@ -10,7 +10,7 @@ from evalstore.db.catalog import Dataset
 from evalstore.db.database import Database
 from evalstore.db.schema import metadata
 from evalstore.db.session import Session
-from evalstore.errors import InputError, counted, some
+from evalstore.errors import InputError, counted
 from evalstore.results import Rows
 from evalstore.rows import FaultRow, fields_of
 from evalstore.scoring.stored import Progress
@@ -22,7 +22,7 @@ def check(database: Database) -> Rows[FaultRow]:
         faults = list(integrity.missing_tables(session))
         if faults:
             warnings = ["With a table incomplete, nothing else was checked."]
-            names = session.column("select name from es_datasets order by name") if _all_mendable(faults) else []
+            names = [dataset.name for dataset in catalog.all_datasets(session)] if _all_mendable(faults) else []
             return Rows(faults, fields_of(FaultRow), notes=_verdict(faults, names), warnings=warnings)
         faults += integrity.view_faults(session)
         for done, table in enumerate(metadata.sorted_tables):
@@ -41,14 +41,8 @@ def _dataset_faults(session: Session, dataset: Dataset, progress: Progress) -> I
     if damage := derived_truth.damaged_facts(session, dataset):
         yield from damage
         return
-    runs = [run for run in catalog.runs_of(session, dataset, with_retracted=True) if run.location is None]
     yield from derived_truth.faults(session, dataset)
-    if lost := derived_answers.with_lost_predictions(session, dataset, runs):
-        fault = f"Not as many are stored as were ingested: {some(run.name for run in lost)}."
-        yield FaultRow(dataset.name, "predictions", fault, False)
-    if wrong := derived_answers.faulty_runs(session, dataset, runs):
-        fault = f"What was derived from the raw answers differs from them: {some(run.name for run in wrong)}."
-        yield FaultRow(dataset.name, "predictions", fault, True)
+    yield from derived_answers.faults(session, dataset)
     try:
         yield from check_scores.faults(session, dataset, progress)
     except (ArithmeticError, ValueError, InputError) as error:

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import sqlalchemy as sa
 from msgspec import Struct
 
-from evalstore.db import catalog, stored_truth
+from evalstore.db import catalog, schema, stored_truth
 from evalstore.db.catalog import Dataset, Version
-from evalstore.db.schema import metadata
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
-from evalstore.db.views import among
+from evalstore.db.stored_truth import rows_of
 from evalstore.errors import InputError, StoreError, counted, some
 from evalstore.records import Target, Truth
 from evalstore.rows import FaultRow
@@ -21,11 +22,11 @@ from evalstore.tasks.base import ItemTruth
 from evalstore.truth.item_truths import Digests, columns_for_views, derived_rows
 from evalstore.truth.versions import cluster_numbers, target_columns
 
-TRUTH_TABLES = [name for name, table in metadata.tables.items() if table.info["derived"] and "dataset_id" in table.c]
+TRUTH_TABLES = [table for table in schema.metadata.tables.values() if table.info["derived"] and "dataset_id" in table.c]
 
 
 class Members(Struct):
-    """A version's items in order, as they are stored and as the task's rules see them."""
+    """A version's items in order, as they are stored and as the task sees them."""
 
     version: Version
     truth: Truth
@@ -40,8 +41,8 @@ class Members(Struct):
 class Expected(Struct):
     """The rows that should be all that a table holds where `scope` is true."""
 
-    table: str
-    scope: str
+    table: sa.Table
+    scope: sa.ColumnElement[bool]
     columns: dict[str, list[Any]]
     subject: str
     in_place: bool = False  # other rows refer to these, and other columns are facts
@@ -70,15 +71,14 @@ def require_sound(session: Session, dataset: Dataset) -> None:
 
 
 def _damage(session: Session, dataset: Dataset) -> Iterator[tuple[str, str]]:
-    of_dataset = f"where dataset_id = {dataset.dataset_id}"
-    names = {row[0]: row[1] for row in session.rows(f"select item_id, name from es_items {of_dataset}")}
-    unused = set(session.column(f"select item_truth_id from es_item_truths {of_dataset}"))
+    names = {row[0]: row[1] for row in session.rows(rows_of(schema.items, dataset, "item_id", "name"))}
+    unused = set(session.column(rows_of(schema.item_truths, dataset, "item_truth_id")))
     versions = catalog.versions_of(session, dataset)
     if not versions:
         yield "truth", "The dataset has no version."
     for version in versions:
         members, subject = members_of(session, version), f"truth {version.label}"
-        places = session.column(f"select place from es_version_items where version_id = {version.version_id}")
+        places = session.column(sa.select(schema.version_items.c.place).where(_of(schema.version_items, version)))
         if sorted(places) != list(range(len(members.stored))) or len(members.item_ids) < len(places):
             yield subject, "Its list of items has gaps or repeats."
         if version.target_set_id is not None and not members.truth.targets:
@@ -98,7 +98,7 @@ def _damage(session: Session, dataset: Dataset) -> Iterator[tuple[str, str]]:
 def faults(session: Session, dataset: Dataset) -> Iterator[FaultRow]:
     for expected in _expectations(session, dataset):
         if count := _differences(session, expected):
-            fault = f"{counted(count, 'row')} of {expected.table} missing, extra or unlike the items."
+            fault = f"{counted(count, 'row')} of {expected.table.name} missing, extra or unlike the items."
             yield FaultRow(dataset.name, expected.subject, fault, True)
 
 
@@ -111,38 +111,50 @@ def mend(session: Session, dataset: Dataset) -> None:
 def restore(session: Session, expected: Expected) -> None:
     if expected.in_place:
         values = {name: column[0] for name, column in expected.columns.items()}
-        changes = ", ".join(f"{name} = :{name}" for name in values)
-        session.execute(f"update {expected.table} set {changes} where {expected.scope}", **values)
+        session.execute(sa.update(expected.table).where(expected.scope).values(**values))
     else:
-        session.execute(f"delete from {expected.table} where {expected.scope}")
+        session.execute(sa.delete(expected.table).where(expected.scope))
         session.load(expected.table, expected.columns)
 
 
 def membership(version: Version, item_truth_ids: list[int], item_truths: Sequence[ItemTruth]) -> Iterator[Expected]:
-    """A version's list of items, and its counts."""
+    """Yields what a version's list of items and its counts should be."""
     try:
         clusters = cluster_numbers(item_truths, version.settings.cluster)
     except InputError:
         # The last item with the tag was purged.
         clusters = cluster_numbers(item_truths, "none")
     scored = [cluster for cluster, item_truth in zip(clusters, item_truths, strict=True) if item_truth.scored]
-    scope, subject = f"version_id = {version.version_id}", f"truth {version.label}"
+    subject = f"truth {version.label}"
     listed = {"item_truth_id": item_truth_ids, "place": list(range(len(clusters))), "cluster_number": clusters}
-    yield Expected("es_version_items", scope, {"version_id": [version.version_id] * len(clusters), **listed}, subject)
+    yield Expected(
+        schema.version_items,
+        _of(schema.version_items, version),
+        {"version_id": [version.version_id] * len(clusters), **listed},
+        subject,
+    )
     counts = {"n": len(scored), "clustered": len(set(scored)) < len(scored), "primary_metric": version.settings.primary}
-    yield Expected("es_versions", scope, {name: [value] for name, value in counts.items()}, subject, in_place=True)
+    yield Expected(
+        schema.versions,
+        _of(schema.versions, version),
+        {name: [value] for name, value in counts.items()},
+        subject,
+        in_place=True,
+    )
 
 
 def target_set(version: Version, targets: Sequence[Target]) -> Expected:
     owners = {"dataset_id": version.dataset.dataset_id, "target_set_id": version.target_set_id}
     columns = {name: [value] * len(targets) for name, value in owners.items()} | target_columns(targets)
-    return Expected("es_targets", f"target_set_id = {version.target_set_id}", columns, f"truth {version.label}")
+    return Expected(
+        schema.targets, schema.targets.c.target_set_id == version.target_set_id, columns, f"truth {version.label}"
+    )
 
 
 def _expectations(session: Session, dataset: Dataset) -> Iterator[Expected]:
     """Each item truth's rows are made under the first version that holds it."""
-    tables: dict[str, dict[str, list[Any]]] = {
-        name: {column.name: [] for column in metadata.tables[name].columns} for name in TRUTH_TABLES
+    tables: dict[sa.Table, dict[str, list[Any]]] = {
+        table: {column.name: [] for column in table.columns} for table in TRUTH_TABLES
     }
     done: set[int] = set()
     for version in catalog.versions_of(session, dataset):
@@ -159,19 +171,23 @@ def _expectations(session: Session, dataset: Dataset) -> Iterator[Expected]:
             for name, values in columns.items():
                 tables[table][name] += values
     for table, columns in tables.items():
-        yield Expected(table, f"dataset_id = {dataset.dataset_id}", columns, "truth")
+        yield Expected(table, with_ids(table, dataset_id=dataset.dataset_id), columns, "truth")
 
 
 def _item_truth_rows(session: Session, version: Version, item_truths: Mapping[int, ItemTruth]) -> Expected:
-    scope = f"dataset_id = {version.dataset.dataset_id} and {among('item_truth_id', item_truths)}"
-    rows = session.rows(f"select * from es_item_truths where {scope} order by item_truth_id")
+    scope = with_ids(schema.item_truths, dataset_id=version.dataset.dataset_id, item_truth_id=item_truths)
+    rows = session.rows(sa.select(schema.item_truths).where(scope).order_by(schema.item_truths.c.item_truth_id))
     columns = {name: [row[index] for row in rows] for index, name in enumerate(rows[0]._fields if rows else ["digest"])}
-    repeated = columns_for_views([item_truths[row.item_truth_id] for row in rows], version.settings)
-    return Expected("es_item_truths", scope, columns | repeated, f"truth {version.label}")
+    repeated = columns_for_views([item_truths[row.item_truth_id] for row in rows], version.settings, version.reading_id)
+    return Expected(schema.item_truths, scope, columns | repeated, f"truth {version.label}")
+
+
+def _of(table: sa.Table, version: Version) -> sa.ColumnElement[bool]:
+    return with_ids(table, version_id=version.version_id)
 
 
 def _differences(session: Session, expected: Expected) -> int:
     wanted = Counter(zip(*expected.columns.values(), strict=True))
-    select = f"select {', '.join(expected.columns)} from {expected.table} where {expected.scope}"
+    select = sa.select(*expected.table.c[tuple(expected.columns)]).where(expected.scope)
     found = Counter(map(tuple, session.rows(select)))
     return 0 if found.items() == wanted.items() else max((wanted - found).total(), (found - wanted).total())

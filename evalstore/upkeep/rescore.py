@@ -21,7 +21,7 @@ from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import external_runs_warning, open_selection
 from evalstore.scoring.summaries import CUSTOM_COLUMNS, ScoreSource, can_compute
 from evalstore.tasks.metric import Metric
-from evalstore.truth import listings
+from evalstore.truth import reports
 from evalstore.upkeep import derived_answers, derived_scores, derived_truth, integrity
 from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql
 
@@ -69,7 +69,7 @@ def rescore(
             stored.store_defaults(session, each, runs, database.progress)
         if store_external:
             store_external(session)
-        row = listings.dataset_row(session, version)
+        row = reports.dataset_row(session, version)
     visible = [run for run in runs if not run.retracted]
     external = [run.name for run in visible if run.location is not None and not store_external]
     warnings = [external_runs_warning(metric, external) for metric, _, _ in custom if external]

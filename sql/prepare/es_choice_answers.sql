@@ -7,11 +7,13 @@ with given as (
         p.sample,
         p.logit_count,
         case
-            when p.invalid or p.choice >= v.option_count or p.logit_count <> v.option_count then null
-            else coalesce(p.choice, o.choice)
+            when a.invalid or a.choice >= v.option_count or p.logit_count <> v.option_count then null
+            else coalesce(a.choice, o.choice)
         end as choice
     from es_choice_predictions as p
     inner join es_item_truths as v on p.item_id = v.item_id
+    inner join es_stated_choices as a
+        on p.run_id = a.run_id and p.item_id = a.item_id and p.sample = a.sample and v.reading_id = a.reading_id
     left join es_choice_ranked_options as o
         on p.run_id = o.run_id and p.item_id = o.item_id and p.sample = o.sample and o.place = 1
 )

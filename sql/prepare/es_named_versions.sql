@@ -4,6 +4,7 @@ select
     v.dataset_id,
     v.primary_metric,
     v.target_set_id,
+    v.reading_id,
     d.name as dataset,
     v.label as truth,
     v.version_id = max(v.version_id) over (partition by v.dataset_id, d.name) as is_newest

@@ -15,11 +15,11 @@ select
 from es_qa_predictions as p
 inner join es_item_truths as v on p.item_id = v.item_id
 inner join es_runs as r on p.run_id = r.run_id
-inner join es_qa_normalized as n
+inner join es_qa_answers as n
     on
         p.run_id = n.run_id
         and p.item_id = n.item_id
         and p.sample = n.sample
         and p.place = n.place
-        and v.normalizer = n.normalizer
+        and v.reading_id = n.reading_id
 where v.scored

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Self
 
 import duckdb
+import msgspec
 from msgspec import Struct
 
 from evalstore.db.duckdb.session import SETTINGS, STAGED_WITH_ITEM_IDS, staged_parameters
@@ -26,23 +27,41 @@ class StagedRun(Struct):
     ids: list[str]
     rows: int
     most_samples: int
+    scratch: duckdb.DuckDBPyConnection
+
+    def documents(self, first: int, wanted: Collection[str]) -> list[str]:
+        """Lists the first documents, and after them one that is wanted, if only later rows have any."""
+        rows = "select doc from read_parquet($path) where doc is not null"
+        found = self.scratch.execute(f"{rows} limit {first}", {"path": str(self.path)}).fetchall()
+        if len(found) == first and not any(doc in wanted for (doc,) in found):
+            given = {"path": str(self.path), "docs": msgspec.json.encode(list(wanted)).decode()}
+            among = """doc in (select unnest(from_json($docs, '["varchar"]')))"""
+            found += self.scratch.execute(f"{rows} and {among} limit 1", given).fetchall()
+        return [doc for (doc,) in found]
 
 
 class Stage:
-    """A scratch database and folder for the files of one command."""
+    """A scratch database and folder for the files of one command. Both are made when they are first needed."""
 
     def __enter__(self) -> Self:
-        sweep_staging()
-        self._folder = Path(tempfile.mkdtemp(dir=staging_folder()))
-        self._scratch = duckdb.connect(config={**SETTINGS, "temp_directory": str(self._folder / "spill")})
-        self._count = 0
+        self._made, self._count = ExitStack(), 0
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self._scratch.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._made.close()
         if isinstance(error, duckdb.Error):
-            raise StoreError(f"Could not stage the run in {self._folder.parent}: {error}") from error
+            raise StoreError(f"Could not stage the run in {staging_folder()}: {error}") from error
+
+    @cached_property
+    def _folder(self) -> Path:
+        sweep_staging()
+        folder = tempfile.TemporaryDirectory(dir=staging_folder(), ignore_cleanup_errors=True)
+        return Path(self._made.enter_context(folder))
+
+    @cached_property
+    def _scratch(self) -> duckdb.DuckDBPyConnection:
+        config = {**SETTINGS, "temp_directory": str(self._folder / "spill")}
+        return self._made.enter_context(duckdb.connect(config=config))
 
     def batches(self, batches: Iterable[RankedBatch], source_name: str) -> StagedRun:
         self._scratch.execute("create table given (id varchar, sample int, doc varchar, score double, place int)")
@@ -100,7 +119,7 @@ class Stage:
             "select id, count(*), max(sample) from read_parquet(?) group by id order by id", [str(path)]
         ).fetchall()
         ids, counts, samples = ([query[index] for query in queries] for index in range(3))
-        return StagedRun(path, ids, sum(counts), max(samples, default=1))
+        return StagedRun(path, ids, sum(counts), max(samples, default=1), self._scratch)
 
     def _without_repeats(self, path: Path, source_name: str) -> Path:
         conflicts = self._scratch.execute(

@@ -71,6 +71,12 @@ class PostgresSession(Session):
         names, rows = list(result.keys()), result.all()
         return {name: np.array([row[index] for row in rows]) for index, name in enumerate(names)}
 
+    def as_integer(self, column: sa.Column[Any]) -> sa.ColumnElement[int]:
+        name = f"{column.table.name}.{column.name}"
+        is_double = isinstance(column.type, sa.Double)
+        digits, bits = (f"encode(float8send({name} + 0.0), 'hex')", 64) if is_double else (f"left(md5({name}), 8)", 32)
+        return sa.literal_column(f"cast(cast('x' || {digits} as bit({bits})) as bigint)", sa.BigInteger)
+
     def relation_names(self) -> set[str]:
         # Tables of extensions do not make a database another application's.
         return set(

@@ -1,74 +1,83 @@
-"""Multiple choice."""
+"""Multiple choice: an answer is one of an item's options."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from math import isnan
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalstore.records import ChoicePredictions, Item, Settings
+
+from evalstore.db import schema
+from evalstore.records import Item, LoggedRun, Settings
 from evalstore.rows import Answer
-from evalstore.tasks.base import ItemTruth, RunRows, TableRow, Task
+from evalstore.tasks.base import NO_ANSWER, Display, ItemTruth, Line, Sample, Task
+from evalstore.tasks.choice import answers, predictions, truth
 from evalstore.tasks.choice.metrics import METRICS, default_metrics
+from evalstore.tasks.truth_files import ColumnSigns
+from evalstore.text.options import letter_of
 
 
-class Choice(Task):
-    primary = "accuracy"
-    prediction_tables = ("es_choice_predictions", "es_choice_logits", "es_logged_samples", "es_logged_scores")
-    metrics = METRICS
+class Choice(Task[predictions.ChoicePredictions]):
+    name = "choice"
     title = "Multiple choice"
+    formats = ("medqa", "medmcqa", "mmlu")
+    default_settings = Settings("accuracy")
+    run_options = ("index_base",)
+
+    truth_columns = truth.WANTED
+    label_column = "answer"
+    tag_columns = ("meta_info", "subject_name")
+    exported_keys = ("options", "answer", "index_base")
+    read_truth = staticmethod(truth.read_truth)
+    read_edits = staticmethod(truth.read_edits)
+    truth_rows = staticmethod(truth.truth_rows)
+
+    prediction_columns = predictions.WANTED
+    fact_tables = (
+        *(predictions.PREDICTIONS, predictions.LOGITS),
+        *(schema.responses, schema.logged_samples, schema.logged_scores),
+    )
+    answer_table = answers.ANSWERS
+    extracts = True
+    read_predictions = staticmethod(predictions.read_predictions)
+    from_log = staticmethod(predictions.from_log)
+    survey = staticmethod(answers.survey)
+    decide = staticmethod(answers.decide)
+    facts = staticmethod(predictions.facts)
+    derive = staticmethod(answers.derive)
+
+    metrics = METRICS
     default_metrics = staticmethod(default_metrics)
     plain_metric = "accuracy"
+    usability_view = "es_choice_answers"
+
+    def recognizes(self, signs: ColumnSigns) -> bool:
+        return signs.has_options
+
+    def recognizes_log(self, log: LoggedRun) -> bool:
+        return log.has_logits
+
+    def export(self, item: Item) -> dict[str, Any]:
+        if item.choice is None:
+            return {}
+        letter = letter_of(item.choice)
+        return {"answer": letter} if letter.isalpha() else {"answer": item.choice, "index_base": 0}
 
     def item_truth(self, item: Item) -> ItemTruth:
         labelled = item.choice is not None
-        return ItemTruth(item, labelled, labelled, item.tags, None if item.choice is None else letter(item.choice))
-
-    def truth_rows(self, item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
-        for choice, text in enumerate(item_truth.item.options or ()):
-            yield "es_choice_options", {"choice": choice, "option_text": text}
+        return ItemTruth(item, labelled, labelled, item.tags, None if item.choice is None else letter_of(item.choice))
 
     def truth_answer(self, item_truth: ItemTruth, settings: Settings) -> Answer:
         return item_truth.label_key
 
+    def display_truth(self, item_truth: ItemTruth, settings: Settings, texts: Mapping[str, str | None]) -> Display:
+        return _options(item_truth.item, [item_truth.label_key or NO_ANSWER])
 
-def letter(choice: int) -> str:
-    """An option's name, as the views also write it: a letter, or from the 27th on its number."""
-    return chr(ord("A") + choice) if choice < 26 else f"#{choice + 1}"
+    def display_answer(
+        self, item_truth: ItemTruth, sample: Sample, settings: Settings, texts: Mapping[str, str | None]
+    ) -> Display:
+        return _options(item_truth.item, sample.answers or [sample.raw or NO_ANSWER])
 
 
-def run_rows(predictions: ChoicePredictions, choices: list[int | None], invalid: list[bool]) -> RunRows:
-    """`choices` and `invalid` say what each stated answer means."""
-    count = len(predictions.ids)
-    has_logits = predictions.logits.count(None) < count
-    logit_rows: dict[str, list[Any]] = {"id": [], "sample": [], "choice": [], "logit": []}
-    tied = 0
-    if has_logits:
-        for index, logits in enumerate(predictions.logits):
-            if logits is None:
-                continue
-            logit_rows["id"] += [predictions.ids[index]] * len(logits)
-            logit_rows["sample"] += [predictions.samples[index]] * len(logits)
-            logit_rows["choice"] += range(len(logits))
-            logit_rows["logit"] += [None if isnan(logit) else float(logit) for logit in logits]
-            tied += not invalid[index] and choices[index] is None and logits.count(max(logits)) > 1
-    answers = {
-        "id": predictions.ids,
-        "sample": predictions.samples,
-        "answer": predictions.answers,
-        "response": predictions.responses,
-        "choice": choices,
-        "invalid": invalid,
-        "logit_count": [None if logits is None else len(logits) for logits in predictions.logits]
-        if has_logits
-        else None,
-    }
-    return RunRows(
-        dict.fromkeys(predictions.ids),
-        {"es_choice_predictions": answers, "es_choice_logits": logit_rows},
-        count,
-        most_samples=max(predictions.samples, default=1),
-        has_logits=has_logits,
-        invalid=invalid.count(True),
-        tied=tied,
-    )
+def _options(item: Item, letters: Sequence[str]) -> Display:
+    texts = {letter_of(index): text for index, text in enumerate(item.options or ())}
+    return Display([Line(texts[letter], letter) if letter in texts else Line(letter) for letter in letters])

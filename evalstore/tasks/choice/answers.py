@@ -3,151 +3,126 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
-from msgspec import Struct
-
+from evalstore.db.schema import FLAG, INT, answer_table, optional, required
 from evalstore.errors import InputError, counted
-from evalstore.formats.cells import whole_number
+from evalstore.formats.cells import is_blank, whole_number
 from evalstore.formats.problems import Problems, shown
-from evalstore.records import ChoicePredictions
-from evalstore.text.extraction import choice_in
+from evalstore.tasks.choice.predictions import ChoicePredictions, from_facts
+from evalstore.tasks.prediction_files import InputEvidence
+from evalstore.tasks.runs import DerivedAnswers, Evidence, KnownTruth, Rule, RunContext, Tables
 from evalstore.text.options import could_be_index, letter_index, named_by, numbers_are_texts, with_text
+from evalstore.text.reading import Reading
 
 _Options = tuple[str, ...] | None
 
+# `choice` is the option that a sample's answer or response states. It is null where the logits alone decide.
+ANSWERS = answer_table("es_stated_choices", *required(invalid=FLAG), *optional(choice=INT))
 
-class Numbers(Struct):
-    """What decides how whole-number answers are read. The decision is a whole file's, so those of its parts add up."""
 
-    count: int = 0
-    may_be_texts: bool = True  # each that could be an index is an option's text
-    shown_texts: bool = False  # something shows that the file gives texts
+class ChoiceEvidence(Evidence):
+    """Most of it decides whether whole-number answers are indexes or the texts of options."""
+
+    inputs: InputEvidence
+    wrong_lengths: dict[str, str] = {}  # the cause, by the id whose logits are not one for each option
+    numbers: int = 0
+    has_index: bool = False  # a number that could be an index is no option's text
+    shows_texts: bool = False
     has_other_choices: bool = False
-    first: tuple[str, str] | None = None  # an answer and its id
+    first: tuple[str, str] | None = None  # a number and its id
     first_doubtful: tuple[str, str] | None = None  # one that could be an index
 
-    def __add__(self, other: Numbers) -> Numbers:
-        return Numbers(
-            self.count + other.count,
-            self.may_be_texts and other.may_be_texts,
-            self.shown_texts or other.shown_texts,
-            self.has_other_choices or other.has_other_choices,
-            self.first or other.first,
-            self.first_doubtful or other.first_doubtful,
+
+def survey(batch: ChoicePredictions, run: RunContext) -> ChoiceEvidence:
+    items, options = run.truth.items, _options(batch, run.truth)
+    evidence = ChoiceEvidence(InputEvidence.of(batch.extra, run.truth))
+    if batch.logits.count(None) < len(options):
+        for name, logits, own in zip(batch.ids, batch.logits, options, strict=True):
+            if logits is not None and own is not None and len(logits) != len(own):
+                cause = f"the number of logits or probabilities is {len(logits)}, but of options {len(own)}"
+                evidence.wrong_lengths[name] = cause
+
+    number_of = {answer: whole_number(answer) for answer in set(batch.answers)}
+    texts = {text for text, number in number_of.items() if text and number is None and letter_index(text) is None}
+    numbers, among_texts = [], False
+    if texts or set(number_of.values()) != {None}:
+        for name, answer, own in zip(batch.ids, batch.answers, options, strict=True):
+            if answer and (number := number_of[answer]) is not None and name in items:
+                numbers.append((number, answer, own))
+                evidence.first = evidence.first or (answer, name)
+                if could_be_index(number, own):
+                    evidence.first_doubtful = evidence.first_doubtful or (answer, name)
+            elif answer and answer in texts:
+                among_texts = among_texts or bool(named_by(answer, own))
+    among_texts = among_texts and run.options.read.index_base is None
+    evidence.numbers = len(numbers)
+    evidence.has_index = not numbers_are_texts(numbers, among_texts=True)
+    evidence.shows_texts = numbers_are_texts(numbers, among_texts=among_texts)
+    evidence.has_other_choices = any(
+        number_of[answer] is None and _stated(answer, response, own, Reading()) is not None
+        for answer, response, own in zip(batch.answers, batch.responses, options, strict=True)
+    )
+    return evidence
+
+
+def decide(evidence: ChoiceEvidence, run: RunContext) -> Rule:
+    are_texts, has_base = evidence.shows_texts and not evidence.has_index, run.options.read.index_base is not None
+    # Stray numbers among other answers pass where no base would make them an option.
+    example = evidence.first_doubtful or (None if evidence.has_other_choices else evidence.first)
+    if example and not are_texts and not has_base:
+        raise InputError(
+            f"{run.source}: {counted(evidence.numbers, 'answer is a number', 'answers are numbers')}, such as "
+            f"{shown(example[0])} for id {shown(example[1])}. "
+            "Say whether the first option is 0 or 1 with --index-base, or give letters."
         )
-
-    @property
-    def are_texts(self) -> bool:
-        return self.may_be_texts and self.shown_texts
-
-    def ask_for_index_base(self, source_name: str) -> None:
-        """Lets pass only texts, and stray numbers among other answers that no base would make an option."""
-        example = self.first_doubtful or (None if self.has_other_choices else self.first)
-        if example and not self.are_texts:
-            raise InputError(
-                f"{source_name}: {counted(self.count, 'answer is a number', 'answers are numbers')}, such as "
-                f"{shown(example[0])} for id {shown(example[1])}. "
-                "Say whether the first option is 0 or 1 with --index-base, or give letters."
-            )
+    problems = Problems(run.source)
+    for name, cause in evidence.wrong_lengths.items():
+        problems.add(name, cause)
+    problems.check()
+    evidence.inputs.warn(run)
+    return {"numbers_as_texts": True} if are_texts and has_base else {}
 
 
-class Resolved(Struct):
-    """Parallel to the predictions."""
-
-    choices: list[int | None]  # the stated option; None where only logits are given, or the prediction is invalid
-    invalid: list[bool]
-    numbers: Numbers
-
-
-def resolve(
-    predictions: ChoicePredictions,
-    options_by_id: Mapping[str, tuple[str, ...] | None],
-    index_base: int | None,
-    source_name: str,
-    *,
-    strict: bool = True,
-    as_texts: bool | None = None,
-) -> Resolved:
-    """Without `strict` nothing is raised, and every fault makes its prediction invalid.
-
-    A caller that has only part of a file says with `as_texts` how to read numbers, and itself asks for an index base.
-    """
-    answers = predictions.answers
-    options = list(map(options_by_id.get, predictions.ids))
-    letters = {answer: letter_index(answer) if answer else None for answer in set(answers)}
+def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> DerivedAnswers:
+    batch = from_facts(facts)
+    options, base = _options(batch, truth), None if rule.get("numbers_as_texts") else rule.get("index_base")
+    letters = {answer: letter_index(answer) if answer else None for answer in set(batch.answers)}
+    # Most answers are plain letters, which need no work by row.
     choices = [
         letter if letter is None or own is None or letter < len(own) else None
-        for letter, own in zip(map(letters.get, answers), options, strict=True)
+        for letter, own in zip(map(letters.get, batch.answers), options, strict=True)
     ]
-    invalid = [False] * len(choices)
-    evidence = Numbers(has_other_choices=bool(choices))
-    if None in choices:
-        unsettled = [row for row, choice in enumerate(choices) if choice is None]
-        numbers = _read_texts(predictions, options, unsettled, choices)
-        among_texts = index_base is None and any(
-            choices[row] is not None and letters[answers[row]] is None and answers[row] for row in unsettled
-        )
-        known = {row: number for row, number in numbers.items() if predictions.ids[row] in options_by_id}
-        evidence = _evidence(predictions, options, known, choices, among_texts)
-        if as_texts is None:
-            as_texts = evidence.are_texts
-            if strict and index_base is None:
-                evidence.ask_for_index_base(source_name)
-        for row, number in numbers.items():
-            choices[row] = _read_number(number, answers[row] or "", options[row], None if as_texts else index_base)
-        for row in unsettled:
-            stated = _is_filled(answers[row]) or _is_filled(predictions.responses[row])
-            invalid[row] = choices[row] is None and (stated or predictions.logits[row] is None)
-    if predictions.logits.count(None) < len(choices):
-        for row in _unusable_logits(predictions, options, Problems(source_name) if strict else None):
+    invalid, tied = [False] * len(choices), 0
+    for row in [row for row, choice in enumerate(choices) if choice is None]:
+        answer, response = batch.answers[row], batch.responses[row]
+        if answer and (number := whole_number(answer)) is not None:
+            choices[row] = _numbered(number, answer, options[row], base)
+        else:
+            choices[row] = _stated(answer, response, options[row], reading)
+        is_stated = not (is_blank(answer) and is_blank(response))
+        invalid[row] = choices[row] is None and (is_stated or batch.logits[row] is None)
+    for row, logits in enumerate(batch.logits if batch.logits.count(None) < len(choices) else ()):
+        if logits is not None and not _are_usable(logits, options[row]):
             choices[row], invalid[row] = None, True
-    return Resolved(choices, invalid, evidence)
+        elif logits is not None and choices[row] is None and not invalid[row]:
+            tied += logits.count(max(logits)) > 1
+    columns = {"id": batch.ids, "sample": batch.samples, "invalid": invalid, "choice": choices}
+    return DerivedAnswers(columns, invalid.count(True), tied)
 
 
-def _is_filled(text: str | None) -> bool:
-    return bool(text and not text.isspace())
+def _options(batch: ChoicePredictions, truth: KnownTruth) -> list[_Options]:
+    return [item and item.options for item in map(truth.items.get, batch.ids)]
 
 
-def _read_texts(
-    predictions: ChoicePredictions, options: Sequence[_Options], rows: list[int], choices: list[int | None]
-) -> dict[int, int]:
-    """Fills in the choices that a text or a response gives, and returns the rows whose answer is a whole number."""
-    numbers = {}
-    number_of = {answer: whole_number(answer) for answer in set(predictions.answers)}
-    for row in rows:
-        answer, response, own = predictions.answers[row], predictions.responses[row], options[row]
-        if (number := number_of[answer]) is not None:
-            numbers[row] = number
-        elif answer and _is_filled(answer):
-            choices[row] = next(iter(named_by(answer, own)), None)
-        elif response and (found := choice_in(response, own)) is not None and (own is None or found < len(own)):
-            choices[row] = found
-    return numbers
+def _stated(answer: str | None, response: str | None, options: _Options, reading: Reading) -> int | None:
+    """Finds the option that a letter or a text names, or else the one that the response chooses."""
+    if answer and not answer.isspace():
+        return next(iter(named_by(answer, options)), None)
+    return reading.choice(response, options) if response else None
 
 
-def _evidence(
-    predictions: ChoicePredictions,
-    options: Sequence[_Options],
-    numbers: Mapping[int, int],
-    choices: Sequence[int | None],
-    among_texts: bool,
-) -> Numbers:
-    def first(rows: Iterable[int]) -> tuple[str, str] | None:
-        return next(((predictions.answers[row] or "", predictions.ids[row]) for row in rows), None)
-
-    given = [(number, predictions.answers[row] or "", options[row]) for row, number in numbers.items()]
-    return Numbers(
-        count=len(numbers),
-        may_be_texts=numbers_are_texts(given, among_texts=True),
-        shown_texts=numbers_are_texts(given, among_texts=among_texts),
-        has_other_choices=choices.count(None) < len(choices),
-        first=first(numbers),
-        first_doubtful=first(row for row, number in numbers.items() if could_be_index(number, options[row])),
-    )
-
-
-def _read_number(number: int, spelling: str, options: _Options, index_base: int | None) -> int | None:
+def _numbered(number: int, spelling: str, options: _Options, index_base: int | None) -> int | None:
     if index_base is not None and could_be_index(number, options):
         index = number - index_base
         return index if index >= 0 and could_be_index(index + 1, options) else None
@@ -156,20 +131,6 @@ def _read_number(number: int, spelling: str, options: _Options, index_base: int 
     return next(iter(with_text(spelling, options or ())), None)
 
 
-def _unusable_logits(
-    predictions: ChoicePredictions, options: Sequence[_Options], problems: Problems | None
-) -> list[int]:
-    unusable = []
-    for row, (logits, own) in enumerate(zip(predictions.logits, options, strict=True)):
-        if logits is None:
-            continue
-        if own is not None and len(logits) != len(own):
-            unusable.append(row)
-            if problems:
-                cause = f"the number of logits or probabilities is {len(logits)}, but of options {len(own)}"
-                problems.add(predictions.ids[row], cause)
-        elif any(map(math.isnan, logits)) or not math.isfinite(max(logits, default=math.nan)):
-            unusable.append(row)
-    if problems:
-        problems.check()
-    return unusable
+def _are_usable(logits: Sequence[float], options: _Options) -> bool:
+    fits = options is None or len(logits) == len(options)
+    return fits and not any(map(math.isnan, logits)) and math.isfinite(max(logits, default=math.nan))

@@ -1,32 +1,46 @@
-"""Multiple-choice predictions, as the file states them."""
+"""Reads and stores multiple-choice predictions, as the file states them."""
 
 from __future__ import annotations
 
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from msgspec import Struct, field
+
+from evalstore.db import schema
+from evalstore.db.schema import INT, REAL, TEXT, optional, required, sample_table
 from evalstore.formats import names
 from evalstore.formats.cells import Cells, is_blank, unpacked, wrong_kind
 from evalstore.formats.documents import use_mapping
 from evalstore.formats.fields import Fields
 from evalstore.formats.problems import BadValue, Place, Tally, shown
 from evalstore.formats.table import Batch, Table, clean_texts
-from evalstore.records import ChoicePredictions, ReadOptions
+from evalstore.records import LoggedRun
+from evalstore.tasks.option_lists import in_letter_order
 from evalstore.tasks.prediction_files import (
     NO_LABEL,
+    ExtraColumns,
     Label,
-    asides_of,
+    extra_columns,
     repeated,
+    response_rows,
+    responses_beside,
     sample_label,
     sample_numbers,
     truth_fields,
     warn_of_truth_fields,
 )
-from evalstore.text.options import in_letter_order
+from evalstore.tasks.runs import (
+    Rule,
+    RunOptions,
+    RunRows,
+    RunTotals,
+    Tables,
+)
 
 WANTED = {
     "id": names.ID,
@@ -40,10 +54,68 @@ _KINDS = ("answer", "logits", "probabilities", "response")
 _NOT_FINITE = re.compile(r"\b(?:nan|inf)\b")
 
 
-def read(table: Table, options: ReadOptions) -> ChoicePredictions:
+# `logit_count` is null for a sample without logits, and a null logit was NaN.
+PREDICTIONS = sample_table("es_choice_predictions", *optional(answer=TEXT, logit_count=INT))
+LOGITS = sample_table("es_choice_logits", *required(choice=INT), *optional(logit=REAL), key="choice")
+
+
+class ChoicePredictions(Struct):
+    """Parallel lists, with one entry for each sample as the file gave it."""
+
+    ids: list[str]
+    samples: list[int]
+    answers: list[str | None]  # a letter, an option's text or an index, as text
+    responses: list[str | None]
+    logits: list[list[float] | None]  # may hold NaN and infinities; probabilities arrive as their logarithms
+    extra: ExtraColumns = field(default_factory=ExtraColumns)
+
+
+def facts(batch: ChoicePredictions, options: RunOptions, rule: Rule) -> RunRows:
+    keys = {"id": batch.ids, "sample": batch.samples}
+    has_logits = batch.logits.count(None) < len(batch.ids)
+    counts = [None if own is None else len(own) for own in batch.logits] if has_logits else list(batch.logits)
+    logit_rows: dict[str, list[Any]] = {"id": [], "sample": [], "choice": [], "logit": []}
+    for name, sample, logits in zip(batch.ids, batch.samples, batch.logits, strict=True) if has_logits else ():
+        if logits is not None:
+            logit_rows["id"] += [name] * len(logits)
+            logit_rows["sample"] += [sample] * len(logits)
+            logit_rows["choice"] += range(len(logits))
+            logit_rows["logit"] += [None if math.isnan(logit) else float(logit) for logit in logits]
+    return RunRows(
+        RunTotals.of(batch.ids, batch.samples, has_logits=has_logits, unread_columns=batch.extra.unread),
+        {
+            PREDICTIONS: {**keys, "answer": batch.answers, "logit_count": counts},
+            LOGITS: logit_rows,
+            schema.responses: response_rows(batch.ids, batch.samples, batch.responses),
+        },
+    )
+
+
+def from_facts(tables: Tables) -> ChoicePredictions:
+    """Makes a batch again from its rows, in whatever order they come."""
+    rows, logit_rows = tables[PREDICTIONS], tables[LOGITS]
+    logits: list[Any] = [None] * len(rows["id"])
+    if rows["logit_count"].count(None) < len(logits):
+        logits = [None if count is None else [math.nan] * count for count in rows["logit_count"]]
+        by_sample = dict(zip(zip(rows["id"], rows["sample"], strict=True), logits, strict=True))
+        columns = (logit_rows[name] for name in ("id", "sample", "choice", "logit"))
+        for name, sample, choice, logit in zip(*columns, strict=True):
+            if logit is not None and choice < len(by_sample.get((name, sample)) or ()):
+                by_sample[name, sample][choice] = logit
+    responses = responses_beside(rows, tables[schema.responses])
+    return ChoicePredictions(rows["id"], rows["sample"], rows["answer"], responses, logits)
+
+
+def from_log(log: LoggedRun) -> ChoicePredictions:
+    ids, numbers = [sample.id for sample in log.samples], [sample.sample for sample in log.samples]
+    logits = [None if sample.errored else sample.logits for sample in log.samples]
+    return ChoicePredictions(ids, numbers, [None] * len(ids), [None] * len(ids), logits)
+
+
+def read_predictions(table: Table, options: RunOptions) -> Iterator[ChoicePredictions]:
     if table.document is not None:
         use_mapping(table, "answer")
-    fields = Fields(table, options.map, WANTED)
+    fields = Fields(table, options.read.map, WANTED)
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     fields.require("id")
     fields.require(*_KINDS)
@@ -52,7 +124,7 @@ def read(table: Table, options: ReadOptions) -> ChoicePredictions:
         rows.add(batch)
     found = rows.without_repeats()
     table.finish()
-    found.asides = asides_of(fields)
+    found.extra = extra_columns(fields)
     if rows.reads_answers:
         warn_of_truth_fields(fields, "answer")
         both = "response" in fields and any(map(all, zip(found.answers, found.responses, strict=True)))
@@ -67,7 +139,7 @@ def read(table: Table, options: ReadOptions) -> ChoicePredictions:
     if rows.summing_logits:
         mistaken = "the logits of {count} add up to 1. If they are probabilities: --map probabilities=COLUMN."
         table.warn(Tally(mistaken, rows.summing_logits, ("row",)))
-    return found
+    yield found
 
 
 class _Rows:

@@ -1,20 +1,22 @@
-"""Multiple-choice items."""
+"""Reads, edits and stores multiple-choice items."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from evalstore.db.schema import INT, TEXT, required, truth_table
 from evalstore.errors import InputError, counted
 from evalstore.formats import names
 from evalstore.formats.cells import is_blank, whole_number
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, Place, shown
-from evalstore.records import Item
+from evalstore.records import Item, Settings, Target, Truth
+from evalstore.tasks.base import ItemTruth, TableRow
 from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells
-from evalstore.tasks.truth_files import TruthFile
+from evalstore.tasks.truth_files import Draft, ItemRows, TruthFile, TruthRequest, read_items
 from evalstore.text.options import could_be_index, letter_index, letter_of, named_by, numbers_are_texts, with_text
 
 WANTED = {
@@ -24,8 +26,43 @@ WANTED = {
     "options": names.OPTIONS,
     "answer": ("answer_idx", "cop", "answer", "answer_key", "answer_index", "label", "answers", "correct_answer"),
 }
-OWN_TAGS = ("meta_info", "subject_name")
-NO_LABEL = -1  # as a choice, until `settle`: the row says that the item is unlabelled
+NO_LABEL = -1  # as a choice: the row says that the item is unlabelled
+
+
+OPTIONS = truth_table("es_choice_options", *required(choice=INT, option_text=TEXT), key="choice")
+
+
+def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
+    return Truth("choice", read_items(map(ChoiceRows, files), "answer"))
+
+
+def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Target]:
+    rows = ChoiceRows(file, draft.base)
+    file.require_a_change("answer", found=bool(rows.option_columns))
+    for place, patch in rows.patches(draft):
+        try:
+            _check_gold_option(draft.base.get(patch.id) or Item(patch.id), patch)
+        except BadValue as cause:
+            file.table.problems.add(place, cause)
+        draft.patch(patch)
+        if patch.choice == NO_LABEL:
+            draft.unlabel(patch.id)
+    return []
+
+
+def truth_rows(item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
+    for choice, text in enumerate(item_truth.item.options or ()):
+        yield OPTIONS, {"choice": choice, "option_text": text}
+
+
+def _check_gold_option(old: Item, patch: Item) -> None:
+    if patch.choice is not None or old.choice is None or patch.options is None:
+        return
+    now = patch.options[old.choice] if old.choice < len(patch.options) else None
+    if now is None or (old.options is not None and now != old.options[old.choice]):
+        gold = shown(old.options[old.choice] if old.options else letter_of(old.choice))
+        outcome = "be gone" if now is None else f"become {shown(now)}"
+        raise BadValue(f"with these options the answer {gold} would {outcome}; give the answer in the row too")
 
 
 class _Number(NamedTuple):
@@ -34,15 +71,15 @@ class _Number(NamedTuple):
     spelling: str
 
 
-class ChoiceRows:
+class ChoiceRows(ItemRows):
     """Gathers a file's items. Numbers wait for `settle`, as only the whole file shows what they mean."""
 
     def __init__(self, file: TruthFile, base: Mapping[str, Item] | None = None) -> None:
-        self.file, self._base = file, base
+        super().__init__(file)
+        self._base = base
         self._columns_seen = -1
         self.option_columns: dict[int, str] = {}
         self._find_option_columns()
-        self._rows: list[tuple[Place, Item]] = []
         self._numbers: list[_Number] = []
         self._has_texts = False
         self._letters: dict[str, int | None] = {}
@@ -60,7 +97,7 @@ class ChoiceRows:
         options, labels = self._options(entry, old.options if old else None)
         question, context, tags = file.text(entry, "question"), file.text(entry, "context"), file.tags(entry)
         choice = self._choice(entry, options, labels)
-        self._rows.append((entry.place, Item(item_id, question, context, options, choice=choice, tags=tags)))
+        self.rows.append((entry.place, Item(item_id, question, context, options, choice=choice, tags=tags)))
 
     def _options(self, entry: Entry, old: tuple[str, ...] | None) -> tuple[tuple[str, ...] | None, list[str]]:
         if not is_blank(listed := entry.fields.get("options")):
@@ -94,7 +131,7 @@ class ChoiceRows:
                 return labels.index(str(number))
             if (own_base := whole_number(entry.values.get("index_base"))) in (0, 1):
                 return _index(number, own_base or 0, options)
-            self._numbers.append(_Number(len(self._rows), number, answer))
+            self._numbers.append(_Number(len(self.rows), number, answer))
             return None
         if answer.strip() == "[]" and "[]" not in (options or ()):
             return NO_LABEL
@@ -107,8 +144,8 @@ class ChoiceRows:
         return names.squashed(column) in map(names.squashed, names.INDEX_FIELDS)
 
     def settle(self) -> list[tuple[Place, Item]]:
-        """The items, with NO_LABEL where a row says so."""
-        rows, base = self._rows, self.file.options.index_base
+        """Gives the items. Those of an edit file have NO_LABEL where a row says so."""
+        rows, base = self.rows, self.file.options.index_base
         numbers = [(number.value, number.spelling, rows[number.row][1].options) for number in self._numbers]
         as_texts = not self._in_index_field() and numbers_are_texts(
             numbers, among_texts=self._has_texts and base is None
@@ -132,6 +169,8 @@ class ChoiceRows:
             except BadValue as cause:
                 self.file.table.problems.add(place, cause)
         self.file.table.finish()
+        if self._base is None:
+            return [(at, replace(item, choice=None) if item.choice == NO_LABEL else item) for at, item in rows]
         return rows
 
     def _proven_base(self) -> int:
@@ -140,7 +179,7 @@ class ChoiceRows:
         proofs: dict[int, str] = {}
         first_index, may_be_texts = None, not self._in_index_field()
         for number in self._numbers:
-            place, item = self._rows[number.row]
+            place, item = self.rows[number.row]
             where = f"{shown(number.value)} at {table.problems.describe(place)}"
             if may_be_texts and with_text(number.spelling, item.options or ()):
                 raise InputError(f"{table.name}: the answer {where} may be an index or an option's text. {ask}")

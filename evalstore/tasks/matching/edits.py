@@ -11,8 +11,16 @@ from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.records import Target
 from evalstore.tasks.matching.truth import as_targets, target_text, targets_in
-from evalstore.tasks.segments import Segment, tie_name
-from evalstore.tasks.truth_files import Draft, TruthFile, is_drop
+from evalstore.tasks.segments import Segment, read_segments, tie_name
+from evalstore.tasks.truth_files import Draft, TruthFile, TruthRequest, is_drop
+
+
+def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Target]:
+    options, warn = request.options, request.warn
+    for query, segment in (read_segments(request.queries, "query", options, warn) if request.queries else {}).items():
+        draft.change(query, question=segment.text, tags=segment.tags)
+    listed = read_segments(request.targets, "target", options, warn) if request.targets else {}
+    return MatchingEdit(file, draft, request.previous.targets if request.previous else (), listed).apply()
 
 
 class MatchingEdit:

@@ -1,17 +1,18 @@
-"""The gold of segment matching, with the texts of its queries and targets."""
+"""Reads the gold of segment matching, with the texts of its queries and targets."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from evalstore.errors import counted, some
 from evalstore.formats import names
 from evalstore.formats.cells import as_id, as_id_list, id_or_list, is_blank
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, shown
-from evalstore.records import Item, Target, Truth, Warn
-from evalstore.tasks.segments import Segment, tie_name
-from evalstore.tasks.truth_files import TruthFile
+from evalstore.records import Item, Target, Truth
+from evalstore.tasks.segments import Segment, check_covered, merged, read_segments, tie_name
+from evalstore.tasks.truth_files import TruthFile, TruthRequest
 
 WANTED = {
     "id": names.QUERY_ID,
@@ -23,6 +24,38 @@ WANTED = {
 }
 
 
+def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
+    """Takes from the previous version the texts that nothing else gives."""
+    options, warn, queries, targets = request.options, request.warn, request.queries, request.targets
+    alignment, previous = Alignment(), None
+    for file in files:
+        alignment.read(file)
+        previous = None if file.exported else request.previous
+    if queries is not None:
+        listed = read_segments(queries, "query", options, warn)
+        check_covered(alignment.gold, listed, "query", queries.name, warn)
+        alignment.queries = merged(listed, alignment.queries, queries.name, warn)
+    elif previous and any(item.question for item in previous.items) and not _has_text(alignment.queries):
+        inherited = {
+            item.id: Segment(item.question, tags={n: v for n, v in item.tags.items() if n in options.tag_columns})
+            for item in previous.items
+        }
+        alignment.queries = merged(inherited, alignment.queries, "", warn)
+    if targets is not None:
+        listed = read_segments(targets, "target", options, warn)
+        check_covered(chain.from_iterable(alignment.gold.values()), listed, "target", targets.name, warn)
+        alignment.targets = merged(listed, alignment.targets, targets.name, warn)
+    elif previous and not _has_text(alignment.targets):
+        inherited = {target.id: Segment(target.text) for target in previous.targets}
+        alignment.targets = merged(inherited, alignment.targets, "", warn)
+
+    return alignment.truth()
+
+
+def _has_text(segments: Mapping[str, Segment]) -> bool:
+    return any(segment.text for segment in segments.values())
+
+
 def targets_in(file: TruthFile, entry: Entry) -> tuple[list[str] | None, bool]:
     """The row's targets, None if its cells are blank; and whether they are the query's whole gold."""
     if not is_blank(listed := entry.fields.get("matches")):
@@ -31,7 +64,7 @@ def targets_in(file: TruthFile, entry: Entry) -> tuple[list[str] | None, bool]:
         return None, False
     if not file.exported and isinstance(listed := id_or_list(target, "target id"), list):
         return as_id_list(listed, "target id"), True
-    if column := file.verdicts.denial(entry):
+    if column := file.match_flags.denial(entry):
         raise BadValue(
             f"{column!r} says that this pair is no match, but every row is read as one; remove such rows, "
             f"or give --tag-column {column} if it means something else"
@@ -109,17 +142,3 @@ class Alignment:
 
 def as_targets(segments: Mapping[str, Segment]) -> list[Target]:
     return [Target(target, own.text, own.tie) for target, own in segments.items() if own.text or own.tie]
-
-
-def merged(listed: Mapping[str, Segment], in_truth: Mapping[str, Segment], name: str, warn: Warn) -> dict[str, Segment]:
-    """A file of texts, then what only the truth has. Where they differ, its text and the truth's tie count."""
-    segments = dict(listed)
-    differing = []
-    for key, own in in_truth.items():
-        other = listed.get(key, Segment())
-        if own.text and other.text and own.text != other.text:
-            differing.append(key)
-        segments[key] = Segment(other.text or own.text, own.tie or other.tie, other.tags | own.tags)
-    if differing:
-        warn(f"{name}: its text replaced the truth's for {counted(len(differing), 'id')}: {some(differing)}.")
-    return segments

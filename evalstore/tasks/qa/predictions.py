@@ -1,32 +1,50 @@
-"""Extractive QA predictions."""
+"""Reads, checks and stores the predictions of question answering."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
-from evalstore.errors import InputError, some
+from msgspec import Struct, field
+
+from evalstore.db.schema import BULK_TEXT, INT, REAL, answer_table, optional, required, sample_table
+from evalstore.errors import InputError, counted, some
 from evalstore.formats import names
-from evalstore.formats.cells import Cells, as_id, as_integer, clean_ids, unpacked, wrong_kind
-from evalstore.formats.documents import first_of, lower_keys, place_of, unwrap, use_mapping, use_rows
+from evalstore.formats.cells import as_id, as_integer, clean_ids, unpacked
+from evalstore.formats.documents import place_of, unwrap, use_mapping, use_rows
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, Place, Tally, shown
 from evalstore.formats.rows import read_rows
 from evalstore.formats.sources import Source
 from evalstore.formats.table import Batch, Row, Table, clean_texts
-from evalstore.records import QaPredictions, ReadOptions, Warn
+from evalstore.records import ReadOptions, Warn
 from evalstore.tasks.prediction_files import (
+    ExtraColumns,
+    InputEvidence,
     Label,
-    asides_of,
+    bare,
+    extra_columns,
     repeated,
     sample_label,
     sample_numbers,
     warn_of_truth_fields,
 )
-from evalstore.tasks.qa.spans import span_of
+from evalstore.tasks.qa.candidates import Candidate, candidate
+from evalstore.tasks.runs import (
+    DerivedAnswers,
+    Evidence,
+    KnownTruth,
+    NoAnswerScores,
+    Rule,
+    RunContext,
+    RunOptions,
+    RunRows,
+    RunTotals,
+    Tables,
+)
+from evalstore.text.reading import Reading
 
 WANTED = {
     "id": names.ID,
@@ -40,13 +58,47 @@ WANTED = {
 _LIST_COLUMNS = ("answers", "predictions", "candidates")
 
 
-@dataclass(slots=True)
-class _Sample:
-    by_rank: dict[int | None, list[Candidate]] = field(default_factory=dict)
-    no_answer_scores: dict[int | None, float | None] = field(default_factory=dict)
+DEFAULT_THRESHOLD = 1.0
+_SPANS_SEEN = 200
+# A tokeniser garbles a few answers of a sound run.
+_MOST_MISPLACED = 0.05
+
+PREDICTIONS = sample_table(
+    "es_qa_predictions",
+    *required(place=INT),
+    *optional(answer=BULK_TEXT, start_offset=INT, end_offset=INT, no_answer_score=REAL),
+    key="place",
+)
+ANSWERS = answer_table("es_qa_answers", *required(place=INT), *optional(normalized=BULK_TEXT), key="place")
 
 
-def read(table: Table, options: ReadOptions) -> QaPredictions:
+class QaPredictions(Struct):
+    """Parallel lists, with one entry for each candidate answer."""
+
+    ids: list[str]
+    samples: list[int]
+    ranks: list[int]  # 1, 2, ... without gaps in each sample
+    answers: list[str | None]  # "" abstains; None is an invalid prediction
+    starts: list[int | None]  # both offsets, or neither
+    ends: list[int | None]
+    no_answer_scores: list[float | None]  # finite; read at rank 1
+    extra: ExtraColumns = field(default_factory=ExtraColumns)
+
+
+class QaEvidence(Evidence):
+    inputs: InputEvidence
+    spans_checked: int
+    misplaced: list[str]  # an id for each answer that the context does not have at its offsets
+    has_no_answer_scores: bool
+    without_no_answer_score: list[str]
+
+
+class _Sample(Struct):
+    by_rank: dict[int | None, list[Candidate]] = {}
+    no_answer_scores: dict[int | None, float | None] = {}
+
+
+def read_predictions(table: Table, options: RunOptions) -> Iterator[QaPredictions]:
     if table.document is not None:
         if table.document.keys() & {"paragraphs", "qas"}:
             raise _is_truth(table)
@@ -54,9 +106,9 @@ def read(table: Table, options: ReadOptions) -> QaPredictions:
     first = table.first.names
     if "paragraphs" in first or "qas" in first:
         raise _is_truth(table)
-    if wraps_questions(first):
+    if nests_ids(first):
         use_rows(table, _questions(table.rows()))
-    fields = Fields(table, options.map, WANTED)
+    fields = Fields(table, options.read.map, WANTED)
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     fields.require("id")
     fields.require("answer")
@@ -73,11 +125,73 @@ def read(table: Table, options: ReadOptions) -> QaPredictions:
     if fields.columns["answer"] == "text" and "answer" not in fields.mapped and (unused := fields.unused()):
         table.warn(f"predictions were read from 'text', not {some(unused)}. To choose, use --map answer=COLUMN.")
     found = found or _flattened(samples, table)
-    found.asides = asides_of(fields)
-    return found
+    found.extra = extra_columns(fields)
+    if options.no_answer_scores:
+        found.no_answer_scores = list(map(options.no_answer_scores.by_id.get, found.ids))
+    yield found
 
 
-def wraps_questions(columns: list[str]) -> bool:
+def survey(batch: QaPredictions, run: RunContext) -> QaEvidence:
+    fits = []
+    for row in range(0, len(batch.ids), 1 + len(batch.ids) // _SPANS_SEEN):
+        name, answer, start = batch.ids[row], batch.answers[row], batch.starts[row]
+        if answer and start is not None and (item := run.truth.items.get(name)) and item.context:
+            fits.append((name, bare(item.context[start : batch.ends[row]]) == bare(answer)))
+    scores = batch.no_answer_scores
+    has_scores = scores.count(None) < len(scores)
+    lacking = (
+        [name for name, score in zip(batch.ids, scores, strict=True) if score is None] if has_scores else batch.ids
+    )
+    misplaced = [name for name, fit in fits if not fit]
+    return QaEvidence(InputEvidence.of(batch.extra, run.truth), len(fits), misplaced, has_scores, list(lacking))
+
+
+def decide(evidence: QaEvidence, run: RunContext) -> Rule:
+    given = run.options.no_answer_scores
+    if not evidence.has_no_answer_scores:
+        if given:
+            raise InputError(
+                f"{given.source} has a no-answer score for none of the predictions. Its ids are {some(given.by_id, 3)}."
+            )
+        if run.options.no_answer_threshold is not None:
+            raise InputError(f"{run.source} has no no-answer scores to hold to a threshold. Give --no-answer-scores.")
+    elif lacking := dict.fromkeys(evidence.without_no_answer_score):
+        count = counted(len(lacking), "prediction")
+        run.warn(f"{given.source if given else run.source}: there is no no-answer score for {count}: {some(lacking)}.")
+    evidence.inputs.warn(run)
+    if len(evidence.misplaced) > _MOST_MISPLACED * evidence.spans_checked:
+        run.warn(
+            f"{run.source}: for {len(evidence.misplaced):,} of {evidence.spans_checked:,} answers checked, the context "
+            f"has other text at the offsets: {some(dict.fromkeys(evidence.misplaced), 3)}. Top N Accuracy goes by the "
+            "offsets."
+        )
+    return {}
+
+
+def facts(batch: QaPredictions, options: RunOptions, rule: Rule) -> RunRows:
+    ids, samples, ranks, scores = batch.ids, batch.samples, batch.ranks, batch.no_answer_scores
+    totals = RunTotals.of(ids, samples, most_candidates=max(ranks, default=1), unread_columns=batch.extra.unread)
+    if scores.count(None) < len(scores):
+        threshold = options.no_answer_threshold
+        totals.no_answer_threshold = DEFAULT_THRESHOLD if threshold is None else threshold
+        if totals.most_candidates > 1:
+            # The threshold withholds a sample's whole list, so every candidate carries the first one's score.
+            first = {key[:2]: key[3] for key in zip(ids, samples, ranks, scores, strict=True) if key[2] == 1}
+            scores = [first[key] for key in zip(ids, samples, strict=True)]
+    keys = {"id": ids, "sample": samples, "place": ranks}
+    spans = {"start_offset": batch.starts, "end_offset": batch.ends}
+    return RunRows(totals, {PREDICTIONS: {**keys, "answer": batch.answers, **spans, "no_answer_score": scores}})
+
+
+def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> DerivedAnswers:
+    rows = facts[PREDICTIONS]
+    keys, answers = {name: rows[name] for name in ("id", "sample", "place")}, rows["answer"]
+    invalid = list(zip(answers, rows["place"], strict=True)).count((None, 1)) if None in answers else 0
+    return DerivedAnswers({**keys, "normalized": reading.normalized(answers)}, invalid)
+
+
+def nests_ids(columns: list[str]) -> bool:
+    """FARM and Haystack keep a question's id and answers inside another column."""
     return ("predictions" in columns and "task" in columns) or "reader" in columns
 
 
@@ -163,15 +277,8 @@ def _flattened(samples: dict[tuple[str, Label], _Sample], table: Table) -> QaPre
     return found
 
 
-def add_no_answer_scores(found: QaPredictions, source: Source, options: ReadOptions, warn: Warn) -> None:
-    """Takes the scores of a file of `{id: number}` or rows, in place of any that the predictions have."""
-    scores = read_no_answer_scores(source, options, warn)
-    found.no_answer_scores = [scores.get(item) for item in found.ids]
-    if found.no_answer_scores.count(None) == len(found.ids):
-        raise scores_fit_nothing(source.name, scores)
-
-
-def read_no_answer_scores(source: Source, options: ReadOptions, warn: Warn) -> dict[str, float | None]:
+def read_no_answer_scores(source: Source, options: ReadOptions, warn: Warn) -> NoAnswerScores:
+    """Reads a file of `{id: number}` or rows, whose scores replace any that the predictions have."""
     own_map = {field: column for field, column in options.map.items() if field in ("id", "no_answer_score")}
     table = read_rows(source, ReadOptions(map=own_map, encoding=options.encoding), warn)
     unwrap(table)
@@ -189,71 +296,4 @@ def read_no_answer_scores(source: Source, options: ReadOptions, warn: Warn) -> d
             raise BadValue(f"the id {shown(item)} is repeated with another score")
 
     fields.visit(add)
-    return scores
-
-
-def scores_fit_nothing(name: str, ids: Iterable[str]) -> InputError:
-    return InputError(f"{name} has a no-answer score for none of the predictions. Its ids are {some(ids, 3)}.")
-
-
-def absent_scores(found: QaPredictions) -> Tally:
-    absent = dict.fromkeys(i for i, score in zip(found.ids, found.no_answer_scores, strict=True) if score is None)
-    return Tally("there is no no-answer score for {count}: {ids}.", len(absent), ("prediction",), list(absent))
-
-
-def warn_of_absent_scores(found: QaPredictions, name: str, warn: Warn) -> None:
-    if 0 < found.no_answer_scores.count(None) < len(found.ids):
-        warn(f"{name}: {absent_scores(found)}")
-
-
-_TEXT_KEYS = ("text", "answer", "prediction_text", "data")
-_OFFSET_KEYS = (
-    ("start", "end"),
-    ("answer_start", "answer_end"),
-    ("offset_answer_start", "offset_answer_end"),  # FARM
-    ("offset_start_in_doc", "offset_end_in_doc"),  # Haystack 0.x
-)
-_SPAN_KEYS = ("offsets_in_document", "document_offset", "offsets")  # Haystack 1 and 2; Transformers
-_NULL_ABSTAINS = frozenset(
-    ("offset_start", "offset_start_in_doc", "offsets_in_document", "document_offset", "offset_answer_start")
-)
-
-
-class Candidate(NamedTuple):
-    text: str | None
-    start: int | None = None
-    end: int | None = None
-
-
-def candidate(cells: Cells, value: object, start: object = None, end: object = None) -> Candidate:
-    if isinstance(value, dict):
-        value, start, end = _unpack(lower_keys(value))
-    if (text := cells.text(value, "answer")) is None:
-        return Candidate(None)
-    if text.isspace():
-        return Candidate("")
-    return Candidate(text, *span_of(text, start, end))
-
-
-def _unpack(record: dict[str, Any]) -> tuple[object, object, object]:
-    if isinstance(inner := record.get("init_parameters"), dict):
-        record = inner
-    if not any(key in record for key in _TEXT_KEYS):
-        raise wrong_kind(record, "candidate", "a text or an object with 'text'")
-    text = first_of(record, *_TEXT_KEYS)
-    start, end = next(((record[a], record.get(b)) for a, b in _OFFSET_KEYS if a in record), (None, None))
-    if span := first_of(record, *_SPAN_KEYS):
-        start, end = _ends(span)
-    if not _NULL_ABSTAINS.isdisjoint(record) and (text is None or (text == "no_answer" and not start and not end)):
-        text = ""
-    return text, start, end
-
-
-def _ends(span: Any) -> tuple[object, object]:
-    if isinstance(span, list) and isinstance(span[0], dict):
-        span = span[0]
-    if isinstance(span, dict) and "start" in span:
-        return span["start"], span.get("end")
-    if isinstance(span, list) and len(span) == 2:
-        return span[0], span[1]
-    raise wrong_kind(span, "offsets", "a start and an end")
+    return NoAnswerScores(source.name, scores)

@@ -1,19 +1,23 @@
-"""Extractive QA items."""
+"""Reads, edits and stores the gold answers of question answering."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
+from evalstore.db.schema import INT, TEXT, optional, required, truth_table
 from evalstore.errors import counted, some
 from evalstore.formats import names
 from evalstore.formats.cells import Cells, as_flag, as_integer, is_blank, unpacked, wrong_kind
 from evalstore.formats.documents import first_of, lower_keys
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, Place
-from evalstore.records import Gold, Item
-from evalstore.tasks.qa.spans import span_of
-from evalstore.tasks.truth_files import TruthFile
+from evalstore.records import Gold, Item, Settings, Target, Truth
+from evalstore.tasks.base import ItemTruth, TableRow
+from evalstore.tasks.truth_files import Draft, ItemRows, TruthFile, TruthRequest, read_items
+from evalstore.text.normalizers import normalizer
 
 WANTED = {
     "id": names.ID,
@@ -24,15 +28,56 @@ WANTED = {
     "end": ("end", "answer_end"),
     "is_impossible": ("is_impossible",),
 }
-OWN_TAGS = ("title",)
+
+# `normalized` is null for a gold that is dropped or repeats another. No answer is one row with a null `answer`.
+GOLDS = truth_table(
+    "es_qa_golds",
+    *required(place=INT),
+    *optional(answer=TEXT, start_offset=INT, end_offset=INT, normalized=TEXT),
+    key="place",
+)
 
 
-class QaRows:
+def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
+    return Truth("qa", read_items(map(QaRows, files), "answers", "is_impossible"))
+
+
+def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Target]:
+    file.require_a_change("answers")
+    moved = []
+    for _, patch in QaRows(file).patches(draft):
+        old = draft.base.get(patch.id) or Item(patch.id)
+        draft.patch(replace(patch, answers=_with_known_offsets(patch.answers, old)))
+        if (placed := _without_stale_offsets(draft.items[patch.id], old, patch)) is not None:
+            draft.items[patch.id] = placed
+            moved.append(patch.id)
+    if moved:
+        file.table.warn(
+            f"in {counted(len(moved), 'item')} the context does not have an answer's text at its offsets, "
+            f"which were removed: {some(moved)}."
+        )
+    return []
+
+
+def truth_rows(item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
+    if item_truth.item.answers is None:
+        return
+    golds = list(dict.fromkeys(item_truth.item.answers))
+    if not golds:
+        yield GOLDS, {"place": 1, "answer": None, "start_offset": None, "end_offset": None, "normalized": ""}
+    texts = [normalizer(settings.normalizer or "squad")(gold.text) for gold in golds]
+    seen = {""} if any(texts) else set()
+    for place, (gold, text) in enumerate(zip(golds, texts, strict=True), 1):
+        span = {"start_offset": gold.start, "end_offset": gold.end}
+        yield GOLDS, {"place": place, "answer": gold.text, **span, "normalized": None if text in seen else text}
+        seen.add(text)
+
+
+class QaRows(ItemRows):
     """Gathers a file's items."""
 
     def __init__(self, file: TruthFile) -> None:
-        self.file = file
-        self._rows: list[tuple[Place, Item]] = []
+        super().__init__(file)
         self._is_mrqa = False
         self._contradicted: list[str] = []
 
@@ -49,7 +94,7 @@ class QaRows:
             self._is_mrqa = True
             golds = _with_mrqa_spans(golds, unpacked(detected, "detected_answers"))
         question, context = file.text(entry, "question"), file.text(entry, "context")
-        self._rows.append((entry.place, Item(item_id, question, context, answers=golds, tags=file.tags(entry))))
+        self.rows.append((entry.place, Item(item_id, question, context, answers=golds, tags=file.tags(entry))))
 
     def _golds(self, entry: Entry) -> tuple[Gold, ...] | None:
         cells, value = self.file.cells, entry.fields.get("answers")
@@ -71,12 +116,12 @@ class QaRows:
                 f"as in the official script: {some(self._contradicted)}."
             )
         # MRQA's spans were found by a loose search, and often differ from the answer in case or spacing.
-        if not self._is_mrqa and (misplaced := [item.id for _, item in self._rows if misplaced_golds(item)]):
+        if not self._is_mrqa and (misplaced := [item.id for _, item in self.rows if misplaced_golds(item)]):
             self.file.table.warn(
                 f"in {counted(len(misplaced), 'item')} the context does not have the answer's text at its offsets: "
                 f"{some(misplaced)}. Offsets count code points from 0, and leave out the end."
             )
-        return self._rows
+        return self.rows
 
 
 def misplaced_golds(item: Item) -> list[Gold]:
@@ -149,3 +194,40 @@ def _detected_spans(detected: Any) -> Iterator[tuple[Any, Any, Any]]:
                 yield text, start, end
     except (KeyError, TypeError, ValueError):
         raise wrong_kind(detected, "detected_answers", "a list of objects with 'text' and 'char_spans'") from None
+
+
+def _with_known_offsets(golds: tuple[Gold, ...] | None, old: Item) -> tuple[Gold, ...] | None:
+    """A bare text that is already a gold keeps its place in the context."""
+    if not golds or not old.answers:
+        return golds
+    if [Gold(gold.text) for gold in old.answers] == list(golds):
+        return old.answers
+    kept: list[Gold] = []
+    for gold in golds:
+        same = [known for known in old.answers if known.text == gold.text] if gold.start is None else []
+        kept += dict.fromkeys(same) or [gold]
+    return tuple(kept)
+
+
+def _without_stale_offsets(new: Item, old: Item, patch: Item) -> Item | None:
+    """Offsets that the edit has made wrong would score right answers as wrong."""
+    if patch.context is not None and patch.answers and all(gold.start is not None for gold in patch.answers):
+        return None
+    stale = set(misplaced_golds(new)) - set(misplaced_golds(old))
+    if not stale:
+        return None
+    return replace(new, answers=tuple(Gold(gold.text) if gold in stale else gold for gold in new.answers or ()))
+
+
+def span_of(text: str, start_value: object, end_value: object) -> tuple[int, int] | tuple[None, None]:
+    """Reads an answer's offsets: both or neither. A start of -1 means that the answer has no place in the context."""
+    start, end = as_integer(start_value, "start"), as_integer(end_value, "end")
+    if not text or start == -1 or (start is None and end is None):
+        return None, None
+    if start is None:
+        raise BadValue("there is an end but no start")
+    if end is None:
+        end = start + len(text)
+    if not 0 <= start <= end < 2**31:
+        raise BadValue(f"the offsets {start} to {end} are not a span")
+    return start, end

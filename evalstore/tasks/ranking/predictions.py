@@ -1,11 +1,13 @@
-"""Ranked lists and scored runs, streamed."""
+"""Reads, checks and stores ranked lists and scored runs."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise, repeat
+from itertools import islice, pairwise, repeat
 from typing import Any, TypeAlias
 
+from evalstore.db.duckdb.staging import StagedRun
+from evalstore.db.schema import BULK_TEXT, INT, REAL, optional, sample_table
 from evalstore.errors import InputError, some
 from evalstore.formats import names
 from evalstore.formats.cells import Cells, as_id, as_id_list, as_integer, clean_ids, is_blank, unpacked, whole_number
@@ -14,8 +16,25 @@ from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, Tally
 from evalstore.formats.table import Batch, Table
 from evalstore.formats.tables.memory import is_unordered
-from evalstore.records import RankedBatch, RankingPredictions, ReadOptions
-from evalstore.tasks.prediction_files import NO_LABEL, Label, repeated, sample_label, sample_numbers
+from evalstore.records import RankedBatch
+from evalstore.tasks.prediction_files import (
+    IDS_SEEN,
+    NO_LABEL,
+    IdEvidence,
+    Label,
+    repeated,
+    sample_label,
+    sample_numbers,
+)
+from evalstore.tasks.runs import (
+    Evidence,
+    KnownTruth,
+    Rule,
+    RunContext,
+    RunOptions,
+    RunRows,
+    RunTotals,
+)
 
 WANTED = {
     "id": names.QUERY_ID,
@@ -30,13 +49,50 @@ _BATCH_ENTRIES = 100_000
 _Answer: TypeAlias = tuple[list[str], list[float] | None]  # documents, and their scores unless they are in order
 
 
-def read(table: Table, options: ReadOptions) -> RankingPredictions:
+# A ranked list sets `place` and a scored run `score`. An empty list is one row with a null `doc`.
+PREDICTIONS = sample_table("es_ranking_predictions", *optional(doc=BULK_TEXT, score=REAL, place=INT), key="doc place")
+
+
+class RankingEvidence(Evidence):
+    documents: IdEvidence
+    has_lists: bool = False
+    has_scores: bool = False
+
+
+def survey(batch: RankedBatch | StagedRun, run: RunContext) -> RankingEvidence:
+    judged = run.truth.cached(_judged)
+    if isinstance(batch, StagedRun):
+        return RankingEvidence(IdEvidence.of(batch.documents(IDS_SEEN, judged), judged))
+    has_scores = batch.scores.count(None) < len(batch.scores)
+    return RankingEvidence(IdEvidence.of(batch.docs, judged), any(batch.places), has_scores)
+
+
+def decide(evidence: RankingEvidence, run: RunContext) -> Rule:
+    if evidence.has_lists and evidence.has_scores:
+        raise InputError(f"{run.source}: {MIXED_KINDS}.")
+    if warning := evidence.documents.warning("document", run.truth.cached(_judged)):
+        run.warn(f"{run.source}: {warning}")
+    return {}
+
+
+def _judged(truth: KnownTruth) -> dict[str, None]:
+    return {doc: None for item in truth.items.values() for doc in item.grades or ()}
+
+
+def facts(batch: RankedBatch | StagedRun, options: RunOptions, rule: Rule) -> RunRows:
+    if isinstance(batch, StagedRun):
+        return RunRows(RunTotals(dict.fromkeys(batch.ids), batch.rows, batch.most_samples), staged=batch.path)
+    columns = {"id": batch.ids, "sample": batch.samples, "doc": batch.docs, "score": batch.scores}
+    return RunRows(RunTotals.of(batch.ids, batch.samples), {PREDICTIONS: {**columns, "place": batch.places}})
+
+
+def read_predictions(table: Table, options: RunOptions) -> Iterator[RankedBatch]:
     if table.container == "qrels":
         raise InputError(f"{table.name} looks like qrels. A TREC run has the fields `query Q0 doc rank score tag`.")
     if table.document is not None:
         first = next(iter(table.document.values()), None)
         use_mapping(table, "ranked", objects_are_rows=isinstance(first, dict) and isinstance(first.get("ranked"), list))
-    fields = Fields(table, options.map, WANTED)
+    fields = Fields(table, options.read.map, WANTED)
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     if "id" not in fields:
         fields.require("query_id", "id")
@@ -47,8 +103,7 @@ def read(table: Table, options: ReadOptions) -> RankingPredictions:
         batches = _scored_rows(fields)
     else:
         batches = _batched(_grouped_rows(fields), "sample" in fields, table)
-    # Reading ahead reports a small file's faults before the store is touched.
-    return RankingPredictions(chain([*islice(batches, 2)], batches))
+    return batches
 
 
 def _scored_rows(fields: Fields) -> Iterator[RankedBatch]:

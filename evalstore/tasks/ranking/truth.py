@@ -1,19 +1,21 @@
-"""Relevance judgments."""
+"""Reads, edits and stores relevance judgments."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from evalstore.db.schema import REAL, TEXT, required, truth_table
 from evalstore.errors import counted, some, unknown_name
 from evalstore.formats import names
 from evalstore.formats.cells import Cells, as_id, as_id_list, id_or_list, is_blank, unpacked
 from evalstore.formats.documents import first_of, lower_keys
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, shown
-from evalstore.records import Item
-from evalstore.tasks.segments import Segment
-from evalstore.tasks.truth_files import Draft, TruthFile, is_drop
+from evalstore.records import Item, Settings, Target, Truth
+from evalstore.tasks.base import ItemTruth, TableRow
+from evalstore.tasks.segments import Segment, check_covered, merged, read_segments
+from evalstore.tasks.truth_files import Draft, TruthFile, TruthRequest, is_drop
 
 WANTED = {
     "id": names.QUERY_ID,
@@ -22,6 +24,36 @@ WANTED = {
     "doc_id": names.DOC_ID,
     "grade": names.GRADE,
 }
+
+
+JUDGMENTS = truth_table("es_judgments", *required(doc=TEXT, grade=REAL), key="doc")
+
+
+def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
+    judgments = Judgments()
+    for file in files:
+        judgments.read(file)
+    if queries := request.queries:
+        listed = read_segments(queries, "query", request.options, request.warn)
+        check_covered(judgments.queries, listed, "query", queries.name, request.warn)
+        judged = {query: segment for query, segment in listed.items() if query in judgments.queries}
+        judgments.queries = merged(judged, judgments.queries, queries.name, request.warn)
+    return Truth("ranking", judgments.items())
+
+
+def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Target]:
+    listed = read_segments(request.queries, "query", request.options, request.warn) if request.queries else {}
+    for query, segment in listed.items():
+        if query in draft.items:
+            draft.change(query, question=segment.text, tags=segment.tags)
+    min_grade = request.settings.min_grade if request.settings else None
+    RankingEdit(file, draft, max(1.0, float(min_grade or 1))).apply()
+    return []
+
+
+def truth_rows(item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
+    for doc, grade in (item_truth.item.grades or {}).items():
+        yield JUDGMENTS, {"doc": doc, "grade": grade}
 
 
 def judge(grades: dict[str, float], doc: str, grade: float) -> None:
@@ -117,6 +149,8 @@ class Judgments:
 
 
 class RankingEdit:
+    """One document merges into a query's judgments, and a list replaces them."""
+
     def __init__(self, file: TruthFile, draft: Draft, relevant_grade: float) -> None:
         self._file, self._draft, self._relevant_grade = file, draft, relevant_grade
         self._queries: dict[str, Segment] = {}

@@ -1,0 +1,61 @@
+"""Reads the candidate answers in one QA prediction: a text, an n-best list, or FARM's or Haystack's answers."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from evalstore.formats.cells import Cells, wrong_kind
+from evalstore.formats.documents import first_of, lower_keys
+from evalstore.tasks.qa.truth import span_of
+
+_TEXT_KEYS = ("text", "answer", "prediction_text", "data")
+_OFFSET_KEYS = (
+    ("start", "end"),
+    ("answer_start", "answer_end"),
+    ("offset_answer_start", "offset_answer_end"),  # FARM
+    ("offset_start_in_doc", "offset_end_in_doc"),  # Haystack 0.x
+)
+_SPAN_KEYS = ("offsets_in_document", "document_offset", "offsets")  # Haystack 1 and 2; Transformers
+_NULL_ABSTAINS = frozenset(
+    ("offset_start", "offset_start_in_doc", "offsets_in_document", "document_offset", "offset_answer_start")
+)
+
+
+class Candidate(NamedTuple):
+    text: str | None
+    start: int | None = None
+    end: int | None = None
+
+
+def candidate(cells: Cells, value: object, start: object = None, end: object = None) -> Candidate:
+    if isinstance(value, dict):
+        value, start, end = _unpack(lower_keys(value))
+    if (text := cells.text(value, "answer")) is None:
+        return Candidate(None)
+    if text.isspace():
+        return Candidate("")
+    return Candidate(text, *span_of(text, start, end))
+
+
+def _unpack(record: dict[str, Any]) -> tuple[object, object, object]:
+    if isinstance(inner := record.get("init_parameters"), dict):
+        record = inner
+    if not any(key in record for key in _TEXT_KEYS):
+        raise wrong_kind(record, "candidate", "a text or an object with 'text'")
+    text = first_of(record, *_TEXT_KEYS)
+    start, end = next(((record[a], record.get(b)) for a, b in _OFFSET_KEYS if a in record), (None, None))
+    if span := first_of(record, *_SPAN_KEYS):
+        start, end = _ends(span)
+    if not _NULL_ABSTAINS.isdisjoint(record) and (text is None or (text == "no_answer" and not start and not end)):
+        text = ""
+    return text, start, end
+
+
+def _ends(span: Any) -> tuple[object, object]:
+    if isinstance(span, list) and isinstance(span[0], dict):
+        span = span[0]
+    if isinstance(span, dict) and "start" in span:
+        return span["start"], span.get("end")
+    if isinstance(span, list) and len(span) == 2:
+        return span[0], span[1]
+    raise wrong_kind(span, "offsets", "a start and an end")

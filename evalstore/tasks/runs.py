@@ -1,0 +1,146 @@
+"""The values that pass between a task and whatever stores a run: ingest, import, `check` or Spark."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeAlias, TypeVar, cast
+
+import sqlalchemy as sa
+from msgspec import Struct, field
+
+from evalstore.records import Item, ReadOptions, Truth, Warn
+
+T = TypeVar("T")
+# Each column is a list, or one value for every row. The column `id` stands for the item.
+Tables: TypeAlias = dict[sa.Table, dict[str, Any]]
+# What a run's options and its whole file settle about how to read it. It is stored with the run, as JSON.
+Rule: TypeAlias = dict[str, Any]
+
+
+class NoAnswerScores(Struct, frozen=True):
+    source: str
+    by_id: dict[str, float | None]
+
+
+class RunOptions(Struct, frozen=True):
+    """The options of an ingest that bear on its predictions. A task names those that it takes in `run_options`."""
+
+    read: ReadOptions = field(default_factory=ReadOptions)
+    no_answer_threshold: float | None = None
+    no_answer_scores: NoAnswerScores | None = None
+
+    @property
+    def rule(self) -> Rule:
+        """The options that stay with the run, because its answers cannot be derived without them."""
+        return {} if self.read.index_base is None else {"index_base": self.read.index_base}
+
+
+class KnownTruth:
+    """The truth that a run answers. Each part is loaded when it is first needed, since many runs need neither."""
+
+    def __init__(self, title: str, version: Callable[[], Truth], items: Callable[[], Mapping[Any, Item]]) -> None:
+        self.title, self._load_version, self._load_items = title, version, items
+        self._computed: dict[object, Any] = {}
+
+    @cached_property
+    def version(self) -> Truth:
+        return self._load_version()
+
+    @cached_property
+    def items(self) -> Mapping[Any, Item]:
+        """Every item that the run may answer, with the inputs that it saw, by its value in the column `id`."""
+        return self._load_items()
+
+    def cached(self, compute: Callable[[KnownTruth], T]) -> T:
+        """Computes something from this truth once, for all batches and runs."""
+        if compute not in self._computed:
+            self._computed[compute] = compute(self)
+        return cast("T", self._computed[compute])
+
+    def detach(self) -> Self:
+        """Loads everything, so that it can outlive the transaction and be pickled."""
+        _ = self.version, self.items
+        del self._load_version, self._load_items
+        return self
+
+
+class RunContext(Struct):
+    """All that bears on how a run's rows are read, besides the rows."""
+
+    source: str  # for messages
+    options: RunOptions
+    truth: KnownTruth
+    warn: Warn
+
+
+class Evidence(Struct):
+    """What a batch of predictions shows about its file. The evidence of a file's batches adds up, field by field."""
+
+    def add(self, other: Self) -> Self:
+        """Adds counts and lists, unites flags, sets and mappings, and keeps the first example of anything else."""
+        for name in self.__struct_fields__:
+            own, more = getattr(self, name), getattr(other, name)
+            if isinstance(own, Evidence):
+                own.add(more)
+            elif isinstance(own, list):
+                own.extend(more)
+            elif isinstance(own, set | dict):
+                own.update(more)
+            else:
+                setattr(self, name, own + more if type(own) is int else own or more)
+        return self
+
+    def sort(self) -> None:
+        """Orders its lists, for evidence that was added up in no fixed order."""
+        for name in self.__struct_fields__:
+            if isinstance(own := getattr(self, name), list | Evidence):
+                own.sort()
+
+
+class RunTotals(Struct):
+    """What the store records and reports of a run's predictions, or of a batch of them."""
+
+    ids: dict[str, None] = {}
+    count: int = 0
+    most_samples: int = 1
+    most_candidates: int = 1
+    has_logits: bool = False
+    no_answer_threshold: float | None = None
+    invalid: int = 0
+    tied: int = 0
+    unread_columns: list[str] = []
+
+    @classmethod
+    def of(cls, ids: Iterable[str], samples: list[int], **more: Any) -> RunTotals:
+        """Counts rows that have these ids and sample numbers."""
+        return cls(dict.fromkeys(ids), len(samples), max(samples, default=1), **more)
+
+    def add(self, other: RunTotals) -> None:
+        self.ids |= other.ids
+        self.count += other.count
+        self.invalid += other.invalid
+        self.tied += other.tied
+        self.most_samples = max(self.most_samples, other.most_samples)
+        self.most_candidates = max(self.most_candidates, other.most_candidates)
+        self.has_logits |= other.has_logits
+        self.unread_columns = self.unread_columns or other.unread_columns
+        if other.no_answer_threshold is not None:
+            self.no_answer_threshold = other.no_answer_threshold
+
+
+class RunRows(Struct):
+    """A batch of predictions as rows of the store's tables."""
+
+    totals: RunTotals
+    tables: Tables = {}
+    staged: Path | None = None  # a Parquet file of rows for the task's `document_table`
+
+
+class DerivedAnswers(Struct):
+    """The rows of a task's `answer_table` under one reading."""
+
+    columns: dict[str, Any]
+    invalid: int = 0
+    tied: int = 0

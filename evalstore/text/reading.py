@@ -1,0 +1,37 @@
+"""A reading: the steps by which a truth version takes answers from what a model wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from evalstore.text import extraction, normalizers
+
+_MOST_REMEMBERED = 1_000_000
+
+
+class Reading:
+    """Its arguments are the settings of a version whose effect is "reading"."""
+
+    def __init__(self, normalizer: str | None = None) -> None:
+        self.normalizer = normalizer
+        self._normalized: dict[str | None, str | None] = {None: None}
+
+    def revisions(self, *, extracts: bool) -> dict[str, int]:
+        """Gives the revision of each step, for a task that `extracts` answers from responses or one that does not."""
+        steps = {"extraction": extraction.REVISION} if extracts else {}
+        if self.normalizer:
+            steps[f"normalizer {self.normalizer}"] = normalizers.REVISIONS[self.normalizer]
+        return steps
+
+    def choice(self, response: str, options: Sequence[str] | None) -> int | None:
+        """Finds the option that a response chooses."""
+        found = extraction.choice_in(response, options)
+        return found if found is None or options is None or found < len(options) else None
+
+    def normalized(self, texts: Sequence[str | None]) -> list[str | None]:
+        """Normalises texts, each distinct one only once: runs mostly repeat each other's answers."""
+        if len(self._normalized) > _MOST_REMEMBERED:
+            self._normalized = {None: None}
+        fresh = [text for text in set(texts).difference(self._normalized) if text is not None]
+        self._normalized.update(zip(fresh, map(normalizers.normalizer(self.normalizer or "exact"), fresh), strict=True))
+        return list(map(self._normalized.__getitem__, texts))
