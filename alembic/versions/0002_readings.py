@@ -1,5 +1,9 @@
 """Parts responses from the answers read from them, and gives runs a digest."""
 
+import json
+import re
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -31,17 +35,41 @@ _OF_ITEM_TRUTHS = (
 )
 
 
+class Packed(sa.types.UserDefinedType[str]):
+    cache_ok = True
+
+    def get_col_spec(self, **kw: Any) -> str:
+        return "VARCHAR USING COMPRESSION zstd"
+
+
+TEXT = sa.String().with_variant(sa.String(collation="C"), "postgresql")
+BULK_TEXT = TEXT.with_variant(Packed(), "duckdb")
+
+
+def required(**types: Any) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False, autoincrement=False) for name, kind in types.items()]
+
+
 def upgrade() -> None:
     _name_item_truths()
     _record_relations()
     op.execute("alter table es_run_scores rename column merit to sort_key")
+    _add_readings()
+    _add_rules_and_digests()
+    _part_answers_from_facts()
+    _create_bulk_table(
+        "es_score_changes",
+        *required(version_id=sa.Integer, run_id=sa.Integer, metric=TEXT, changed=sa.DateTime, cause=TEXT),
+        sa.Column("old_value", sa.Double),
+        sa.Column("new_value", sa.Double),
+    )
 
 
 def _record_relations() -> None:
     """The table is filled whenever the views are created, which is after the last revision."""
     op.create_table(
         "es_relations",
-        sa.Column("name", sa.String().with_variant(sa.String(collation="C"), "postgresql"), nullable=False),
+        sa.Column("name", TEXT, nullable=False),
         sa.Column("is_view", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="es_relations_pk"),
     )
@@ -53,3 +81,111 @@ def _name_item_truths() -> None:
         op.execute(f"alter table {table} rename column revision_id to item_truth_id")
     if op.get_bind().dialect.name == "postgresql":
         op.execute("alter index es_revisions_index rename to es_item_truths_index")
+
+
+def _add_readings() -> None:
+    """A dataset gets a reading for each normaliser of its versions, or one without."""
+    readings = op.create_table(
+        "es_readings",
+        *required(reading_id=sa.Integer, dataset_id=sa.Integer, settings=TEXT, revisions=TEXT),
+        sa.PrimaryKeyConstraint("reading_id", name="es_readings_pk"),
+    )
+    op.execute("alter table es_item_truths drop column normalizer")
+    for table in ("es_versions", "es_item_truths"):
+        op.add_column(table, sa.Column("reading_id", sa.Integer))
+    if op.get_bind().dialect.name == "postgresql":
+        op.create_foreign_key("es_readings_dataset_id_fk", "es_readings", "es_datasets", ["dataset_id"], ["dataset_id"])
+        op.create_foreign_key("es_versions_reading_id_fk", "es_versions", "es_readings", ["reading_id"], ["reading_id"])
+    versions: dict[tuple[int, str, str | None], list[str]] = {}
+    for version_id, dataset_id, task, settings in _rows(
+        "select version_id, dataset_id, task, settings from es_versions join es_datasets using (dataset_id) order by 1"
+    ):
+        versions.setdefault((dataset_id, task, json.loads(settings).get("normalizer")), []).append(str(version_id))
+    for reading_id, ((dataset_id, task, normalizer), version_ids) in enumerate(versions.items(), 1):
+        revisions = {f"normalizer {normalizer}": 1} if normalizer else {"extraction": 1} if task == "choice" else {}
+        texts = {"settings": _json({"normalizer": normalizer} if normalizer else {}), "revisions": _json(revisions)}
+        op.execute(readings.insert().values(reading_id=reading_id, dataset_id=dataset_id, **texts))
+        op.execute(f"update es_versions set reading_id = {reading_id} where version_id in ({', '.join(version_ids)})")
+    op.execute(
+        """update es_item_truths set reading_id = f.reading_id from (
+            select item_truth_id, min(reading_id) as reading_id
+            from es_version_items join es_versions using (version_id) group by item_truth_id
+        ) as f where es_item_truths.item_truth_id = f.item_truth_id"""
+    )
+
+
+def _add_rules_and_digests() -> None:
+    """Digests are left null: the program computes each once, after the last revision."""
+    rules: dict[int, dict[str, object]] = {}
+    for run_id, base, recipe in _rows(
+        "select run_id, index_base, read_options from es_runs where index_base is not null"
+    ):
+        as_texts = json.loads(recipe).get("numbers_as_texts") if recipe else _has_numbers_as_texts(run_id, base)
+        rules[run_id] = {"index_base": base, **({"numbers_as_texts": True} if as_texts else {})}
+    op.execute("alter table es_runs drop column index_base")
+    op.add_column("es_runs", sa.Column("rule", TEXT))
+    op.add_column("es_runs", sa.Column("digest", sa.BigInteger))
+    # Whether a matching run's files lack some samples was decided anew at each reading, and still is for these runs.
+    op.execute(
+        "update es_runs set rule = '{}'"
+        " where location is null or dataset_id not in (select dataset_id from es_datasets where task = 'matching')"
+    )
+    for run_id, rule in rules.items():
+        op.execute(sa.text(f"update es_runs set rule = :rule where run_id = {run_id}").bindparams(rule=_json(rule)))
+
+
+def _has_numbers_as_texts(run_id: int, base: int) -> bool:
+    """Says whether some number that could be an index was read as another option, which had it for its text."""
+    return any(
+        (number := re.fullmatch(r"\+?([0-9]{1,18})([.,]00?)?", answer.strip()))
+        and choice + base != int(number[1]) <= options
+        for answer, choice, options in _rows(
+            f"""select distinct p.answer, p.choice, t.option_count from es_choice_predictions as p
+            join es_runs as r on p.run_id = r.run_id join es_version_items as m on r.version_id = m.version_id
+            join es_item_truths as t on m.item_truth_id = t.item_truth_id and p.item_id = t.item_id
+            where p.run_id = {run_id} and p.answer is not null and p.choice + t.option_count is not null"""
+        )
+    )
+
+
+def _part_answers_from_facts() -> None:
+    def keys(**more: Any) -> list[sa.Column[Any]]:
+        return required(run_id=sa.Integer, item_id=sa.Integer, sample=sa.Integer, **more)
+
+    _create_bulk_table("es_responses", *keys(response=BULK_TEXT))
+    _create_bulk_table(
+        "es_stated_choices", *keys(reading_id=sa.Integer, invalid=sa.Boolean), sa.Column("choice", sa.Integer)
+    )
+    _create_bulk_table(
+        "es_qa_answers", *keys(reading_id=sa.Integer, place=sa.Integer), sa.Column("normalized", BULK_TEXT)
+    )
+    op.execute(
+        "insert into es_responses select run_id, item_id, sample, response from es_choice_predictions"
+        " where response is not null"
+    )
+    readings = "join es_runs using (run_id) join es_readings as r using (dataset_id)"
+    op.execute(
+        "insert into es_stated_choices select run_id, item_id, sample, r.reading_id, invalid, choice"
+        f" from es_choice_predictions {readings} order by run_id, item_id"
+    )
+    op.execute(
+        "insert into es_qa_answers select run_id, item_id, sample, r.reading_id, place, normalized"
+        f" from es_qa_normalized {readings} where r.settings like '%\"' || normalizer || '\"%' order by run_id, item_id"
+    )
+    op.drop_table("es_qa_normalized")
+    for column in ("invalid", "response", "choice"):
+        op.execute(f"alter table es_choice_predictions drop column {column}")
+
+
+def _create_bulk_table(name: str, *columns: sa.Column[Any]) -> None:
+    op.create_table(name, *columns)
+    if op.get_bind().dialect.name == "postgresql":
+        op.create_index(f"{name}_index", name, ["run_id"])
+
+
+def _rows(select: str) -> list[Any]:
+    return list(op.get_bind().execute(sa.text(select)))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), sort_keys=True)

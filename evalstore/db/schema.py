@@ -72,7 +72,7 @@ def _bulk(name: str, *columns: sa.Column[Any], key: str, index: str, derived: bo
 
 
 # The tables and views that are evalstore's. Any others are the user's, and an upgrade spares them.
-relations = _small("es_relations", *_required(name=TEXT, is_view=FLAG), key="name", derived=True)
+relations = _small("es_relations", *required(name=TEXT, is_view=FLAG), key="name", derived=True)
 
 # Ground truth
 

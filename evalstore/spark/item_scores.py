@@ -15,8 +15,9 @@ from evalstore.db.query import Query
 from evalstore.scoring.item_scores import (
     define_computed_scores,
 )
-from evalstore.spark import columns, tables
-from evalstore.spark.reading import Reading
+from evalstore.spark import columns
+from evalstore.db.schema import metadata
+from evalstore.spark.reading import RunReader
 from evalstore.spark.statements import run_statement
 from evalstore.spark.workspace import ROWS_A_PARTITION, Workspace
 from evalstore.tasks.metric import Metric
@@ -24,7 +25,7 @@ from evalstore.tasks.metric import Metric
 
 def item_scores(
     workspace: Workspace,
-    reading: Reading,
+    reading: RunReader,
     runs: Sequence[Run],
     metrics: Sequence[Metric],
     truth: Mapping[str, Sequence[Sequence[Any]]],
@@ -38,7 +39,7 @@ def item_scores(
     mappings = {id(item_ids[run.run_id]): item_ids[run.run_id] for run in runs}
 
     def table(name: str) -> DataFrame:
-        types = tables.types_of(name)
+        types = columns.types_of(metadata.tables[name])
         if name in truth:
             return workspace.frame(types, truth[name])
         if name == "es_runs":
@@ -51,7 +52,9 @@ def item_scores(
             {"mapping": "bigint", "id": "string", "item_id": "int"},
             [(key, *pair) for key, mapping in mappings.items() for pair in mapping.items()],
         )
-        return reading.table(name).join(of_runs, "run_id").join(items, ["mapping", "id"]).select(*types)
+        return (
+            reading.table(metadata.tables[name]).join(of_runs, "run_id").join(items, ["mapping", "id"]).select(*types)
+        )
 
     query = Query()
     statement = query.sql(sa.select(define_computed_scores(query, metrics, runs)), inline_hint=False)

@@ -18,9 +18,9 @@ from evalstore.scoring.item_scores import (
     scoped_query,
 )
 from evalstore.scoring.metric_catalog import MetricCatalog
-from evalstore.spark import tables
+from evalstore.spark import columns
 from evalstore.spark.item_scores import Spool, item_scores
-from evalstore.spark.reading import Reading
+from evalstore.spark.reading import RunReader
 from evalstore.spark.workspace import Workspace
 from evalstore.tasks.metric import Metric
 
@@ -95,14 +95,10 @@ class Plan:
     def runs_to_read(self) -> list[Run]:
         return list({run.run_id: run for job in self._jobs for run in job.work.runs}.values())
 
-    @property
-    def normalizers(self) -> list[str]:
-        return sorted({job.version.settings.normalizer or "" for job in self._jobs} - {""})
-
     def score(
         self,
         workspace: Workspace,
-        reading: Reading,
+        reading: RunReader,
         item_ids: Mapping[int, Mapping[str, int]],
         spool: Spool,
         progress: stored.Progress,
@@ -145,7 +141,7 @@ class Plan:
             truths = schema.item_truths
             is_scored = sa.column("item_truth_id").in_(sa.select(truths.c.item_truth_id).where(truths.c.scored))
             self._truths[version.version_id, base] = {
-                name: session.rows(query.statement(sa.select(relation(name, *tables.types_of(name))).where(is_scored)))
-                for name in tables.truth_tables()
+                table.name: session.rows(query.statement(sa.select(*table.c[tuple(columns.types_of(table))]).where(is_scored)))
+                for table in columns.truth_tables()
             }
         return self._truths[version.version_id, base]

@@ -50,7 +50,7 @@ def assign_item_ids(
     has_runs: bool,
     warn: Warn,
 ) -> dict[str, int]:
-    """Gives each id its item. `history` is every item truth of the dataset, and `previous` the newest version's by id."""
+    """Gives each id its item. `history` has all the dataset's item truths, and `previous` the newest ones by id."""
     item_ids = stored_truth.newest_item_ids(session, dataset) | {name: s.item_id for name, s in previous.items()}
     states: dict[int, list[Item]] = {}
     for stored in (*history, *previous.values()):

@@ -48,16 +48,17 @@ def faults(session: Session, dataset: Dataset) -> Iterator[FaultRow]:
         yield FaultRow(dataset.name, "predictions", fault, True)
 
 
-def mend(session: Session, dataset: Dataset) -> None:
-    """Derives again the answers of each run for which this program's readings give others."""
+def mend(session: Session, dataset: Dataset) -> list[Run]:
+    """Derives again the answers of each run for which this program's readings give others, and lists those runs."""
     runs = _stored_runs(session, dataset)
     samples = _understated_samples(session, dataset, runs)
     for run in runs:
         if run.run_id in samples:
             catalog.update_run(session, run, most_samples=samples[run.run_id])
     all_readings = readings.readings_of(catalog.versions_of(session, dataset))
-    readings.StoredAnswers(session, dataset).store(list(_misread(session, dataset, runs)), all_readings)
-    readings.record_revisions(session, dataset)
+    misread = list(_misread(session, dataset, runs))
+    readings.StoredAnswers(session, dataset).store(misread, all_readings)
+    return misread
 
 
 def _stored_runs(session: Session, dataset: Dataset) -> list[Run]:

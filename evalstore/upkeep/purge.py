@@ -15,9 +15,11 @@ from evalstore.db.session import Session, among
 from evalstore.errors import InputError, counted, some, unknown_name
 from evalstore.results import Rows
 from evalstore.rows import PurgeRow, fields_of
+from evalstore.tasks import TASKS
 from evalstore.upkeep import contents
+from evalstore.upkeep.derived_answers import prediction_counts
 from evalstore.upkeep.integrity import tables_with
-from evalstore.upkeep.purge_item import item_ids_named, prediction_counts, prediction_table, remove_item
+from evalstore.upkeep.purge_item import item_ids_named, remove_item
 
 
 class _Plan(Struct):
@@ -114,7 +116,7 @@ def _remove_run(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None
     )
     # Which ids an external run gave is not known here.
     if all(run.location is None for run in others) and session.rows(sa.except_(named, in_truth).limit(1)):
-        predictions = prediction_table(dataset)
+        predictions = TASKS[dataset.task].fact_tables[0]
         unused = sa.except_(named, in_truth, sa.select(predictions.c.item_id).where(_of(predictions, others)))
         session.execute(schema.items.delete().where(schema.items.c.item_id.in_(unused)))
 

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from evalstore.db import catalog, schema, stored_truth
-from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db.catalog import Dataset, Version
 from evalstore.db.session import Session, among
 from evalstore.db.stored_truth import StoredItem
 from evalstore.errors import some
+from evalstore.runs import digests as run_digests
 from evalstore.runs.external import forget_purged_items
 from evalstore.scoring import stored
-from evalstore.tasks import TASKS
-from evalstore.tasks.matching import ties
+from evalstore.tasks.segments import ties
 from evalstore.truth.item_truths import Digests, store_item_truths
 from evalstore.upkeep import derived_scores, derived_truth
+from evalstore.upkeep.derived_answers import prediction_counts
 from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql
 from evalstore.upkeep.integrity import tables_with
 
@@ -25,19 +26,6 @@ def item_ids_named(session: Session, dataset: Dataset, name: str) -> list[int]:
     """Lists an item's ids: it has one for each wording of its input."""
     items = schema.items.c
     return session.column(sa.select(items.item_id).where(items.dataset_id == dataset.dataset_id, items.name == name))
-
-
-def prediction_table(dataset: Dataset) -> sa.Table:
-    return schema.metadata.tables[TASKS[dataset.task].prediction_tables[0]]
-
-
-def prediction_counts(
-    session: Session, dataset: Dataset, runs: Sequence[Run], item_ids: Sequence[int]
-) -> dict[int, int]:
-    """Maps the id of each run that has predictions for these items to their number."""
-    p = prediction_table(dataset).c
-    wanted = among(p.run_id, (run.run_id for run in runs)) & among(p.item_id, item_ids)
-    return dict(session.rows(sa.select(p.run_id, sa.func.count()).where(wanted).group_by(p.run_id)))
 
 
 def remove_item(session: Session, dataset: Dataset, name: str, progress: stored.Progress) -> list[str]:
@@ -101,6 +89,7 @@ def _delete_rows(session: Session, dataset: Dataset, held: ScoreInventory, name:
         return sa.select(column).where(column.table.c.dataset_id == dataset.dataset_id)
 
     item_ids, runs, truths = item_ids_named(session, dataset, name), schema.runs, schema.item_truths.c
+    run_digests.subtract_items(session, dataset, item_ids)
     for run_id, count in prediction_counts(session, dataset, held.runs, item_ids).items():
         fewer = runs.c.prediction_count - count
         session.execute(runs.update().where(runs.c.run_id == run_id).values(prediction_count=fewer))

@@ -24,6 +24,7 @@ from evalstore.tasks.metric import Metric
 from evalstore.truth import reports
 from evalstore.upkeep import derived_answers, derived_scores, derived_truth, integrity
 from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql
+from evalstore.upkeep.upgrade import renew_dataset
 
 
 def rescore(
@@ -127,13 +128,12 @@ def prepare_for_users_metrics(database: Database, reference: str, wanted: Sequen
         metrics = metric_catalog.chosen(wanted, version) if wanted else metric_catalog.stored_sql_metrics()
     if any(metric.is_custom for metric in metrics):
         with database.write() as session:
-            _mend_inputs(session, catalog.find_version(session, reference).dataset)
+            _mend_inputs(session, catalog.find_version(session, reference).dataset, database.progress)
 
 
 def rebuild_derived(session: Session, dataset: Dataset, progress: stored.Progress) -> None:
     """Makes a dataset's derived rows again. Users' own metrics and external runs keep their item scores."""
-    _mend_inputs(session, dataset)
-    derived_scores.renew_outdated(session, dataset, progress)
+    _mend_inputs(session, dataset, progress)
     inventory, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
     derived_scores.score_again(session, inventory, versions, progress)
     for version in versions:
@@ -157,10 +157,10 @@ def summarise_kept(session: Session, inventory: ScoreInventory, version: Version
         stored.store_summaries(session, version, runs, metrics)
 
 
-def _mend_inputs(session: Session, dataset: Dataset) -> None:
+def _mend_inputs(session: Session, dataset: Dataset, progress: stored.Progress) -> None:
     """Derives again the truth rows and the answers that the metric views read."""
     derived_truth.require_sound(session, dataset)
     integrity.mend_structure(session)
     derived_truth.mend(session, dataset)
-    runs = catalog.runs_of(session, dataset, with_retracted=True)
-    derived_answers.mend(session, dataset, [run for run in runs if run.location is None])
+    renew_dataset(session, dataset, progress)
+    derived_answers.mend(session, dataset)

@@ -1,18 +1,25 @@
-"""`upgrade`: brings a store to this program's format and metric definitions, in one transaction."""
+"""`upgrade`: brings a store to this program's format, metrics and readings, in one transaction."""
 
 from __future__ import annotations
 
+import math
 from contextlib import nullcontext
 
+import sqlalchemy as sa
+from msgspec import Struct
+
 from evalstore.db import catalog, schema
+from evalstore.db.catalog import Dataset
 from evalstore.db.database import Database
 from evalstore.db.session import Session
-from evalstore.errors import some
+from evalstore.errors import counted, some
 from evalstore.results import Rows
 from evalstore.rows import UpgradeRow, fields_of
+from evalstore.runs import digests
 from evalstore.scoring.stored import Progress, store_defaults
-from evalstore.upkeep import contents, transfer
-from evalstore.upkeep.derived_scores import ScoreInventory, due_on, renew_outdated
+from evalstore.truth import readings
+from evalstore.upkeep import contents, derived_answers, derived_truth, transfer
+from evalstore.upkeep.derived_scores import ScoreInventory, due_on, renew_outdated, score_again
 
 
 def upgrade(database: Database) -> Rows[UpgradeRow]:
@@ -20,7 +27,7 @@ def upgrade(database: Database) -> Rows[UpgradeRow]:
     backend, new = database.backend, schema.FORMAT
     with backend.transaction(write=False) as session:
         old = backend.format_of(session)
-        if old == new and not any(ScoreInventory(session, each).outdated for each in catalog.all_datasets(session)):
+        if old == new and not any(_is_outdated(session, each) for each in catalog.all_datasets(session)):
             backend.remove_migrated_copies()
             note = f"No change: {database.name} is up to date, at format {new}."
             return Rows([UpgradeRow(old, new, [], None)], fields_of(UpgradeRow), notes=[note])
@@ -49,22 +56,70 @@ def renew(session: Session, progress: Progress) -> Rows[str]:
 
     Every way out of an older format ends here: `upgrade`, a first write, a migrated copy, and `copy` of an old export.
     """
-    rescored = _renew_metrics(session, progress)
-    if not rescored:
-        return Rows([], [])
-    notes = [f"Scored again with the corrected {some(rescored, 20)}."]
-    warnings = contents.external_run_warnings(session, "need `rescore --engine spark`")
-    return Rows(rescored, [], notes=notes, warnings=warnings)
-
-
-def _renew_metrics(session: Session, progress: Progress) -> list[str]:
-    """Stores the scores of metrics that have been corrected, whose names it returns, or have become default ones."""
-    names: set[str] = set()
+    rescored, causes, moved = set[str](), set[str](), 0
     for dataset in catalog.all_datasets(session):
-        names.update(renew_outdated(session, dataset, progress))
-        held = ScoreInventory(session, dataset)
+        digests.store_first(session, dataset)
+        renewal = renew_dataset(session, dataset, progress)
+        rescored, causes, moved = rescored | renewal.rescored, causes | renewal.causes, moved + renewal.moved
+        inventory = ScoreInventory(session, dataset)
         for version in catalog.versions_of(session, dataset):
-            lacking = [run for run in due_on(version, held.runs) if held.lacking_defaults(version, run)]
-            if lacking:
+            # A metric may have become a default one.
+            if lacking := [run for run in due_on(version, inventory.runs) if inventory.lacking_defaults(version, run)]:
                 store_defaults(session, version, lacking, progress)
-    return sorted(names)
+    if not causes:
+        return Rows([], [])
+    figures = f"{counted(moved, 'figure')} moved, and the view score_changes has the old and new values"
+    notes = [f"Scored again with the improved {some(sorted(causes), 20)}. {figures if moved else 'No figure moved'}."]
+    warnings = contents.external_run_warnings(session, "need `rescore --rebuild --engine spark`")
+    return Rows(sorted(rescored), [], notes=notes, warnings=warnings)
+
+
+class Renewal(Struct):
+    causes: set[str] = set()  # the metrics and the steps of readings whose revision was new
+    rescored: set[str] = set()  # the metrics that were corrected, or of which a figure moved
+    moved: int = 0
+
+
+def renew_dataset(session: Session, dataset: Dataset, progress: Progress) -> Renewal:
+    """Applies new revisions of readings and metrics, and keeps each figure that moves with both its values."""
+    if not _is_outdated(session, dataset):
+        return Renewal()
+    before, steps = _figures(session, dataset), readings.outdated_steps(session, dataset)
+    if steps:
+        derived_truth.require_sound(session, dataset)
+        derived_truth.mend(session, dataset)
+        misread = derived_answers.mend(session, dataset)
+        readings.record_revisions(session, dataset)
+    corrected = renew_outdated(session, dataset, progress)
+    # A normaliser also reads the golds.
+    if steps and (misread or steps != ["extraction"]):
+        score_again(session, ScoreInventory(session, dataset), catalog.versions_of(session, dataset), progress)
+    after, now = _figures(session, dataset), catalog.now()
+    changes = [
+        {"version_id": version_id, "run_id": run_id, "metric": metric, "old_value": old, "new_value": new}
+        | {"changed": now, "cause": ", ".join([*steps, *[f"metric {metric}"] * (metric in corrected)])}
+        for (version_id, run_id, metric), old in before.items()
+        if _has_moved(old, new := after.get((version_id, run_id, metric)))
+    ]
+    session.insert(schema.score_changes, changes)
+    return Renewal({*steps, *corrected}, {*corrected, *(str(change["metric"]) for change in changes)}, len(changes))
+
+
+def _is_outdated(session: Session, dataset: Dataset) -> bool:
+    return bool(ScoreInventory(session, dataset).outdated or readings.outdated_steps(session, dataset))
+
+
+def _figures(session: Session, dataset: Dataset) -> dict[tuple[int, int, str], float | None]:
+    """Reads the stored run scores, by version id, run id and metric. Of a metric's revisions, the last counts."""
+    scores, metrics = schema.run_scores.c, schema.metrics.c
+    select = (
+        sa.select(scores.version_id, scores.run_id, metrics.name, scores.value)
+        .join(schema.metrics, scores.metric_id == metrics.metric_id)
+        .where(metrics.dataset_id == dataset.dataset_id)
+        .order_by(metrics.is_current, metrics.metric_id)
+    )
+    return {(row[0], row[1], row[2]): row[3] for row in session.rows(select)}
+
+
+def _has_moved(old: float | None, new: float | None) -> bool:
+    return old is not new if old is None or new is None else not math.isclose(old, new, rel_tol=1e-9, abs_tol=1e-12)

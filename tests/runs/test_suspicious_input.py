@@ -27,7 +27,7 @@ def test_lookalikes_of_the_truths_ids_are_named(store, task):
 
 
 def test_a_known_document_beyond_the_rows_seen_counts(store, monkeypatch):
-    monkeypatch.setattr("evalstore.runs.lookalikes._ROWS_SEEN", 1)
+    monkeypatch.setattr("evalstore.tasks.ranking.predictions.IDS_SEEN", 1)
     store.add_truth("d", TRUTH["ranking"])
     assert store.ingest("d", {"q": ["a", "b"], "r": ["c", "x", "d"]}, model="m").warnings == ()
 

@@ -23,12 +23,14 @@ def scored_rows(name=str, **more):
 
 
 def test_every_shape_of_a_ranking_run(twins):
-    from evalstore.records import ReadOptions
     from evalstore.spark import files
-    from evalstore.spark.parts import Rules
-    from evalstore.spark.reading import Reading
+    from evalstore.spark.parts import ReadPlan
+    from evalstore.spark.reading import RunReader
     from evalstore.spark.scans import RunInput
     from evalstore.spark.session import open_workspace
+    from evalstore.tasks import TASKS
+    from evalstore.tasks.runs import RunOptions
+    from support.files import known_truth
 
     twins.both("add_truth", SEARCH)
     plain = [*scored_rows(int), scored_rows(int)[0]]
@@ -47,8 +49,9 @@ def test_every_shape_of_a_ranking_run(twins):
     assert rows[0].value == rows[1].value
     with open_workspace(twins.spark, None) as workspace:
         sources = enumerate(files.find_runs(twins.spark, paths[:2]))
-        reading = Reading(workspace, [RunInput(*each, Rules("ranking", ReadOptions())) for each in sources], 12)
-    assert [reading.surveys[number].is_plain for number in (0, 1)] == [True, False]
+        plan = ReadPlan(TASKS["ranking"], RunOptions(), known_truth("ranking"), {}, {})
+        reading = RunReader(workspace, [RunInput(*each, plan) for each in sources], 12)
+    assert [reading.fingerprints[number].is_plain for number in (0, 1)] == [True, False]
 
 
 def test_bad_ranking_runs_are_refused_in_the_same_words(twins):

@@ -5,10 +5,17 @@ import json
 import pytest
 
 from evalstore.formats import Source, as_source, read_rows
-from evalstore.records import ReadOptions
-from evalstore.runs.files import read_predictions
-from evalstore.truth.edits import edit_truth
-from evalstore.truth.files import read_truth
+from evalstore.records import ReadOptions, Settings, Truth
+from evalstore.tasks import TASKS
+from evalstore.tasks.base import Task
+from evalstore.tasks.qa.predictions import read_no_answer_scores
+from evalstore.tasks.runs import KnownTruth, RunContext, RunOptions
+from evalstore.tasks.truth_files import TruthRequest
+from evalstore.truth.files import edit_truth, read_truth
+
+
+def known_truth(task, items=()):
+    return KnownTruth("d@v1", lambda: Truth(task, list(items)), lambda: {item.id: item for item in items})
 
 
 class Reader:
@@ -39,19 +46,43 @@ class Reader:
     def truth(self, *contents, task=None, queries=None, targets=None, previous=None, **options):
         sources = [self.file(content, f"part{number}.txt") for number, content in enumerate(contents)]
         sides = {"queries": self.file(queries, "queries"), "targets": self.file(targets, "targets")}
-        return read_truth(sources, ReadOptions(**options), self.warnings.append, task=task, previous=previous, **sides)
+        return read_truth(
+            sources,
+            TruthRequest(ReadOptions(**options), self.warnings.append, previous=previous, **sides),
+            TASKS.get(task or (previous and previous.task)),
+        )
 
     def edit(self, base, content, relevant_grade=1, **options):
         source = self.file(content, "edit")
-        return edit_truth(base, source, ReadOptions(**options), self.warnings.append, relevant_grade=relevant_grade)
+        return edit_truth(
+            base,
+            source,
+            TruthRequest(ReadOptions(**options), self.warnings.append, settings=Settings("", min_grade=relevant_grade)),
+        )
+
+    def batches(self, task, content, scores=None, **options):
+        """The task's batches, and the context in which they are checked."""
+        given = ReadOptions(**options)
+        scores = scores and read_no_answer_scores(self.file(scores, "scores"), given, self.warnings.append)
+        run = RunContext("input", RunOptions(given, None, scores), known_truth(task), self.warnings.append)
+        return list(Task.read_run(TASKS[task], self.file(content), run.options, run.warn, None)), run
 
     def predictions(self, task, content, scores=None, **options):
-        source, scores = self.file(content), self.file(scores, "scores")
-        return read_predictions(task, source, ReadOptions(**options), self.warnings.append, no_answer_scores=scores)
+        """The one batch of a qa or choice run."""
+        (batch,), run = self.batches(task, content, scores, **options)
+        if scores:
+            TASKS[task].decide(TASKS[task].survey(batch, run), run)
+        return batch
+
+    def matches(self, content, **options):
+        """A matching run as (id, sample, target, score)."""
+        task, ((batch,), run) = TASKS["matching"], self.batches("matching", content, **options)
+        (columns,) = task.facts(batch, run.options, task.decide(task.survey(batch, run), run)).tables.values()
+        return list(zip(*columns.values(), strict=True))
 
     def run(self, content, **options):
         """A ranking run as (id, sample, doc, score, place)."""
-        batches = self.predictions("ranking", content, **options).batches
+        batches, _ = self.batches("ranking", content, **options)
         return [row for b in batches for row in zip(b.ids, b.samples, b.docs, b.scores, b.places, strict=True)]
 
     def warned(self, words):

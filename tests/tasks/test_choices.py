@@ -3,9 +3,13 @@ from math import inf, nan
 import pytest
 
 from evalstore.errors import InputError
-from evalstore.records import ChoicePredictions
-from evalstore.tasks.choice.answers import resolve
+from evalstore.records import Item, ReadOptions
+from evalstore.tasks import TASKS
+from evalstore.tasks.choice.predictions import ChoicePredictions
+from evalstore.tasks.runs import RunContext, RunOptions
 from evalstore.text.extraction import choice_in
+from evalstore.text.reading import Reading
+from support.files import known_truth
 
 OPTIONS = ("Paris", "Rome", "E. coli", "B cells")
 
@@ -14,8 +18,11 @@ def resolved(answers, options=OPTIONS, base=None, logits=None, strict=True):
     """Each choice, or "invalid"."""
     ids = [f"q{number}" for number in range(len(answers))]
     predictions = ChoicePredictions(ids, [1] * len(ids), answers, [None] * len(ids), logits or [None] * len(ids))
-    found = resolve(predictions, dict.fromkeys(ids, options), base, "run.csv", strict=strict)
-    return ["invalid" if invalid else choice for choice, invalid in zip(found.choices, found.invalid, strict=True)]
+    task, truth = TASKS["choice"], known_truth("choice", [Item(name, options=options) for name in ids])
+    run = RunContext("run.csv", RunOptions(ReadOptions(index_base=base)), truth, pytest.fail)
+    rule = run.options.rule | (task.decide(task.survey(predictions, run), run) if strict else {})
+    found = task.rows(predictions, run, rule, {1: Reading()}).tables[task.answer_table]
+    return ["invalid" if invalid else choice for choice, invalid in zip(found["choice"], found["invalid"], strict=True)]
 
 
 def test_letters_and_texts():
@@ -52,7 +59,7 @@ def test_logits():
         resolved([None], logits=[[1, 2]])
 
 
-def test_without_strict_faults_are_invalid():
+def test_faults_that_a_later_truth_shows_are_invalid():
     assert resolved([None, "1"], logits=[[1, 2], None], strict=False) == ["invalid", "invalid"]
 
 

@@ -13,7 +13,8 @@ from evalstore import InputError, formats
 from evalstore.db.duckdb.staging import Stage
 from evalstore.formats.tables.trec import offer_plain
 from evalstore.records import ReadOptions
-from evalstore.runs.files import read_predictions
+from evalstore.tasks import TASKS
+from evalstore.tasks.runs import RunOptions
 
 ODD_FIELDS = [
     *("", "007", "1e3", "1E-400", "1e400", "+1", "-0", "1_0", "1.", ".5", "0x10", "1,5", "nan", "inf", "-Infinity"),
@@ -53,8 +54,8 @@ def both_readers(stage, source):
     fast, warnings = outcome(lambda: stage.plain_trec(partial(offer_plain, source, ReadOptions()), "run")), []
 
     def general():
-        predictions = read_predictions("ranking", source, ReadOptions(), warnings.append)
-        return stage.batches(predictions.batches, "run")
+        batches = TASKS["ranking"].read_table(formats.read_rows(source, ReadOptions(), warnings.append), RunOptions())
+        return stage.batches(batches, "run")
 
     return fast, fast and outcome(general), warnings
 
@@ -81,7 +82,7 @@ def test_a_comment_is_seen_wherever_a_block_ends(tmp_path, monkeypatch, end):
     path, lines = tmp_path / "m.run", [f"1 Q0 doc#{rank} {rank} -{rank} m{end}" for rank in range(4)]
     with Stage() as stage:
         for size in range(20, 45):
-            monkeypatch.setattr("evalstore.formats.plain_trec._BLOCK", size)
+            monkeypatch.setattr("evalstore.formats.tables.trec._BLOCK", size)
             path.write_bytes("".join(lines).encode())
             fast, general, _ = both_readers(stage, formats.as_source(path))
             assert fast == general is not None

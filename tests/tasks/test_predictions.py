@@ -164,8 +164,7 @@ def test_large_runs_come_in_batches(read):
     ],
 )
 def test_matches(read, content):
-    found = read.predictions("matching", content)
-    assert (found.ids, found.targets) == (["q", "q", "r"], ["a", "b", None])
+    assert [(query, target) for query, _, target, _ in read.matches(content)] == [("q", "a"), ("q", "b"), ("r", None)]
 
 
 @pytest.mark.parametrize(

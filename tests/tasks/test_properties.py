@@ -13,8 +13,9 @@ import pytest
 
 from evalstore.errors import InputError
 from evalstore.records import Gold, Item, Target, Truth
-from evalstore.tasks.choice.answers import resolve
-from evalstore.truth.export import truth_rows
+from evalstore.tasks import TASKS
+from evalstore.text.reading import Reading
+from evalstore.truth.files import exported_rows
 
 TASKS = ["qa", "choice", "ranking", "matching", "scores"]
 TEXTS = ["A", "0", "-1", "[]", '["x"]', "None", "a, b", " é\u2028\n", "'=1", "{", "true", "😀"]
@@ -82,7 +83,7 @@ def test_an_export_reads_back_equal(read, task):
     chance = random.Random(task)
     for _ in range(150):
         truth = random_truth(chance, task)
-        assert read.truth(list(truth_rows(truth))) == truth
+        assert read.truth(list(exported_rows(truth))) == truth
 
 
 def test_quoting_every_cell_changes_nothing(read):
@@ -153,7 +154,7 @@ def test_damaged_truth_is_refused_or_sound(read, task):
     assert len(accepted) > 20
     for truth in accepted:
         assert len({item.id for item in truth.items}) == len(truth.items)
-        assert read.truth(list(truth_rows(truth))) == truth
+        assert read.truth(list(exported_rows(truth))) == truth
 
 
 @pytest.mark.parametrize("task", PREDICTIONS)
@@ -161,18 +162,12 @@ def test_damaged_predictions_are_refused_or_sound(read, task):
     accepted = 0
     for content in damaged(PREDICTIONS[task], task, 150):
         try:
-            found = read.predictions(task, content)
-            parts = list(found.batches) if task == "ranking" else [found]
+            batches, run = read.batches(task, content)
         except InputError:
             continue
         accepted += 1
-        for part in parts:
-            assert len({len(getattr(part, name)) for name in part.__struct_fields__ if name != "asides"}) == 1
-            assert all(isinstance(item, str) and item and "\0" not in item for item in part.ids)
-        if task == "choice":
-            assert set(resolve(found, dict.fromkeys(found.ids, ("w", "x")), 0, "", strict=False).choices) <= {
-                0,
-                1,
-                None,
-            }
+        for batch in batches:
+            for columns in TASKS[task].rows(batch, run, {"index_base": 0}, {1: Reading("squad")}).tables.values():
+                assert len({len(values) for values in columns.values()}) == 1
+                assert all(isinstance(item, str) and item and "\0" not in item for item in columns["id"])
     assert accepted > 20

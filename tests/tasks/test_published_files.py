@@ -3,8 +3,11 @@
 import pytest
 
 from evalstore.formats import as_source
-from evalstore.tasks.choice.answers import resolve
-from evalstore.truth.export import truth_rows
+from evalstore.tasks import TASKS
+from evalstore.tasks.runs import RunOptions
+from evalstore.text.reading import Reading
+from evalstore.truth.files import exported_rows
+from support.files import known_truth
 
 
 @pytest.mark.parametrize(
@@ -20,13 +23,17 @@ from evalstore.truth.export import truth_rows
 def test_truth_is_detected_and_survives_an_export(read, public_data, name, task, count):
     truth = read.truth(as_source(public_data / name))
     assert (truth.task, len(truth.items), read.warnings) == (task, count, [])
-    assert read.truth(list(truth_rows(truth))) == truth
+    assert read.truth(list(exported_rows(truth))) == truth
 
 
 @pytest.mark.parametrize(("model", "right", "invalid"), [("gpt4_cot", 2844, 215), ("gpt4_medrag", 2583, 597)])
 def test_medmcqa_responses(read, public_data, model, right, invalid):
     items = {item.id: item for item in read.truth(as_source(public_data / "medmcqa/dev.json.gz")).items}
     run = read.predictions("choice", as_source(public_data / f"medmcqa/runs/{model}.jsonl.gz"))
-    found = resolve(run, {name: item.options for name, item in items.items()}, None, model)
-    assert sum(items[name].choice == choice for name, choice in zip(run.ids, found.choices, strict=True)) == right
-    assert sum(found.invalid) == invalid
+    facts = TASKS["choice"].facts(run, RunOptions(), {}).tables
+    found = TASKS["choice"].derive(facts, known_truth("choice", items.values()), {}, Reading())
+    assert (
+        sum(items[name].choice == choice for name, choice in zip(run.ids, found.columns["choice"], strict=True))
+        == right
+    )
+    assert found.invalid == invalid

@@ -17,10 +17,10 @@ DERIVED_DAMAGE = {
     "rows": [
         ("delete from es_qa_golds where answer = 'red'", "qa", "es_qa_golds"),
         ("update es_item_tags set value = 'y' where value = 'x'", "qa", "es_item_tags"),
-        ("update es_qa_normalized set normalized = 'x' where normalized = 'red'", "qa", "raw answers"),
+        ("update es_qa_answers set normalized = 'x' where normalized = 'red'", "qa", "raw answers"),
         ("update es_version_items set cluster_number = 7 where version_id = 1", "qa", "es_version_items"),
         ("update es_choice_options set option_text = 'z' where option_text = 'y'", "choice", "es_choice_options"),
-        ("update es_choice_predictions set choice = 2 where answer = 'w'", "choice", "raw answers"),
+        ("update es_stated_choices set choice = 2 where choice = 0", "choice", "raw answers"),
         ("update es_item_truths set gold_choice = 2 where gold_choice = 1", "choice", "es_item_truths"),
         ("insert into es_judgments select * from es_judgments where doc = 'd1'", None, "key is repeated"),
         (f"update es_versions set n = 9 where dataset_id = {DATASET('ranking')}", "ranking", "es_versions"),
@@ -43,7 +43,7 @@ DERIVED_DAMAGE = {
         ("drop view history", None, "view is missing"),
         ("create or replace view es_cutoffs as select cast(1 as bigint) as cutoff", None, "view is changed"),
     ],
-    "tables": [("drop table es_qa_normalized cascade", None, "table is missing")],
+    "tables": [("drop table es_qa_answers cascade", None, "table is missing")],
 }
 
 

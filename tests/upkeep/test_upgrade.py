@@ -225,3 +225,17 @@ def test_a_newer_store_is_refused(filled):
     for attempt in (store.upgrade, store.check, lambda: store.rename("qa", "other")):
         with pytest.raises(evalstore.StoreError, match="This program is too old"):
             attempt()
+
+
+def test_a_released_store_knows_its_own_truth_and_runs_again(db, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved_stores.restore(saved_stores.FOLDER / "0001.jsonl", db)
+    store, date = evalstore.open(db), "2026-01-02T03:04:05.678901"
+    store.upgrade()
+    for dataset in sample.DATASETS:
+        assert store.add_truth(dataset, store.export_truth(dataset)).notes[0].startswith("No change")
+    for dataset, model, rows in [
+        ("choice", "text", dict(zip("sabc", [sample.SECRET, "w", "B", "?"], strict=True))),
+        ("ranking", "lists", {"s": [sample.SECRET], "a": ["d2", "d1"], "b": ["d9", "d3"]}),
+    ]:
+        assert not store.ingest(dataset, rows, model=model, date=date)[0].stored

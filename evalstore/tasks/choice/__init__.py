@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-
 from evalstore.db import schema
 from evalstore.records import Item, LoggedRun, Settings
 from evalstore.rows import Answer

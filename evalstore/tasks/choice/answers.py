@@ -112,7 +112,7 @@ def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> De
 
 
 def _options(batch: ChoicePredictions, truth: KnownTruth) -> list[_Options]:
-    return [item and item.options for item in map(truth.items.get, batch.ids)]
+    return [item.options if item else None for item in map(truth.items.get, batch.ids)]
 
 
 def _stated(answer: str | None, response: str | None, options: _Options, reading: Reading) -> int | None:

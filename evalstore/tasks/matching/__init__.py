@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-
 from evalstore.formats import names
 from evalstore.records import Item, Settings
 from evalstore.rows import Answer

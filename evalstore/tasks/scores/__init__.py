@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-
 from evalstore.db import schema
 from evalstore.formats import names
 from evalstore.formats.cells import is_blank
