@@ -14,7 +14,6 @@ from evalstore.errors import InputError, counted
 from evalstore.results import Rows
 from evalstore.rows import FlipRow, ItemRow, ScoreRow, Status, fields_of
 from evalstore.scoring.answers import Answers, status_of
-from evalstore.tasks.base import Sample
 from evalstore.scoring.item_scores import (
     SCORE_COLUMNS,
 )
@@ -22,6 +21,7 @@ from evalstore.scoring.selection import Selection, open_selection
 from evalstore.scoring.slicing import Slicing
 from evalstore.scoring.summaries import differs
 from evalstore.tasks import TASKS
+from evalstore.tasks.base import Sample
 from evalstore.tasks.metric import Metric
 
 

@@ -27,12 +27,12 @@ from evalstore.db.query import Query, with_ids
 from evalstore.db.session import Session
 from evalstore.errors import InputError
 from evalstore.scoring.answers import Answers, status_of
-from evalstore.tasks.base import Sample
 from evalstore.scoring.item_scores import (
     batches,
     scoped_query,
 )
 from evalstore.tasks import TASKS
+from evalstore.tasks.base import Sample
 from evalstore.tasks.metric import Metric
 
 # Item truth id, value, answered.

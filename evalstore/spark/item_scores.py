@@ -12,11 +12,11 @@ from pyspark.sql import functions as F
 
 from evalstore.db.catalog import Run
 from evalstore.db.query import Query
+from evalstore.db.schema import metadata
 from evalstore.scoring.item_scores import (
     define_computed_scores,
 )
 from evalstore.spark import columns
-from evalstore.db.schema import metadata
 from evalstore.spark.reading import RunReader
 from evalstore.spark.statements import run_statement
 from evalstore.spark.workspace import ROWS_A_PARTITION, Workspace

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from evalstore.db import catalog, schema
 from evalstore.db.catalog import Run, Version
-from evalstore.db.query import relation, with_ids
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.errors import InputError
 from evalstore.scoring import stored
@@ -141,7 +141,9 @@ class Plan:
             truths = schema.item_truths
             is_scored = sa.column("item_truth_id").in_(sa.select(truths.c.item_truth_id).where(truths.c.scored))
             self._truths[version.version_id, base] = {
-                table.name: session.rows(query.statement(sa.select(*table.c[tuple(columns.types_of(table))]).where(is_scored)))
+                table.name: session.rows(
+                    query.statement(sa.select(*table.c[tuple(columns.types_of(table))]).where(is_scored))
+                )
                 for table in columns.truth_tables()
             }
         return self._truths[version.version_id, base]
