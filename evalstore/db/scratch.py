@@ -21,7 +21,7 @@ _STAGING = "evalstore-staging"
 
 @contextmanager
 def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Says whether the lock was taken: another process may have it, and some systems cannot lock a folder."""
+    """Locks a folder, and says whether it could: another process may have the lock, and some systems have none."""
     with ExitStack() as stack:
         taken = False
         if sys.platform != "win32":
@@ -37,7 +37,7 @@ def locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
 
 @contextmanager
 def draft_folder(beside: Path) -> Iterator[Path]:
-    """A private folder `NAME.XXXXXXXX.new`, which is removed afterwards with all that is still in it."""
+    """Makes a private folder `NAME.XXXXXXXX.new`, which is removed afterwards with all that is still in it."""
     while True:
         folder = beside.with_name(f"{_stem(beside)}.{os.urandom(4).hex()}.new")
         folder.mkdir(mode=0o700)
@@ -64,13 +64,13 @@ def sweep_drafts(beside: Path) -> None:
 
 
 def _stem(beside: Path) -> str:
-    """DuckDB cannot write in a folder with a question mark in its name."""
+    # DuckDB cannot write in a folder with a question mark in its name.
     return beside.name.replace("?", "_")
 
 
 @cache
 def staging_folder() -> Path:
-    """A draft folder among the temporary files, which lasts as long as the process."""
+    """Returns a draft folder among the temporary files, which lasts as long as the process."""
     stack = ExitStack()
     try:
         folder = stack.enter_context(draft_folder(Path(tempfile.gettempdir(), _STAGING)))

@@ -1,4 +1,4 @@
-"""The files in `sql/`, as views in a store and as parts of a query.
+"""Reads the files in `sql/`, which become views in a store and parts of a query.
 
 A file holds one select, and its name is the view's. Those in `steps/` read inputs that a query supplies, so they are
 never created as views.
@@ -23,27 +23,28 @@ def _files() -> dict[str, Path]:
 
 
 def exists(name: str) -> bool:
-    """Whether a file in `sql/` has this name."""
+    """Says whether a file in `sql/` has this name."""
     return name in _files()
 
 
 def relations(select: str) -> list[str]:
-    """The names of the tables, views and steps that a select reads."""
+    """Lists the names of the tables, views and steps that a select reads."""
     return _RELATION.findall(select)
 
 
 def source(name: str) -> str:
-    """A file's text, with its comments."""
+    """Returns a file's text, with its comments."""
     return _files()[name].read_text(encoding="utf-8")
 
 
 @cache
 def body(name: str) -> str:
+    """Returns a file's select, without its comments."""
     return _COMMENT.sub("", source(name))
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """These views and all that they read, each after those that it needs."""
+    """Lists these views and all that they read, each after those that it needs."""
     ordered: dict[str, None] = {}
     for name in names:
         ordered |= dict.fromkeys(in_order(needed for needed in _RELATION.findall(body(name)) if needed in _files()))
@@ -52,7 +53,7 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 
 def view_names() -> list[str]:
-    """Every view of a store, in an order in which they can be created."""
+    """Lists every view of a store, in an order in which they can be created."""
     return in_order(name for name, path in _files().items() if path.parent.name != "steps")
 
 

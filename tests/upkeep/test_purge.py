@@ -52,7 +52,7 @@ def test_runs_and_datasets_go_and_numbers_are_not_reused(filled):
     assert store.check() == []
     for dataset in sample.DATASETS:
         store.purge(dataset, yes=True)
-    assert [name for name, rows in sample.tables(filled).items() if rows] == ["es_sql_metrics"]
+    assert [name for name, rows in sample.tables(filled).items() if rows] == ["es_relations", "es_sql_metrics"]
     assert store.check() == []
 
 

@@ -44,7 +44,7 @@ _CONFINE = "set enable_external_access = false; set lock_configuration = true"
 
 @contextmanager
 def _session(native: duckdb.DuckDBPyConnection, name: str) -> Iterator[DuckSession]:
-    """One transaction, after which the connection is closed."""
+    """Runs one transaction, and closes the connection."""
     engine = sa.create_engine(
         "duckdb://", creator=lambda: ConnectionWrapper(native), poolclass=sa.NullPool, hide_parameters=True
     )
@@ -87,7 +87,7 @@ def _failure(name: str, error: BaseException) -> StoreError:
 
 
 def _reader_spill() -> str:
-    """Readers work side by side, and perhaps in a read-only folder, so each process spills into its own."""
+    """Names this process's own spill folder, since readers work side by side and perhaps in a read-only folder."""
     try:
         return str(scratch.staging_folder() / f"spill-{os.getpid()}")
     except StoreError:
@@ -118,6 +118,8 @@ def _copy_database(source: Path, draft: Path, storage_version: str) -> None:
 
 
 class DuckFile(Backend):
+    """A store in a DuckDB file, which is opened for each transaction."""
+
     def __init__(self, path: str, wait: float, on_wait: Callable[[str], None]) -> None:
         super().__init__(wait, on_wait)
         self.name = path
@@ -280,7 +282,7 @@ class DuckFile(Backend):
 
 
 class DuckMemory(Backend):
-    """Lives until it is closed."""
+    """A store in memory, which lasts until it is closed."""
 
     name = ":memory:"
 

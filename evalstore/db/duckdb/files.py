@@ -76,7 +76,7 @@ def move_like(original: Path, draft: Path, path: Path) -> None:
 
 
 def namesakes(path: Path) -> list[Path]:
-    """Backups and leftovers: whatever lies beside the store and begins with its name, and copies with its stem."""
+    """Lists backups and leftovers: what lies beside the store and begins with its name, and copies with its stem."""
     return sorted(
         other
         for other in path.parent.iterdir()
@@ -100,7 +100,7 @@ class FileLock:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """DuckDB's lock is the process's, so threads need one of their own."""
+        """Makes threads take turns, since DuckDB's lock is the whole process's."""
         turn = _turns.setdefault(self._path, threading.RLock())
         if not turn.acquire(timeout=min(self._wait, threading.TIMEOUT_MAX)):
             raise StoreError(f"Another thread of this process has held {self._name} for {self._wait:g} s.")
@@ -149,7 +149,7 @@ class FileLock:
         return None
 
     def _holder(self, error: duckdb.Error) -> str:
-        """Who has the lock. Any other reason for the failure is raised."""
+        """Names the process that has the lock. Any other reason for the failure is raised."""
         reason = str(error).replace(str(self._path), self._name)
         if "Could not set lock" in reason and "not supported" not in reason:
             held = re.search(r"held in (.+?\(PID \d+\))", reason)
@@ -165,7 +165,7 @@ class FileLock:
         raise StoreError(f"Cannot open the store {self._name}: {reason}") from None
 
     def _has_writer(self) -> bool:
-        """Only for use after another process has refused us the lock, which proves that we hold none."""
+        """Says whether another process is writing. Call it only after a refusal, which proves that we hold no lock."""
         if sys.platform == "win32":
             return False
         with self._path.open("rb") as file:

@@ -137,7 +137,7 @@ def quoted(name: str) -> str:
 
 
 def _literal(value: object) -> str | None:
-    """SQL for a value that is safe to write into a statement, else None."""
+    """Returns SQL for a value that is safe to write into a statement, else None."""
     if value is None:
         return "null"
     if isinstance(value, int):
@@ -200,7 +200,7 @@ class DuckViews(ViewKeeper):
         return schema != "main" or name not in self.ours
 
     def _plain(self, select: str) -> str:
-        """The query as DuckDB would write it."""
+        """Rewords a query as DuckDB would write it."""
         return str(
             self.session.native.execute("select json_deserialize_sql(json_serialize_sql(?))", [select]).fetchall()[0][0]
         )

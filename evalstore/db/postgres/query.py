@@ -110,7 +110,7 @@ def _require_plain_select(native: Any, query: str) -> None:
 
 
 def _tokens(query: str) -> Iterator[str]:
-    """Names as the server reads them, and of any other token its first character."""
+    """Yields names as the server reads them, and of any other token its first character."""
     position = 0
     while token := _TOKEN.match(query, position):
         position = token.end()

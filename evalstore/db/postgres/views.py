@@ -31,7 +31,7 @@ _DEFINITION = """
     from pg_class c where c.oid = %s
 """
 # Statements that give a new view the grants, comments and owner of the old one.
-_TRAPPINGS = """
+_ATTRIBUTES = """
     with grants as (
         select '' as of_column, (aclexplode(relacl)).* from pg_class where oid = %(oid)s
         union all
@@ -82,11 +82,11 @@ class PostgresViews(ViewKeeper):
             ((name, definition, has_extras),) = self._run(_DEFINITION, [oid]).fetchall()
             if has_extras:
                 raise in_the_way(f"view {name}", "it has triggers or rules.")
-            trappings = [row[1] for row in self._run(_TRAPPINGS, {"oid": oid})]
+            attributes = [row[1] for row in self._run(_ATTRIBUTES, {"oid": oid})]
             if oid not in our_views:
-                saved.append((name, [definition, *trappings]))
+                saved.append((name, [definition, *attributes]))
             else:
-                saved.append((name, trappings if self.wanted.get(our_views[oid]) else []))
+                saved.append((name, attributes if self.wanted.get(our_views[oid]) else []))
         for name, _ in reversed(saved):
             self._on_behalf_of(name, f"drop view {name}")
         yield
@@ -96,7 +96,7 @@ class PostgresViews(ViewKeeper):
                 self._on_behalf_of(name, statement)
 
     def _views_over(self, relations: set[int], our_views: set[int]) -> list[int]:
-        """Our views and all that read these relations, each after those that it reads."""
+        """Lists our views and all that read these relations, each after those that it reads."""
         reads: dict[int, set[int]] = {oid: set() for oid in our_views}
         for reader, read in self._run(_READERS):
             reads.setdefault(reader, set()).add(read)
