@@ -104,7 +104,6 @@ class Task(Generic[BatchT]):
     extracts = False  # whether answers are extracted from responses
 
     metrics: list[Metric]
-    title: str  # what a page calls the task
     plain_metric: str  # the mean that `items` shows where the primary metric has no item values
     absent_is_empty = False  # whether an item without prediction rows has the empty answer, or is missing
     answers_are_sets = False  # or else lists, best first

@@ -17,7 +17,6 @@ from evalstore.tasks import TASKS
 from evalstore.text.reading import Reading
 from evalstore.truth.files import exported_rows
 
-TASKS = ["qa", "choice", "ranking", "matching", "scores"]
 TEXTS = ["A", "0", "-1", "[]", '["x"]', "None", "a, b", " é\u2028\n", "'=1", "{", "true", "😀"]
 ODD_VALUES = [
     *(None, True, -1, 0, 1.5, 10**400, float("nan"), "", " ", "\0", "\ud800", "[", "[]", "{}", "B", "[[1]]"),
