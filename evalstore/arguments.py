@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from evalstore.errors import InputError, unknown_name
 from evalstore.records import ReadOptions
-
-if TYPE_CHECKING:
-    from evalstore.formats import Source
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -36,7 +31,7 @@ class RunFilter(Struct, frozen=True):
 
 
 def text(what: str, value: object) -> str:
-    """Text that both engines can store."""
+    """Checks that a value is text that both engines can store."""
     if not isinstance(value, str):
         raise InputError(f"{what} must be text, not {type(value).__name__}.")
     if _UNSTORABLE.search(value):
@@ -74,30 +69,6 @@ def positive(option: str, value: int | None) -> int | None:
     return value
 
 
-def uses_spark(engine: str | None, master: str | None, session: object) -> bool:
-    if one_of("--engine", engine, ["spark"]) is None:
-        if master is not None:
-            raise InputError("--spark-master needs --engine spark.")
-        if session is None:
-            return False
-    if master is not None and session is not None:
-        raise InputError("Give spark_master= or spark=, not both.")
-    from evalstore.spark import require_extra
-
-    require_extra()
-    return True
-
-
-def sources(data: object) -> list[Source]:
-    from evalstore.formats import as_source
-
-    if not isinstance(data, str | Mapping | os.PathLike) and hasattr(data, "__next__"):
-        data = list(data)  # type: ignore[call-overload]
-    if isinstance(data, list | tuple) and data and all(isinstance(entry, str | os.PathLike) for entry in data):
-        return [as_source(entry) for entry in data]
-    return [as_source(data)]
-
-
 def read_options(
     column_map: Mapping[str, str] | None,
     file_format: str | None,
@@ -111,7 +82,7 @@ def read_options(
 
 
 def moment(value: str | date, *, end_of_day: bool = False) -> datetime:
-    """In UTC and without a time zone, as dates are stored."""
+    """Reads a date or a time into UTC without a time zone, as dates are stored."""
     try:
         if isinstance(value, str):
             given = value.strip()
@@ -126,7 +97,7 @@ def moment(value: str | date, *, end_of_day: bool = False) -> datetime:
 
 
 def value_text(value: object) -> str:
-    """As it would be typed on the command line."""
+    """Writes a value as it would be typed on the command line."""
     return json.dumps(value, sort_keys=True, default=str) if isinstance(value, bool | dict | list) else str(value)
 
 

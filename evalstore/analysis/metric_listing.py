@@ -87,7 +87,7 @@ def add(database: Database, name: str, sql: str, description: str | None, lower_
             metric = replace(metric, revision=earlier.revision + 1 if earlier else 1)
             note = f"Added revision {metric.revision} of {name}. Use it with --metric {name}."
             columns = ("name", "revision", "definition", "description", "lower_is_better")
-            session.insert("es_sql_metrics", [{column: getattr(metric, column) for column in columns}])
+            session.insert(schema.sql_metrics, [{column: getattr(metric, column) for column in columns}])
             older = (schema.metrics.c.name == name) & (schema.metrics.c.origin == "sql")
             session.execute(sa.update(schema.metrics).where(older).values(is_current=False))
     return Rows([describe(_ANY_TASK, metric, sql=definition)], fields_of(MetricRow), notes=[note])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from evalstore.api.base import Data, Metrics, Names, StoreBase, When
+from evalstore.errors import InputError
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, IngestRow, RunRow
 
@@ -38,19 +39,19 @@ class RunMethods(StoreBase):
         With `engine="spark"`, Parquet files or folders are scored where they are, and only their scores are stored.
         `spark_master` is a master's or Spark Connect's URL; `spark` is a SparkSession to use, and implies the engine.
         """
-        from evalstore import arguments
+        from evalstore import arguments, formats
         from evalstore.runs import ingest
 
         options = arguments.read_options(map, from_, encoding, index_base)
         details = arguments.run_details(model, run, date, params, tags, replace)
         no_answer = no_answer_scores, no_answer_threshold
-        if arguments.uses_spark(engine, spark_master, spark):
+        if _uses_spark(engine, spark_master, spark):
             from evalstore.spark.ingest import ingest_on_spark
 
             return ingest_on_spark(
                 self._database, dataset, predictions, options, details, *no_answer, spark, spark_master
             )
-        return ingest.ingest(self._database, dataset, arguments.sources(predictions), options, details, *no_answer)
+        return ingest.ingest(self._database, dataset, formats.as_sources(predictions), options, details, *no_answer)
 
     def import_logs(
         self,
@@ -68,12 +69,12 @@ class RunMethods(StoreBase):
         encoding: str | None = None,
     ) -> Rows[IngestRow]:
         """Stores harness logs (files or folders) or plain per-item scores. Each task becomes a dataset."""
-        from evalstore import arguments
+        from evalstore import arguments, formats
         from evalstore.runs import import_logs
 
         return import_logs.import_logs(
             self._database,
-            arguments.sources(logs),
+            formats.as_sources(logs),
             dataset,
             arguments.read_options(map, None, encoding, None, tag_column),
             arguments.run_details(model, run, date, params, tags, replace),
@@ -134,8 +135,24 @@ class RunMethods(StoreBase):
         from evalstore import arguments
         from evalstore.upkeep import rescore
 
-        if arguments.uses_spark(engine, spark_master, spark):
+        if _uses_spark(engine, spark_master, spark):
             from evalstore.spark.rescore import rescore_on_spark
 
             return rescore_on_spark(self._database, dataset, arguments.metrics(metric), rebuild, spark, spark_master)
         return rescore.rescore(self._database, dataset, arguments.metrics(metric), rebuild)
+
+
+def _uses_spark(engine: str | None, master: str | None, session: object) -> bool:
+    from evalstore.arguments import one_of
+
+    if one_of("--engine", engine, ["spark"]) is None:
+        if master is not None:
+            raise InputError("--spark-master needs --engine spark.")
+        if session is None:
+            return False
+    if master is not None and session is not None:
+        raise InputError("Give spark_master= or spark=, not both.")
+    from evalstore.spark import require_extra
+
+    require_extra()
+    return True

@@ -126,15 +126,15 @@ def score(
 
     `map`, `from_`, `encoding` and `index_base` apply to each file that they fit.
     """
-    from evalstore import arguments
+    from evalstore import arguments, formats
     from evalstore.api import score as one_off
     from evalstore.truth import changes
 
     with Store(":memory:", on_progress=on_progress) as store:
         name, warnings = one_off.load(
             store._database,
-            arguments.sources(truth),
-            arguments.sources(predictions),
+            formats.as_sources(truth),
+            formats.as_sources(predictions),
             arguments.read_options(map, from_, encoding, index_base, tag_column),
             changes.Change(queries=queries, targets=targets),
             task,

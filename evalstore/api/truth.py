@@ -43,13 +43,13 @@ class TruthMethods(StoreBase):
         A later version inherits the settings that it does not name. The same content as the newest changes nothing.
         `changed_inputs` is "keep" or "stale": whether old answers still count where an input changed.
         """
-        from evalstore import arguments
+        from evalstore import arguments, formats
         from evalstore.truth import changes
 
         return changes.add(
             self._database,
             dataset,
-            arguments.sources(truth),
+            formats.as_sources(truth),
             arguments.read_options(map, from_, encoding, index_base, tag_column),
             changes.Change(label, note, changed_inputs, queries, targets),
             task,

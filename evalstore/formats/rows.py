@@ -9,7 +9,7 @@ from typing import Any
 from evalstore.errors import InputError, unknown_name
 from evalstore.formats.names import expected_names, squashed
 from evalstore.formats.problems import Problems
-from evalstore.formats.sources import Source
+from evalstore.formats.sources import Source, is_frame
 from evalstore.formats.table import Batch, Table, record_batches
 from evalstore.formats.tables import delimited, json_rows, memory, parquet, trec, xlsx
 from evalstore.formats.tables.grid import noting_totals
@@ -94,7 +94,7 @@ def _from_memory(source: Source, options: ReadOptions, warn: Warn) -> Table:
     content = memory.plain_data(source.data, source.name)
     if isinstance(content, dict):
         return _from_object("memory", content, options, problems, warn)
-    container = "frame" if memory.is_frame(source.data) else "memory"
+    container = "frame" if is_frame(source.data) else "memory"
     return Table(container, record_batches(enumerate(content, 1), problems), problems, warn)
 
 

@@ -16,7 +16,6 @@ from typing import IO, Any, cast
 
 from evalstore.errors import InputError
 from evalstore.formats.limits import MAX_RATIO, expands_too_far
-from evalstore.formats.tables.memory import is_frame
 
 _CHUNK = 1 << 20
 
@@ -141,3 +140,16 @@ def as_source(value: object) -> Source:
     if isinstance(value, Iterable) and not isinstance(value, bytes | bytearray) and not hasattr(value, "read"):
         return Source("the given rows", data=list(value))
     raise InputError(f"Cannot read input from {type(value).__name__}. Give a path, a mapping, rows or a data frame.")
+
+
+def is_frame(value: object) -> bool:
+    return any(hasattr(type(value), method) for method in ("to_dicts", "to_pylist", "iloc", "collect_schema"))
+
+
+def as_sources(data: object) -> list[Source]:
+    """Makes a source for each of several paths, or one for anything else."""
+    if not isinstance(data, str | Mapping | os.PathLike) and hasattr(data, "__next__"):
+        data = list(data)  # type: ignore[call-overload]
+    if isinstance(data, list | tuple) and data and all(isinstance(entry, str | os.PathLike) for entry in data):
+        return [as_source(entry) for entry in data]
+    return [as_source(data)]

@@ -22,7 +22,7 @@ from evalstore.errors import InputError
 from evalstore.formats import Source
 from evalstore.records import ReadOptions, Warn
 from evalstore.runs.writer import RunWriter, Written
-from evalstore.tasks.qa.predictions import read_no_answer_scores
+from evalstore.tasks.prediction_files import read_no_answer_scores
 from evalstore.tasks.runs import KnownTruth, NoAnswerScores, Rule, RunTotals
 from evalstore.truth.readings import StoredAnswers
 

@@ -24,7 +24,7 @@ from evalstore.rows import IngestRow
 from evalstore.runs.writer import RunWriter, default_model, outcome
 from evalstore.tasks import TASKS, require_options
 from evalstore.tasks.base import Task
-from evalstore.tasks.qa.predictions import read_no_answer_scores
+from evalstore.tasks.prediction_files import read_no_answer_scores
 from evalstore.tasks.runs import RunOptions
 
 _MOST_HELD_PLAIN = 1_000_000

@@ -105,13 +105,13 @@ class MetricCatalog:
         """Gives the metric a row, so that its scores can be stored, and makes it the current one of its name."""
         base = metric.base and self.register(metric.base)
         row = self._row_of(metric)
-        metric_id = row.metric_id if row else self._session.next_id("es_metrics", "metric_id")
+        metric_id = row.metric_id if row else self._session.next_id(schema.metrics.c.metric_id)
         if row is None:
             shared = ("name", "revision", "origin", "lower_is_better", "has_item_values", "has_answer", "cutoff")
             values = {name: getattr(metric, name) for name in (*shared, "description", "definition")}
             values |= {"metric_id": metric_id, "item_metric_id": base.metric_id if base else metric_id}
             values |= {"dataset_id": self._dataset.dataset_id, "is_current": True, "is_kept": keep}
-            self._session.insert("es_metrics", [values])
+            self._session.insert(schema.metrics, [values])
         namesakes = [other for other in self.rows if other.name == metric.name and other is not row]
         if (row and (not row.is_current or keep > row.is_kept)) or any(other.is_current for other in namesakes):
             is_kept = keep or any(other.is_kept for other in self.rows if other.name == metric.name)

@@ -129,7 +129,7 @@ class Plan:
                     batch = {name: [values[row] for row in kept] for name, values in batch.items()}
                 batch["run_id"] = list(map(run_ids.__getitem__, batch["run_id"]))
                 batch["metric_id"] = list(map(metric_ids.__getitem__, batch["metric_id"]))
-                session.load("es_item_scores", batch)
+                session.load(schema.item_scores, batch)
         for version, runs, metrics in self._summaries:
             if own := [stored_as[run.run_id] for run in runs if run.run_id in stored_as]:
                 stored.store_summaries(session, version, own, [metric_catalog.register(metric) for metric in metrics])

@@ -10,13 +10,14 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from evalstore.errors import some
-from evalstore.formats import names
+from evalstore.formats import Source, names, read_rows
 from evalstore.formats.cells import Cells, as_id, is_blank, whole_number
-from evalstore.formats.fields import Fields
+from evalstore.formats.documents import unwrap, use_mapping
+from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, shown
-from evalstore.records import Item
+from evalstore.records import Item, ReadOptions, Warn
 from evalstore.tasks.option_lists import listed_options
-from evalstore.tasks.runs import Evidence, KnownTruth, RunContext
+from evalstore.tasks.runs import Evidence, KnownTruth, NoAnswerScores, RunContext
 
 Label: TypeAlias = tuple[int, int, str]  # sorts blanks first, then numbers by value, then texts
 NO_LABEL: Label = (0, 0, "")
@@ -169,3 +170,25 @@ class IdEvidence(Evidence):
 def _loose(name: str) -> str:
     """pandas turns 10 into 10.0 in a column with blanks, and spreadsheets turn 007 into 7."""
     return name.casefold().removesuffix(".0").lstrip("0")
+
+
+def read_no_answer_scores(source: Source, options: ReadOptions, warn: Warn) -> NoAnswerScores:
+    """Reads a file of `{id: number}` or rows, whose scores replace any that the predictions have."""
+    own_map = {field: column for field, column in options.map.items() if field in ("id", "no_answer_score")}
+    table = read_rows(source, ReadOptions(map=own_map, encoding=options.encoding), warn)
+    unwrap(table)
+    if table.document is not None:
+        use_mapping(table, "no_answer_score")
+    wanted = {"id": names.ID, "no_answer_score": (*names.NO_ANSWER_SCORE, "score")}
+    fields = Fields(table, own_map, wanted, lenient=True)
+    fields.require("id")
+    fields.require("no_answer_score")
+    scores: dict[str, float | None] = {}
+
+    def add(entry: Entry) -> None:
+        item, score = as_id(entry.fields.get("id")), table.cells.finite(entry.fields.get("no_answer_score"), "score")
+        if scores.setdefault(item, score) != score:
+            raise BadValue(f"the id {shown(item)} is repeated with another score")
+
+    fields.visit(add)
+    return NoAnswerScores(source.name, scores)

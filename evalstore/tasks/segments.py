@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from evalstore.errors import InputError, counted, some
 from evalstore.formats import names
-from evalstore.formats.cells import as_id
+from evalstore.formats.cells import as_id, parse_boolean
 from evalstore.formats.documents import unwrap, use_mapping
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, shown
@@ -47,7 +47,7 @@ def tie_name(file: TruthFile, entry: Entry) -> str | None:
     value = entry.fields.get("tie")
     if (name := file.cells.filled_text(value if value != [] else "[]", "tie")) is None:
         return None
-    if name.strip().lower() in ("true", "false"):
+    if parse_boolean(name) is not None:
         raise BadValue(f"the tie is {name.strip()}; it should be the name of a group, and blank where there is none")
     return as_id(value if isinstance(value, float) and value.is_integer() else name, "tie")
 

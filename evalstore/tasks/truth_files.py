@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from evalstore.errors import InputError, counted, some, unknown_name
 from evalstore.formats import Source, names
-from evalstore.formats.cells import as_flag, as_id, is_blank, unpacked, whole_number
+from evalstore.formats.cells import FALSE_WORDS, as_flag, as_id, is_blank, unpacked, whole_number
 from evalstore.formats.fields import Entry, Fields, Wanted
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.formats.table import Table
@@ -178,7 +178,7 @@ def _has_input(item: Item) -> bool:
 
 
 _VERDICT_COLUMNS = ("label", "match", "is_match", "matched", "is_duplicate", "relevant", "grade")
-_NO = frozenset(("0", "0.0", "false", "no", "n", "non-match", "no match"))
+_NO = frozenset((*filter(None, FALSE_WORDS), "non-match", "no match"))
 
 
 class MatchFlags:

@@ -114,7 +114,7 @@ def _store_custom(
     present = set(map(tuple, session.rows(keys)))
     fresh = [row for row in rows if row[0] in wanted and row[:2] not in present]
     columns = {name: [row[i] for row in fresh] for i, name in enumerate(CUSTOM_COLUMNS)}
-    session.load("es_item_scores", {"metric_id": metric.metric_id, **columns})
+    session.load(schema.item_scores, {"metric_id": metric.metric_id, **columns})
     stored.store_summaries(session, version, runs, [metric])
     for other in catalog.versions_of(session, version.dataset) if rebuild else ():
         stored.summarise_again(session, other, runs, metric)

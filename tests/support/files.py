@@ -8,7 +8,7 @@ from evalstore.formats import Source, as_source, read_rows
 from evalstore.records import ReadOptions, Settings, Truth
 from evalstore.tasks import TASKS
 from evalstore.tasks.base import Task
-from evalstore.tasks.qa.predictions import read_no_answer_scores
+from evalstore.tasks.prediction_files import read_no_answer_scores
 from evalstore.tasks.runs import KnownTruth, RunContext, RunOptions
 from evalstore.tasks.truth_files import TruthRequest
 from evalstore.truth.files import edit_truth, read_truth

@@ -13,12 +13,9 @@ from evalstore.errors import InputError
 from evalstore.formats.cells import Unreadable
 from evalstore.formats.limits import MAX_NESTING
 from evalstore.formats.problems import BadValue, shown
+from evalstore.formats.sources import is_frame
 
 _PLAIN = frozenset((str, int, float, bool, type(None)))
-
-
-def is_frame(value: object) -> bool:
-    return any(hasattr(type(value), method) for method in ("to_dicts", "to_pylist", "iloc", "collect_schema"))
 
 
 def plain_data(data: Any, name: str) -> dict[Any, Any] | list[Any]:

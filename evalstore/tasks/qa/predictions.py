@@ -13,13 +13,10 @@ from evalstore.db.schema import BULK_TEXT, INT, REAL, answer_table, optional, re
 from evalstore.errors import InputError, counted, some
 from evalstore.formats import names
 from evalstore.formats.cells import as_id, as_integer, clean_ids, unpacked
-from evalstore.formats.documents import place_of, unwrap, use_mapping, use_rows
+from evalstore.formats.documents import place_of, use_mapping, use_rows
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, Place, Tally, shown
-from evalstore.formats.rows import read_rows
-from evalstore.formats.sources import Source
 from evalstore.formats.table import Batch, Row, Table, clean_texts
-from evalstore.records import ReadOptions, Warn
 from evalstore.tasks.prediction_files import (
     ExtraColumns,
     InputEvidence,
@@ -36,7 +33,6 @@ from evalstore.tasks.runs import (
     DerivedAnswers,
     Evidence,
     KnownTruth,
-    NoAnswerScores,
     Rule,
     RunContext,
     RunOptions,
@@ -275,25 +271,3 @@ def _flattened(samples: dict[tuple[str, Label], _Sample], table: Table) -> QaPre
         )
         table.warn(Tally(short, len(uneven), ("prediction",), list(uneven)))
     return found
-
-
-def read_no_answer_scores(source: Source, options: ReadOptions, warn: Warn) -> NoAnswerScores:
-    """Reads a file of `{id: number}` or rows, whose scores replace any that the predictions have."""
-    own_map = {field: column for field, column in options.map.items() if field in ("id", "no_answer_score")}
-    table = read_rows(source, ReadOptions(map=own_map, encoding=options.encoding), warn)
-    unwrap(table)
-    if table.document is not None:
-        use_mapping(table, "no_answer_score")
-    wanted = {"id": names.ID, "no_answer_score": (*names.NO_ANSWER_SCORE, "score")}
-    fields = Fields(table, own_map, wanted, lenient=True)
-    fields.require("id")
-    fields.require("no_answer_score")
-    scores: dict[str, float | None] = {}
-
-    def add(entry: Entry) -> None:
-        item, score = as_id(entry.fields.get("id")), table.cells.finite(entry.fields.get("no_answer_score"), "score")
-        if scores.setdefault(item, score) != score:
-            raise BadValue(f"the id {shown(item)} is repeated with another score")
-
-    fields.visit(add)
-    return NoAnswerScores(source.name, scores)

@@ -8,7 +8,7 @@ from typing import Any
 from evalstore.db.schema import REAL, TEXT, required, truth_table
 from evalstore.errors import counted, some, unknown_name
 from evalstore.formats import names
-from evalstore.formats.cells import Cells, as_id, as_id_list, id_or_list, is_blank, unpacked
+from evalstore.formats.cells import Cells, as_id, as_id_list, id_or_list, is_blank, parse_boolean, unpacked
 from evalstore.formats.documents import first_of, lower_keys
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, shown
@@ -98,8 +98,8 @@ def grade_field(file: TruthFile) -> str | None:
 
 def row_grade(file: TruthFile, entry: Entry) -> float | None:
     value = entry.fields.get(grade_field(file) or "grade")
-    if isinstance(value, bool) or (isinstance(value, str) and value.strip().lower() in ("true", "false")):
-        return float(str(value).strip().lower() == "true")
+    if (is_relevant := parse_boolean(value)) is not None:
+        return float(is_relevant)
     return file.cells.finite(value, "grade")
 
 
