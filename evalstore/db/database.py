@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias, TypeVar
 
+import sqlalchemy as sa
+
 from evalstore.db import schema
 from evalstore.db.backend import Backend
 from evalstore.db.session import Session
@@ -80,9 +82,7 @@ class Database:
         """Runs a write that may be the store's first. `work` runs again if another process creates the store first."""
 
         def first_write(session: Session) -> T:
-            from evalstore.db.migrations import create_schema
-
-            create_schema(session)
+            _create_schema(session)
             return work(session)
 
         if self.backend.is_vacant() and (created := self.backend.create(first_write)):
@@ -151,3 +151,13 @@ def _backend(location: str, wait: float, on_wait: Callable[[str], None]) -> Back
 
     path = rest.removeprefix("/") if is_url else location
     return DuckMemory(wait, on_wait) if path == ":memory:" else DuckFile(path, wait, on_wait)
+
+
+def _create_schema(session: Session) -> None:
+    """Makes the declared tables directly, in half the time of all the revisions. A test holds the two equal."""
+    key = sa.PrimaryKeyConstraint("version_num", name="alembic_version_pkc")
+    stamp = sa.Table("alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), nullable=False), key)
+    for tables in (schema.metadata, stamp.metadata):
+        tables.create_all(session.connection, checkfirst=False)
+    session.execute(stamp.insert().values(version_num=schema.FORMAT))
+    session.view_keeper().create()

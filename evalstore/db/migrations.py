@@ -1,4 +1,4 @@
-"""Creates and migrates a store's tables, through Alembic, and its views, from `sql/`."""
+"""Migrates a store's tables, through Alembic, and replaces its views."""
 
 from __future__ import annotations
 
@@ -35,11 +35,6 @@ def migrate_tables(session: Session, revision: str = "head") -> None:
             command.upgrade(alembic_config(session), revision)
     except CommandError as error:
         raise StoreError(f"This program cannot migrate the store, which is as it was: {error}") from error
-
-
-def create_schema(session: Session) -> None:
-    migrate_tables(session)
-    session.view_keeper().create()
 
 
 def upgrade_schema(session: Session, old: str) -> None:

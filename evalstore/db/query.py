@@ -45,17 +45,17 @@ class Query:
 
     def __init__(self) -> None:
         self.params: dict[str, Any] = {}
-        self._filters: dict[str, Condition | str] = {}
+        self._filters: dict[str, Condition] = {}
         self._definitions: dict[str, Select | str] = {}
 
-    def narrow(self, table: sa.Table | str, condition: Condition | str) -> None:
+    def narrow(self, table: sa.Table, condition: Condition) -> None:
         """Makes everything that reads the table see only the rows that meet the condition."""
-        self._filters[table if isinstance(table, str) else table.name] = condition
+        self._filters[table.name] = condition
 
-    def define(self, name: str, select: Select | str) -> sa.TableClause:
+    def define(self, name: str, select: Select) -> sa.TableClause:
         """Adds an input of a step, or replaces a view, and returns it to select from."""
         self._definitions[name] = select
-        return relation(name, *(() if isinstance(select, str) else select.selected_columns.keys()))
+        return relation(name, *select.selected_columns.keys())
 
     def define_rows(self, name: str, session: Session, types: Mapping[str, str], columns: Columns) -> sa.TableClause:
         """Adds an input that holds the given lists, without writing to the store, and returns it to select from."""
@@ -76,7 +76,7 @@ class Query:
         used = set(_PLACEHOLDER.findall(text))
         return sa.text(text).bindparams(*(sa.bindparam(name, self.params[name], sa.types.NULLTYPE) for name in used))
 
-    def sql(self, select: Select | str, *, inline_hint: bool = True) -> str:
+    def sql(self, select: Select, *, inline_hint: bool = True) -> str:
         """Builds the statement's text. `select` must not begin with its own `with`."""
         text, reads = self._render(select)
         return self._with_clause(reads, inline_hint) + text
@@ -98,9 +98,7 @@ class Query:
             if name in self._filters:
                 condition, hint = self._filters[name], "not materialized " * inline_hint
                 text, needs = self._render(
-                    f"select * from {name} where {condition}"
-                    if isinstance(condition, str)
-                    else sa.select(sa.text("*")).select_from(schema.metadata.tables[name]).where(condition)
+                    sa.select(sa.text("*")).select_from(schema.metadata.tables[name]).where(condition)
                 )
             elif name in self._definitions:
                 text, needs = self._render(self._definitions[name])

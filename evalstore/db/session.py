@@ -16,7 +16,6 @@ from evalstore.errors import InputError, StoreError
 
 # Each column is a list, or one value for every row.
 Columns: TypeAlias = Mapping[str, Any]
-Statement: TypeAlias = sa.Executable | str
 
 
 def among(column: sa.ColumnElement[int], ids: Iterable[int]) -> sa.ColumnElement[bool]:
@@ -49,37 +48,31 @@ class Session(ABC):
         """The driver's own connection, on which an engine's folder runs the SQL that only it knows."""
         return self.connection.connection.driver_connection
 
-    def rows(self, statement: Statement, /, **params: Any) -> Sequence[Any]:
-        return self._result(statement, params).all()
+    def rows(self, statement: sa.Executable) -> Sequence[Any]:
+        return self.connection.execute(statement).all()
 
-    def column(self, statement: Statement, /, **params: Any) -> list[Any]:
-        return [row[0] for row in self.rows(statement, **params)]
+    def column(self, statement: sa.Executable) -> list[Any]:
+        return [row[0] for row in self.rows(statement)]
 
-    def execute(self, statement: Statement, /, **params: Any) -> None:
-        self._result(statement, params).close()
+    def execute(self, statement: sa.Executable) -> None:
+        self.connection.execute(statement).close()
 
-    def _result(self, statement: Statement, params: Mapping[str, Any]) -> sa.CursorResult[Any]:
-        return self.connection.execute(sa.text(statement) if isinstance(statement, str) else statement, params)
-
-    def next_id(self, column: sa.Column[int] | str, name: str = "") -> int:
+    def next_id(self, column: sa.Column[int]) -> int:
         """Returns the first unused value of an id column. This needs no sequence, because writers take turns."""
-        if isinstance(column, str):
-            column = metadata.tables[column].c[name]
         return int(self.column(sa.select(sa.func.max(column)))[0] or 0) + 1
 
     def discard(self) -> None:
         """Ends the transaction with a rollback: nothing that it wrote is wanted."""
         self.discarded = True
 
-    def insert(self, table: sa.Table | str, rows: Iterable[Mapping[str, Any]]) -> None:
+    def insert(self, table: sa.Table, rows: Iterable[Mapping[str, Any]]) -> None:
         """Loads rows that all have the same keys."""
         listed = list(rows)
         if listed:
             self.load(table, {name: [row[name] for row in listed] for name in listed[0]})
 
-    def load(self, table: sa.Table | str, columns: Columns) -> None:
+    def load(self, table: sa.Table, columns: Columns) -> None:
         """Loads in bulk. Values must already have their column's type: DuckDB would round them silently."""
-        table = metadata.tables[table] if isinstance(table, str) else table
         lists = {name: values for name, values in columns.items() if isinstance(values, list)}
         if any(lists.values()):
             self._load(table, lists, {name: value for name, value in columns.items() if name not in lists})
@@ -96,7 +89,7 @@ class Session(ABC):
         """Builds a select of the given lists, which a reader may use too. `bind` turns a value into a parameter."""
 
     @abstractmethod
-    def arrays(self, statement: Statement, /, **params: Any) -> dict[str, Any]:
+    def arrays(self, statement: sa.Executable) -> dict[str, Any]:
         """Fetches a numeric result without nulls, as one NumPy array a column."""
 
     @abstractmethod

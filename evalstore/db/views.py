@@ -63,16 +63,3 @@ def public_view_names() -> list[str]:
 
 def defines_metric(name: str) -> bool:
     return _files()[name].parent.parent.name == "metrics"
-
-
-def among(column: str, ids: Iterable[int]) -> str:
-    """A filter on constants, which every engine can push down to its scans."""
-    ordered = sorted(set(ids))
-    if not ordered:
-        return "false"
-    if len(ordered) == 1:
-        # PostgreSQL then expects an average run's rows, where for a range beyond its statistics it expects none.
-        return f"{column} = {ordered[0]}"
-    if ordered[-1] - ordered[0] + 1 == len(ordered):
-        return f"{column} between {ordered[0]} and {ordered[-1]}"
-    return f"{column} in ({', '.join(map(str, ordered))})"

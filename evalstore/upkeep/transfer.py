@@ -197,7 +197,8 @@ def _load_export(session: Session, folder: Path, manifest: Manifest, progress: P
             session.load_parquet(file.table, (folder / file.name).absolute())
         if (count := _count(session, file.table)) != file.rows:
             raise StoreError(f"{file.name} gave {count:,} rows in place of {file.rows:,}. No copy was made.")
-    migrations.create_schema(session)
+    migrations.migrate_tables(session)
+    session.view_keeper().create()
 
 
 def _count(session: Session, table: str) -> int:

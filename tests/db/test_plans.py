@@ -1,6 +1,7 @@
 """On PostgreSQL, the work for one run must not grow with the other runs in the store."""
 
 import pytest
+import sqlalchemy as sa
 
 import evalstore
 from evalstore.db import catalog
@@ -24,7 +25,9 @@ OF_RUNS = [name for name, table in metadata.tables.items() if "run_id" in table.
 
 def rows_read(session, query, select):
     """For each table of predictions or scores, the most rows that one scan of it touched."""
-    ((plans,),) = session.rows(f"explain (analyze, format json) {query.sql(select)}", **query.params)
+    ((plans,),) = session.connection.execute(
+        sa.text(f"explain (analyze, format json) {query.sql(select)}"), query.params
+    )
     nodes, most = [plans[0]["Plan"]], {}
     for node in nodes:
         nodes += node.get("Plans", [])
@@ -45,7 +48,10 @@ def test_scoring_one_run_reads_only_its_rows(new_postgres, task):
     with Database(url).read() as session:
         version = catalog.find_version(session, "d")
         run, metric_catalog = catalog.runs_of(session, version.dataset)[2], MetricCatalog(session, version.dataset)
-        own = {name: session.column(f"select count(*) from {name} where run_id = {run.run_id}")[0] for name in OF_RUNS}
+        own = {
+            name: session.column(sa.text(f"select count(*) from {name} where run_id = {run.run_id}"))[0]
+            for name in OF_RUNS
+        }
         metrics = item_metrics(
             metric_catalog.find(m.name.replace("@K", "@2").replace("@N", "@2")) for m in TASKS[task].metrics
         )

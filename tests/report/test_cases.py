@@ -1,6 +1,7 @@
 """Every kind of dataset and run gets a page that says what it is."""
 
 import pytest
+import sqlalchemy as sa
 
 import evalstore
 from evalstore import InputError
@@ -83,8 +84,8 @@ def test_scores_from_elsewhere(store, write, tmp_path):
 def test_a_run_outside_the_store_is_tested_but_has_no_answers_to_show(store, add_exam, write):
     add_exam(store, far=30, near=10)
     with store._database.write() as session:
-        session.execute("update es_runs set location = '/private/place' where model = 'far'")
-        session.execute("delete from es_choice_predictions where run_id = 1")
+        session.execute(sa.text("update es_runs set location = '/private/place' where model = 'far'"))
+        session.execute(sa.text("delete from es_choice_predictions where run_id = 1"))
     page = write(store)
     assert page.pairs[0]["comparisons"]["1 0"]["outcome"] == "better"
     assert page.cards()["q10"]["far:1"] == {"lines": [], "note": "Its predictions lie outside the store.", "score": "1"}

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from evalstore.db import views
 from evalstore.db.schema import metadata
 from evalstore.db.scratch import staging_folder
-from evalstore.db.session import Columns, Session, Statement, ViewKeeper, in_the_way
+from evalstore.db.session import Columns, Session, ViewKeeper, in_the_way
 
 # Older DuckDB clients open a file in this version. It is the first that compresses text with zstd.
 STORAGE_VERSION = "v1.2.0"
@@ -79,8 +79,8 @@ class DuckSession(Session):
             for name, kind in types.items()
         )
 
-    def arrays(self, statement: Statement, /, **params: Any) -> dict[str, Any]:
-        result = self._result(statement, params)
+    def arrays(self, statement: sa.Executable) -> dict[str, Any]:
+        result = self.connection.execute(statement)
         try:
             return dict(self.native.fetchnumpy())
         finally:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from evalstore.db.postgres.query import confined
 from evalstore.db.schema import metadata
-from evalstore.db.session import Columns, Session, Statement, ViewKeeper
+from evalstore.db.session import Columns, Session, ViewKeeper
 
 
 class PostgresSession(Session):
@@ -64,10 +64,10 @@ class PostgresSession(Session):
             f"unnest(cast({bind(columns[name])} as {kind}[])) as {name}" for name, kind in types.items()
         )
 
-    def arrays(self, statement: Statement, /, **params: Any) -> dict[str, Any]:
+    def arrays(self, statement: sa.Executable) -> dict[str, Any]:
         import numpy as np
 
-        result = self._result(statement, params)
+        result = self.connection.execute(statement)
         names, rows = list(result.keys()), result.all()
         return {name: np.array([row[index] for row in rows]) for index, name in enumerate(names)}
 
