@@ -13,7 +13,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from evalstore.db import schema, views
 from evalstore.db.session import Columns, Session, among
 
-Select: TypeAlias = sa.SelectBase[Any]
+Select: TypeAlias = sa.SelectBase
 Condition: TypeAlias = sa.ColumnElement[bool]
 
 _STANDARD_SQL = DefaultDialect(supports_native_boolean=True)

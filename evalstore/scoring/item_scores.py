@@ -105,10 +105,10 @@ def select_scores(source: sa.FromClause, **constants: int) -> sa.Select[Any]:
     )
 
 
-def _sample_scores(metric: Metric, reducer: Reducer) -> sa.Select[Any]:
+def _sample_scores(metric: Metric, reducer: Reducer) -> Select:
     """Selects a metric's rows for its reducer's input."""
     source = metric.reduces or metric
-    select = sa.select(
+    select: sa.Select[*tuple[Any, ...]] = sa.select(
         sa.column("run_id"),
         sa.literal(metric.metric_id).label("metric_id"),
         *map(sa.column, ("item_truth_id", "sample", "answered")),

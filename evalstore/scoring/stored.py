@@ -112,7 +112,7 @@ def store_summaries(session: Session, version: Version, runs: Sequence[Run], met
     source = ScoreSource(session, version)
     source.assume_stored(runs, metrics)
     session.insert(
-        "es_run_scores",
+        table,
         (
             {"version_id": version.version_id, "run_id": key[0], "metric_id": key[1]}
             | {name: getattr(score, name) for name in STORED_FIELDS}
