@@ -13,6 +13,12 @@ from evalstore.errors import InputError, unknown_name
 from evalstore.records import ReadOptions
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_CHOICES = {
+    "other_inputs": ["keep"],
+    "unreadable": ["keep"],
+    "answers": ["letters", "texts"],
+    "order": ["rank", "score"],
+}
 
 
 class RunDetails(Struct, frozen=True):
@@ -22,6 +28,7 @@ class RunDetails(Struct, frozen=True):
     params: dict[str, str] = {}
     tags: list[str] = []
     replace: bool = False
+    subset: bool = False  # whether the run was asked only the items that it has rows for
 
 
 class RunFilter(Struct, frozen=True):
@@ -75,10 +82,13 @@ def read_options(
     encoding: str | None,
     index_base: int | None,
     tag_columns: str | Iterable[str] = (),
+    sheet: str | None = None,
+    **choices: str | None,
 ) -> ReadOptions:
     if index_base not in (None, 0, 1):
         raise InputError(f"--index-base must be 0 or 1, not {index_base}.")
-    return ReadOptions(dict(column_map or {}), file_format, encoding, index_base, names(tag_columns))
+    chosen = {key: one_of(f"--{key.replace('_', '-')}", value, _CHOICES[key]) for key, value in choices.items()}
+    return ReadOptions(dict(column_map or {}), file_format, encoding, index_base, names(tag_columns), sheet, **chosen)
 
 
 def moment(value: str | date, *, end_of_day: bool = False) -> datetime:
@@ -115,6 +125,7 @@ def run_details(
     params: Mapping[str, object] | None = None,
     tags: str | Iterable[str] = (),
     replace: bool = False,
+    subset: bool = False,
 ) -> RunDetails:
     return RunDetails(
         None if model is None else name("A model's name", model),
@@ -123,6 +134,7 @@ def run_details(
         _params(params),
         names(tags),
         replace,
+        subset,
     )
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 Warn: TypeAlias = Callable[[str], None]
 
 
-class ReadOptions(Struct, frozen=True):
+class ReadOptions(Struct, frozen=True, omit_defaults=True):
     """How to read a user's file."""
 
     map: Mapping[str, str] = field(default_factory=dict)  # our field -> their column
@@ -19,6 +19,12 @@ class ReadOptions(Struct, frozen=True):
     encoding: str | None = None
     index_base: int | None = None
     tag_columns: Sequence[str] = ()
+    sheet: str | None = None
+    # Each of these chooses between two readings of a file, which is refused without it.
+    other_inputs: str | None = None
+    unreadable: str | None = None
+    answers: str | None = None
+    order: str | None = None
 
 
 # What a setting alters: how responses are read, an item's score, how item scores are summed up, or only how the

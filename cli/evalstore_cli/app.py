@@ -15,7 +15,7 @@ from typer.core import TyperCommand, TyperGroup
 
 import evalstore
 from evalstore_cli import options, status
-from evalstore_cli.commands import demo, metrics, results, runs, store, truth
+from evalstore_cli.commands import demo, imports, metrics, report, results, runs, score, store, truth
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.output.screen import Screen
 
@@ -173,11 +173,11 @@ def build() -> TyperGroup:
     )
     # Typer lists commands before groups, except for those that stand in a group without a name.
     first, middle, last = typer.Typer(), typer.Typer(), typer.Typer()
-    _add(first, demo.demo, results.score)
-    _add(middle, runs.ingest, runs.import_, runs.runs, runs.annotate, runs.retract)
+    _add(first, demo.demo, score.score)
+    _add(middle, runs.ingest, imports.import_, runs.runs, runs.annotate, runs.retract)
     _add(middle, results.leaderboard, results.show, results.items, results.history, results.compare, results.gate)
     _add(middle, results.sql, cls=_Sql)
-    _add(middle, results.report)
+    _add(middle, report.report)
     _add(last, metrics.rescore, store.datasets, store.rename)
     _add(last, store.check, store.upgrade, store.export, store.copy, store.purge)
     app.add_typer(first)

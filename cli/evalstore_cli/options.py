@@ -52,6 +52,20 @@ From = Annotated[str | None, option("--from FORMAT", "The files' format, if it i
 Encoding = Annotated[str | None, option("--encoding NAME", "The files' text encoding, if it is not UTF-8.")]
 IndexBase = Annotated[int | None, option("--index-base 0|1", "choice: the index of the first option.")]
 TagColumn = Annotated[list[str] | None, option("--tag-column COLUMN", "Keep a column as a tag of items. Repeatable.")]
+Sheet = Annotated[str | None, option("--sheet NAME", "The sheet to read, where a workbook has several that fit.")]
+OtherInputs = Annotated[
+    str | None, option("--other-inputs keep", "Score a run although its questions or options are not the dataset's.")
+]
+Unreadable = Annotated[
+    str | None, option("--unreadable keep", "Store a run although no answer is found in most of its responses.")
+]
+Answers = Annotated[
+    str | None,
+    option("--answers letters|texts", "choice: how to read an answer that is a letter and an option's text."),
+]
+Order = Annotated[
+    str | None, option("--order rank|score", "ranking: which column orders documents, where the two disagree.")
+]
 
 # Ground truth
 Task = Annotated[str | None, option("--task TASK", "qa, choice, ranking or matching, if it is not detected.")]

@@ -22,12 +22,18 @@ class RunMethods(StoreBase):
         params: Mapping[str, object] | None = None,
         tags: Names = (),
         replace: bool = False,
+        subset: bool = False,
         no_answer_scores: Data = None,
         no_answer_threshold: float | None = None,
         index_base: int | None = None,
         map: Mapping[str, str] | None = None,
         from_: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
+        other_inputs: str | None = None,
+        unreadable: str | None = None,
+        answers: str | None = None,
+        order: str | None = None,
         engine: str | None = None,
         spark_master: str | None = None,
         spark: object = None,
@@ -42,8 +48,19 @@ class RunMethods(StoreBase):
         from evalstore import arguments, formats
         from evalstore.runs import ingest
 
-        options = arguments.read_options(map, from_, encoding, index_base)
-        details = arguments.run_details(model, run, date, params, tags, replace)
+        options = arguments.read_options(
+            map,
+            from_,
+            encoding,
+            index_base,
+            (),
+            sheet,
+            other_inputs=other_inputs,
+            unreadable=unreadable,
+            answers=answers,
+            order=order,
+        )
+        details = arguments.run_details(model, run, date, params, tags, replace, subset)
         no_answer = no_answer_scores, no_answer_threshold
         if _uses_spark(engine, spark_master, spark):
             from evalstore.spark.ingest import ingest_on_spark
@@ -52,33 +69,6 @@ class RunMethods(StoreBase):
                 self._database, dataset, predictions, options, details, *no_answer, spark, spark_master
             )
         return ingest.ingest(self._database, dataset, formats.as_sources(predictions), options, details, *no_answer)
-
-    def import_logs(
-        self,
-        logs: Data,
-        *,
-        dataset: str | None = None,
-        model: str | None = None,
-        run: str | None = None,
-        date: When | None = None,
-        params: Mapping[str, object] | None = None,
-        tags: Names = (),
-        replace: bool = False,
-        tag_column: Names = (),
-        map: Mapping[str, str] | None = None,
-        encoding: str | None = None,
-    ) -> Rows[IngestRow]:
-        """Stores harness logs (files or folders) or plain per-item scores. Each task becomes a dataset."""
-        from evalstore import arguments, formats
-        from evalstore.runs import import_logs
-
-        return import_logs.import_logs(
-            self._database,
-            formats.as_sources(logs),
-            dataset,
-            arguments.read_options(map, None, encoding, None, tag_column),
-            arguments.run_details(model, run, date, params, tags, replace),
-        )
 
     def runs(self, dataset: str, *, retracted: bool = False) -> Rows[RunRow]:
         """Lists a dataset's runs, oldest first; with `retracted`, the hidden ones instead."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Self
 
 from evalstore.api.base import Data, Location, Metrics, Names, When, Where
+from evalstore.api.imports import ImportMethods
 from evalstore.api.metrics import MetricMethods
 from evalstore.api.query import QueryMethods
 from evalstore.api.report import ReportMethods
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
     from evalstore.db.session import Session
 
 
-class Store(TruthMethods, RunMethods, ScoreMethods, MetricMethods, QueryMethods, ReportMethods, UpkeepMethods):
+class Store(
+    TruthMethods, RunMethods, ImportMethods, ScoreMethods, MetricMethods, QueryMethods, ReportMethods, UpkeepMethods
+):
     """An evaluation store; see `evalstore.open`.
 
     Each method is one transaction on a connection of its own, so an idle store holds no lock.
@@ -114,6 +117,11 @@ def score(
     map: Mapping[str, str] | None = None,
     from_: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
+    other_inputs: str | None = None,
+    unreadable: str | None = None,
+    answers: str | None = None,
+    order: str | None = None,
     metric: Metrics = None,
     where: Where = None,
     by: str | None = None,
@@ -135,7 +143,18 @@ def score(
             store._database,
             formats.as_sources(truth),
             formats.as_sources(predictions),
-            arguments.read_options(map, from_, encoding, index_base, tag_column),
+            arguments.read_options(
+                map,
+                from_,
+                encoding,
+                index_base,
+                tag_column,
+                sheet,
+                other_inputs=other_inputs,
+                unreadable=unreadable,
+                answers=answers,
+                order=order,
+            ),
             changes.Change(queries=queries, targets=targets),
             task,
             {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade},

@@ -37,6 +37,8 @@ class TruthMethods(StoreBase):
         map: Mapping[str, str] | None = None,
         from_: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
+        answers: str | None = None,
     ) -> Rows[TruthRow]:
         """Creates a dataset or adds a version to it, and scores the existing runs on that version.
 
@@ -50,7 +52,7 @@ class TruthMethods(StoreBase):
             self._database,
             dataset,
             formats.as_sources(truth),
-            arguments.read_options(map, from_, encoding, index_base, tag_column),
+            arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers),
             changes.Change(label, note, changed_inputs, queries, targets),
             task,
             {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade},
@@ -71,6 +73,8 @@ class TruthMethods(StoreBase):
         map: Mapping[str, str] | None = None,
         from_: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
+        answers: str | None = None,
     ) -> Rows[TruthRow]:
         """Makes a new version from the newest, or from `NAME@VERSION`. Each row corrects, adds or drops an item."""
         from evalstore import arguments
@@ -80,7 +84,7 @@ class TruthMethods(StoreBase):
             self._database,
             dataset,
             edits,
-            arguments.read_options(map, from_, encoding, index_base, tag_column),
+            arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers),
             changes.Change(label, note, changed_inputs, queries, targets),
         )
 

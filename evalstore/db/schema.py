@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-FORMAT = "0002"
+FORMAT = "0005"
 
 metadata = sa.MetaData()
 

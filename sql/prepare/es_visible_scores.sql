@@ -1,5 +1,6 @@
 -- One row for each stored score of a visible run, on every version. An undefined score is left out, unless its
--- metric is the primary one. `sort_key` is the value rounded, and negated for a loss, so that equal values compare equal.
+-- metric is the primary one. `sort_key` is the value rounded, so that equal values compare equal, and negated for
+-- a loss.
 select
     s.version_id,
     s.metric_id,

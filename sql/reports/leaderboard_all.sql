@@ -4,7 +4,8 @@ select
     truth,
     metric,
     case
-        when sort_key is not null then rank() over (partition by dataset, truth, metric order by sort_key desc nulls last)
+        when sort_key is not null
+            then rank() over (partition by dataset, truth, metric order by sort_key desc nulls last)
     end as rank,
     run,
     model,

@@ -1,10 +1,9 @@
-"""Commands that read scores: rankings, history, comparisons, SQL and the report."""
+"""Commands that read scores: rankings, history, comparisons and SQL."""
 
 from functools import partial
 from itertools import chain, islice
 from typing import Annotated, Any
 
-import evalstore
 from evalstore import Rows
 from evalstore_cli import options, status
 from evalstore_cli.invocation import Invocation
@@ -169,84 +168,6 @@ def gate(
     return _STATUSES[scores.overall(rows)]
 
 
-_IGNORED = "Means nothing without a store."
-
-
-def score(
-    app: Invocation,
-    truth: Annotated[str, argument("TRUTH", "The ground truth.")],
-    files: options.PredictionFiles,
-    metric: options.Metrics = None,
-    where: options.Where = None,
-    by: options.By = None,
-    per_model: options.PerModel = None,
-    limit: options.Limit = None,
-    significance: options.Significance = False,
-    task: options.Task = None,
-    primary: options.Primary = None,
-    cluster: options.Cluster = None,
-    tag_column: options.TagColumn = None,
-    normalizer: options.Normalizer = None,
-    no_answer_scores: options.NoAnswerScores = None,
-    no_answer_threshold: options.NoAnswerThreshold = None,
-    index_base: options.IndexBase = None,
-    min_grade: options.MinGrade = None,
-    queries: options.Queries = None,
-    targets: options.Targets = None,
-    model: options.Model = None,
-    run: options.RunName = None,
-    date: options.Date = None,
-    map: options.Map = None,
-    from_: options.From = None,
-    encoding: options.Encoding = None,
-    label: Annotated[str | None, option("--label LABEL", _IGNORED, hidden=True)] = None,
-    note: Annotated[str | None, option("--note -m NOTE", _IGNORED, hidden=True)] = None,
-    changed_inputs: Annotated[str | None, option("--changed-inputs keep|stale", _IGNORED, hidden=True)] = None,
-    param: Annotated[list[str] | None, option("--param KEY=VALUE", _IGNORED, hidden=True)] = None,
-    tag: Annotated[list[str] | None, option("--tag TAG", _IGNORED, hidden=True)] = None,
-    replace: Annotated[bool, option("--replace", _IGNORED, hidden=True)] = False,
-) -> None:
-    """Score prediction files once, and keep no store.
-
-    This is 'truth add', 'ingest' and 'leaderboard' in memory. --map applies to each file that it fits; a field such
-    as truth.id or predictions.id applies to that side alone. --label, --note, --changed-inputs, --param, --tag and
-    --replace are accepted, and change nothing.
-
-    Examples:
-        evalstore score dev-v2.0.json predictions.json --metric f1 --metric em
-        evalstore score qrels.txt bm25.run dense.run --significance
-    """
-    rows = evalstore.score(
-        truth,
-        files,
-        task=task,
-        primary=primary,
-        cluster=cluster,
-        tag_column=tag_column or (),
-        normalizer=normalizer,
-        index_base=index_base,
-        min_grade=min_grade,
-        queries=queries,
-        targets=targets,
-        model=model,
-        run=run,
-        date=date,
-        no_answer_scores=no_answer_scores,
-        no_answer_threshold=no_answer_threshold,
-        map=options.pairs("--map", map),
-        from_=from_,
-        encoding=encoding,
-        metric=metric,
-        where=options.conditions(where),
-        by=by,
-        per_model=per_model,
-        limit=limit,
-        significance=significance,
-        on_progress=app.progress.update,
-    )
-    app.show(rows, scores.leaderboard)
-
-
 _ROWS_IN_A_TABLE = 1000
 
 
@@ -278,26 +199,3 @@ def sql(
         app.print(listings.query(fields, first[:_ROWS_IN_A_TABLE]), notes=notes if has_more else [])
     else:
         app.stream(fields, first)
-
-
-def report(
-    app: Invocation,
-    dataset: Annotated[
-        str | None, argument("DATASET", "NAME, NAME@VERSION, a pattern or a comma list. Default: all.")
-    ] = None,
-    output: Annotated[str, option("--output -o FILE", "The file to write. Default: report.html.")] = "report.html",
-    metric: options.Metrics = None,
-    no_items: Annotated[bool, option("--no-items", "Leave out the items' text and the runs' answers.")] = False,
-    title: Annotated[str | None, option("--title TEXT", "The page's heading.")] = None,
-) -> None:
-    """Write one HTML page of results, to read offline or share.
-
-    It has leaderboards, history, slices, truth versions, and two runs side by side with the items that flipped. The
-    first --metric ranks. The page stays under 10 MB, and says what it left out.
-
-    Examples:
-        evalstore report -o report.html
-        evalstore report squad@v1 --metric em --no-items -o public.html
-    """
-    rows = app.store.report(dataset, output=output, items=not no_items, metric=metric, title=title)
-    app.report(rows, listings.datasets)

@@ -5,7 +5,7 @@ from typing import Annotated
 from evalstore_cli import options
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.layouts import listings
-from evalstore_cli.options import argument, option
+from evalstore_cli.options import option
 
 
 def ingest(
@@ -18,12 +18,18 @@ def ingest(
     param: options.Param = None,
     tag: options.Tag = None,
     replace: options.Replace = False,
+    subset: Annotated[bool, option("--subset", "The run was asked only the items that its file has.")] = False,
     no_answer_scores: options.NoAnswerScores = None,
     no_answer_threshold: options.NoAnswerThreshold = None,
     index_base: options.IndexBase = None,
     map: options.Map = None,
     from_: options.From = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    other_inputs: options.OtherInputs = None,
+    unreadable: options.Unreadable = None,
+    answers: options.Answers = None,
+    order: options.Order = None,
     engine: options.Engine = None,
     spark_master: options.SparkMaster = None,
 ) -> None:
@@ -47,55 +53,20 @@ def ingest(
         params=options.pairs("--param", param),
         tags=tag or (),
         replace=replace,
+        subset=subset,
         no_answer_scores=no_answer_scores,
         no_answer_threshold=no_answer_threshold,
         index_base=index_base,
         map=options.pairs("--map", map),
         from_=from_,
         encoding=encoding,
+        sheet=sheet,
+        other_inputs=other_inputs,
+        unreadable=unreadable,
+        answers=answers,
+        order=order,
         engine=engine,
         spark_master=spark_master,
-    )
-    app.report(rows, listings.ingested)
-
-
-def import_(
-    app: Invocation,
-    paths: Annotated[list[str], argument("PATH", "Log files, or folders that hold them.")],
-    dataset: Annotated[
-        str | None, option("--dataset NAME", "The dataset, where there is one task. Default: the task's name.")
-    ] = None,
-    model: options.Model = None,
-    run: options.RunName = None,
-    date: Annotated[str | None, option("--date DATE", "In ISO 8601 and UTC. Default: the log's date.")] = None,
-    param: options.Param = None,
-    tag: options.Tag = None,
-    replace: options.Replace = False,
-    tag_column: options.TagColumn = None,
-    map: options.Map = None,
-    encoding: options.Encoding = None,
-) -> None:
-    """Store another harness's logs, or plain per-item scores.
-
-    Reads lm-evaluation-harness, Inspect, HELM and Every Eval Ever, and makes a dataset of each task. Plain scores are
-    rows with an id and numeric columns, and need --dataset.
-
-    Examples:
-        evalstore import lm_eval_output/
-        evalstore import judged.csv --dataset summaries --model heron
-    """
-    rows = app.store.import_logs(
-        paths,
-        dataset=dataset,
-        model=model,
-        run=run,
-        date=date,
-        params=options.pairs("--param", param),
-        tags=tag or (),
-        replace=replace,
-        tag_column=tag_column or (),
-        map=options.pairs("--map", map),
-        encoding=encoding,
     )
     app.report(rows, listings.ingested)
 

@@ -42,6 +42,8 @@ def add(
     map: options.Map = None,
     from_: options.From = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    answers: options.Answers = None,
 ) -> None:
     """Create a dataset, or add a version of its ground truth.
 
@@ -71,6 +73,8 @@ def add(
         map=options.pairs("--map", map),
         from_=from_,
         encoding=encoding,
+        sheet=sheet,
+        answers=answers,
     )
     app.report(rows, listings.versions)
 
@@ -89,6 +93,8 @@ def edit(
     map: options.Map = None,
     from_: options.From = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    answers: options.Answers = None,
 ) -> None:
     """Correct, add or drop some items, as a new version.
 
@@ -112,6 +118,8 @@ def edit(
         map=options.pairs("--map", map),
         from_=from_,
         encoding=encoding,
+        sheet=sheet,
+        answers=answers,
     )
     app.report(rows, listings.versions)
 

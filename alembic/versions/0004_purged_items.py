@@ -1,0 +1,8 @@
+"""Remembers purged items, and which versions are edits."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

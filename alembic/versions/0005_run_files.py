@@ -1,0 +1,8 @@
+"""Records the files that a run came from."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass

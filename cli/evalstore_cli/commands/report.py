@@ -1,0 +1,31 @@
+"""The command that writes the report."""
+
+from typing import Annotated
+
+from evalstore_cli import options
+from evalstore_cli.invocation import Invocation
+from evalstore_cli.layouts import listings
+from evalstore_cli.options import argument, option
+
+
+def report(
+    app: Invocation,
+    dataset: Annotated[
+        str | None, argument("DATASET", "NAME, NAME@VERSION, a pattern or a comma list. Default: all.")
+    ] = None,
+    output: Annotated[str, option("--output -o FILE", "The file to write. Default: report.html.")] = "report.html",
+    metric: options.Metrics = None,
+    no_items: Annotated[bool, option("--no-items", "Leave out the items' text and the runs' answers.")] = False,
+    title: Annotated[str | None, option("--title TEXT", "The page's heading.")] = None,
+) -> None:
+    """Write one HTML page of results, to read offline or share.
+
+    It has leaderboards, history, slices, truth versions, and two runs side by side with the items that flipped. The
+    first --metric ranks. The page stays under 10 MB, and says what it left out.
+
+    Examples:
+        evalstore report -o report.html
+        evalstore report squad@v1 --metric em --no-items -o public.html
+    """
+    rows = app.store.report(dataset, output=output, items=not no_items, metric=metric, title=title)
+    app.report(rows, listings.datasets)
