@@ -1,98 +1,108 @@
-"""Finds the option that a free-text response chooses. It never guesses: no choice found is None."""
+"""The rules that take an answer from a text. None of them guesses: nothing found is None."""
 
 from __future__ import annotations
 
+import json
+import math
 import re
-from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from evalstore.text.options import letter_index, loosely
+from evalstore.errors import InputError
+from evalstore.text import answers, latex, numbers
+from evalstore.text.choices import choice_in
+
+if TYPE_CHECKING:
+    import regex
+
+__all__ = ["REVISION", "RULES", "checked_rule", "choice_in", "extract"]
 
 # Raise this when the results change. `upgrade` then derives the stored answers again.
-REVISION = 1
+REVISION = 2
+RULES = ("auto", "number", "boxed", "json:KEY", "tag:NAME", "first:REGEX", "last:REGEX")
 
-_QUOTE = r"""\\?["'”]?"""
-_MARKER = re.compile(
-    rf"""(?ix)
-    (?: (?<!incorrect\ )(?<!wrong\ )(?<![a-z]) answer (?:[ _-]?(?:choice|letter|option|key))?
-        (?:\ (?:to|for)\ (?:this|the|your)\ question | \ here)?
-      | \b(?:correct|best|final|right|most\ (?:likely|appropriate|accurate))[ _](?:choice|option)
-      | (?<=["'])(?:choice|option)(?={_QUOTE}\s*:) )
-    [*_]* {_QUOTE} \s{{0,9}}
-    (?: [:=：] | [-–—]\ | (?:is|(?:would|should|must|will|might|could|may)\ be|(?:seems|appears)\ to\ be)\b
-        (?:,?\ (?:therefore|thus|then|most\ likely|likely|probably|clearly|indeed|actually|still)\b,?)? [*_]*\ ?:? )
-    | <answer> | \\boxed(?=\{{) | 答案[是为]?[:：]?
-    | (?<![^\n])[\#*\ ]{{0,9}}(?:final\ )?answer[*]*(?=\s+\(?[a-z]\)?\.?[*]*\ *(?:\n|$))
-    """
-)
-_OPENING = r"""(?:\\(?:boxed|text|textbf|mathbf|mathrm)\b|\\(?=["(\[])|\\n|[\s*_$`"'“‘(\[{<（]){0,30}+"""
-_CHOICE = re.compile(rf"{_OPENING}(?:(?i:option|choice|letter)\b:?{_OPENING})?([A-Za-z])(?![A-Za-z0-9À-ɏ])")
-_STATED_CORRECT = re.compile(
-    r"(?:\b(?i:option|choice)\ \(?|\()([A-Z])\)?\**\ is\ "
-    r"(?:the\ (?:correct|best|right)\ (?:answer|choice|option)|correct)\b"
-    r"|(?:^|[.,]\ )\**([A-Z])\**\ is\ the\ (?:correct|best|right)\ (?:answer|choice|option)\b",
-    re.MULTILINE,
-)
-_LEADING = re.compile(
-    r"""[\s*_#"'`]*(?:(?i:option)\ )?(?:\(([A-Za-z])\)|\[([A-Z])\]|([A-Z])\**(?:[.):]|\ *\r?\n)|([a-z])\))"""
-)
-_PART_OF_A_WORD = re.compile(r"[-'’+&]\w|\.[A-Za-z]\.")
-_ANOTHER_LETTER = re.compile(
-    r"""[)\]*$"']*(?:\ *(?:,|/|&|,?\ (?:and|or|and/or))\ *[(\[*$"']*([A-Z])(?![\w'’-]))"""
-    r"(?=[^\w ]|$| +(?:and|or|are|both|because)\b)"
-)
-_NEXT_IN_A_LIST = re.compile(r"\.?(?:,|,? and|,? or| ?/) ?\(?([a-z])[.)] ")
-_WORD_FOLLOWS = re.compile(r"""[ \t]+[\w(“*]""")
-_NOT_A_NOUN = re.compile(r" +(?:\(|(?:because|since|as|which|is|but|and|or|given|based|due|for|with|if|so|here)\b)")
+_PATTERN_SECONDS = 2.0
+_MOST_REPEATS = 1_000_000
 
 
-def choice_in(response: str, options: Sequence[str] | None) -> int | None:
-    """The last letter marked as the answer, else a leading letter. It may lie beyond the options."""
-    conclusion = response.rpartition("</think>")[2]
-    if (alone := letter_index(conclusion.strip())) is not None:
-        return alone
-    for marker in reversed(list(_MARKER.finditer(response))):
-        if (found := _CHOICE.match(response, marker.end())) and (letters := _letters_meant(found, options or ())):
-            return letters[0] if len(letters) == 1 else None
-    if found := _LEADING.match(conclusion):
-        letters = _letters_meant(found, options or ())
-        if letters:
-            return letters[0] if len(letters) == 1 else None
-    stated = {_index(found[1] or found[2]) for found in _STATED_CORRECT.finditer(conclusion)}
-    return stated.pop() if len(stated) == 1 else None
+def checked_rule(option: str, rule: str) -> str:
+    """Gives a rule as it is stored, or raises an error that names the option."""
+    kind, colon, argument = rule.partition(":")
+    kind = kind.strip().lower()
+    usage = next((known for known in RULES if known.partition(":")[0] == kind), None)
+    if usage is None:
+        raise InputError(f"{option}: unknown rule {rule!r}. The rules are {', '.join(RULES)}.")
+    if kind in ("json", "tag"):
+        argument = argument.strip().strip("<>" if kind == "tag" else "")
+    if bool(argument) != (":" in usage) or (colon and not argument):
+        raise InputError(f"{option}: write the rule {rule!r} as {usage}.")
+    if kind in ("first", "last"):
+        try:
+            _compiled(argument)
+        except ValueError as error:
+            raise InputError(f"{option}: {argument!r} is not a usable regular expression: {error}.") from None
+    return kind + colon + argument
 
 
-def _index(letter: str) -> int:
-    return ord(letter.upper()) - ord("A")
+def extract(rule: str, text: str, normalizer: str | None = None) -> str | None:
+    """Takes the answer from a text by a checked rule. Only `auto` depends on the normaliser."""
+    kind, _, argument = rule.partition(":")
+    match kind:
+        case "auto":
+            found = answers.answer_in(text, normalizer)
+        case "number":
+            found = numbers.last_in(text)
+        case "boxed":
+            found = latex.last_box(text)
+        case "json":
+            found = _json_value(text, argument)
+        case "tag":
+            found = _tagged(text, argument)
+        case _:
+            found = _matched(text, argument, is_last=kind == "last")
+    return (found or "").strip() or None
 
 
-def _letters_meant(found: re.Match[str], options: Sequence[str]) -> list[int]:
-    """No option where the letter is only a word or part of one, and two where the response will not choose."""
-    group = found.lastindex or 1
-    letter, after = found[group], found.string[found.end(group) : found.end(group) + 1000]
-    index = _index(letter)
-    if index < len(options) and _begins_with(after.lstrip(" .:)-–*"), options[index]):
-        return [index, *_listed_next(after, options, index)]
-    # "E. coli", "B cells" and "A and B" can be the text of some option.
-    spelt = [i for i, option in enumerate(options) if len(option.strip()) > 2 and _begins_with(letter + after, option)]
-    if spelt:
-        return [max(spelt, key=lambda i: len(options[i]))]
-    if _PART_OF_A_WORD.match(after):
-        return []
-    if (other := _ANOTHER_LETTER.match(after)) and _index(other[1]) != index:
-        return [index, _index(other[1])]
-    if _WORD_FOLLOWS.match(after) and (letter in "AI" or letter.islower()):
-        return [index] if letter != "a" and _NOT_A_NOUN.match(after) else []
-    return [index]
+def _json_value(text: str, key: str) -> str | None:
+    found = list(re.finditer(rf'"{re.escape(key)}"\s*:\s*', text))
+    try:
+        return str(json.JSONDecoder(strict=False).raw_decode(text, found[-1].end())[0]) if found else None
+    except ValueError:
+        return None
 
 
-def _listed_next(after: str, options: Sequence[str], index: int) -> list[int]:
-    """The second option of a hedge such as "A. Paris or C. Rome"."""
-    rest = loosely(after.lstrip(" .:)-–*"))[len(loosely(options[index])) :]
-    if (found := _NEXT_IN_A_LIST.match(rest)) and index != (other := _index(found[1])) < len(options):
-        return [other] if _begins_with(rest[found.end() :], options[other]) else []
-    return []
+def _tagged(text: str, name: str) -> str | None:
+    found = list(re.finditer(rf"(?i)<(/?){re.escape(name)}(?:\s[^<>]{{0,200}})?>", text))
+    pairs = [(opening, closing) for opening, closing in pairwise(found) if closing[1] and not opening[1]]
+    return text[pairs[-1][0].end() : pairs[-1][1].start()] if pairs else None
 
 
-def _begins_with(text: str, option: str) -> bool:
-    loose, start = loosely(text), loosely(option)
-    return bool(start) and loose.startswith(start) and not loose[len(start) : len(start) + 1].isalnum()
+@cache
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    import regex
+
+    # The library unrolls counted repeats as it compiles, which no timeout covers.
+    if math.prod(int(count) or 1 for count in re.findall(r"(?<!\\[pPNx])\{(\d+)", pattern)) > _MOST_REPEATS:
+        raise ValueError("its counted repeats are too large")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError, KeyError) as error:
+        raise ValueError(str(error)) from None
+
+
+def _matched(text: str, pattern: str, *, is_last: bool) -> str | None:
+    found = None
+    try:
+        for found in _compiled(pattern).finditer(text, timeout=_PATTERN_SECONDS):  # noqa: B007
+            if not is_last:
+                break
+    except (TimeoutError, MemoryError):
+        # To call the response invalid would make the figure depend on the machine's speed.
+        raise InputError(
+            f"The pattern {pattern!r} of --extract or --extract-gold took more than {_PATTERN_SECONDS:g} seconds on "
+            f"a text that begins {text[:40]!r}. Write it without nested or overlapping repeats."
+        ) from None
+    if found is None:
+        return None
+    return next((group for group in found.groups() if group is not None), None) if found.re.groups else found[0]

@@ -1,4 +1,4 @@
-"""Text normalisers for extractive QA. Each gives a text's tokens, joined by single spaces."""
+"""Text normalisers for QA. Each gives a text's tokens, joined by single spaces."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import partial
 
 from evalstore.errors import unknown_name
+from evalstore.text import latex, numbers
+from evalstore.text.standard import standard
 
 _ENGLISH_ARTICLES = re.compile(r"\b(?:an?|the)\b")
 _ASCII_PUNCTUATION = string.punctuation.encode()
@@ -49,9 +51,16 @@ def _mlqa(language: str, text: str) -> str:
     return " ".join(kept.split())
 
 
+def _number(text: str) -> str:
+    return numbers.value_of(text) or standard(text)
+
+
 _BY_NAME: dict[str, Callable[[str], str]] = {
+    "standard": standard,
     "squad": _squad,
     "exact": _exact,
+    "number": _number,
+    "math": latex.plain,
     "triviaqa": _triviaqa,
     **{f"mlqa-{language}": partial(_mlqa, language) for language in _MLQA_ARTICLES},
 }

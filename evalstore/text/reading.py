@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from evalstore.text import extraction, normalizers
+from evalstore.text import extraction, normalizers, responses
+from evalstore.text.options import named_by
 
 _MOST_REMEMBERED = 1_000_000
 
@@ -12,8 +13,8 @@ _MOST_REMEMBERED = 1_000_000
 class Reading:
     """Its arguments are the settings of a version whose effect is "reading"."""
 
-    def __init__(self, normalizer: str | None = None) -> None:
-        self.normalizer = normalizer
+    def __init__(self, normalizer: str | None = None, extract: str = "auto", stop: Sequence[str] = ()) -> None:
+        self.normalizer, self.extract, self.stop = normalizer, extract, tuple(stop)
         self._normalized: dict[str | None, str | None] = {None: None}
 
     def revisions(self, *, extracts: bool) -> dict[str, int]:
@@ -23,9 +24,18 @@ class Reading:
             steps[f"normalizer {self.normalizer}"] = normalizers.REVISIONS[self.normalizer]
         return steps
 
+    def answer(self, response: str) -> str | None:
+        """Finds the free answer that a response gives."""
+        return extraction.extract(self.extract, self._graded(response), self.normalizer)
+
     def choice(self, response: str, options: Sequence[str] | None) -> int | None:
         """Finds the option that a response chooses."""
-        found = extraction.choice_in(response, options)
+        if self.extract == "auto":
+            found = extraction.choice_in(self._graded(response), options)
+        elif answer := self.answer(response):
+            found = next(iter(named_by(answer, options)), None)
+        else:
+            found = None
         return found if found is None or options is None or found < len(options) else None
 
     def normalized(self, texts: Sequence[str | None]) -> list[str | None]:
@@ -35,3 +45,7 @@ class Reading:
         fresh = [text for text in set(texts).difference(self._normalized) if text is not None]
         self._normalized.update(zip(fresh, map(normalizers.normalizer(self.normalizer or "exact"), fresh), strict=True))
         return list(map(self._normalized.__getitem__, texts))
+
+    def _graded(self, response: str) -> str:
+        text = responses.graded(response, self.stop)
+        return responses.own_turn(text) if self.extract == "auto" else text
