@@ -138,11 +138,13 @@ item_tags = truth_table("es_item_tags", *required(name=TEXT, value=TEXT), key="n
 
 # Metrics
 
+# `has_direction` is false for a logged metric of which nobody has said whether lower is better.
 metrics = _small(
     "es_metrics",
     *required(metric_id=INT, dataset_id=INT, name=TEXT, revision=INT, origin=TEXT, item_metric_id=INT),
     *required(lower_is_better=FLAG, is_current=FLAG, is_kept=FLAG, has_item_values=FLAG),
     *optional(has_answer=FLAG, cutoff=BIG, description=TEXT, definition=TEXT),
+    *required(has_direction=FLAG),
     key="metric_id",
     unique="dataset_id name origin revision",
 )
@@ -158,6 +160,7 @@ sql_metrics = _small(
 # `version_id` is the version whose inputs the run answers, and `newest_version_id` the newest at its ingest.
 # A run with a `location` keeps its predictions there, outside the store, and has no `digest` of them.
 # `rule` is what its whole file showed about how to read it, as JSON.
+# A run was asked every item of its version, unless it is a `subset`, and those that `es_asked_items` lists.
 runs = _small(
     "es_runs",
     *required(run_id=INT, dataset_id=INT, name=TEXT, model=TEXT, run_date=TIME, ingested=TIME, retracted=FLAG),
@@ -165,6 +168,7 @@ runs = _small(
     *required(has_logits=FLAG),
     *optional(no_answer_threshold=REAL, location=TEXT, fingerprint=TEXT, read_options=TEXT),
     *optional(rule=TEXT, digest=BIG),
+    *required(subset=FLAG),
     key="run_id",
     unique="dataset_id name",
 )
@@ -173,6 +177,11 @@ runs = _small(
 run_counters = _small("es_run_counters", *required(dataset_id=INT, model=TEXT, runs=INT), key="dataset_id model")
 run_params = _small("es_run_params", *required(run_id=INT, name=TEXT, value=TEXT), key="run_id name")
 run_tags = _small("es_run_tags", *required(run_id=INT, tag=TEXT), key="run_id tag")
+
+# The items that a run has predictions for: all of them for a subset, and otherwise those beyond its version.
+asked_items = _bulk(
+    "es_asked_items", *required(run_id=INT, item_id=INT), key="run_id item_id", index="run_id", derived=True
+)
 
 
 def sample_table(name: str, *columns: sa.Column[Any], key: str = "", derived: bool = False) -> sa.Table:
@@ -191,7 +200,8 @@ responses = sample_table("es_responses", *required(response=BULK_TEXT))
 
 # `label_key` is the label that the harness scored against.
 logged_samples = sample_table("es_logged_samples", *required(errored=FLAG), *optional(prediction=TEXT, label_key=TEXT))
-logged_scores = sample_table("es_logged_scores", *required(metric_id=INT, value=REAL), key="metric_id")
+# A null `value` says that the metric leaves the sample out on purpose. A sample without a row counts 0.
+logged_scores = sample_table("es_logged_scores", *required(metric_id=INT), *optional(value=REAL), key="metric_id")
 logged_metrics = _small(
     "es_logged_metrics", *required(run_id=INT, metric_id=INT), *optional(reported=REAL), key="run_id metric_id"
 )
@@ -209,11 +219,13 @@ item_scores = _bulk(
 )
 
 # A row, even with a null value, also says that the run's item scores on that version are stored.
+# `excluded` counts the version's items that are outside `n`, and `excluded_digest` tells one such set from another.
+# `is_share` says that every item score lies from 0 to 1. All three are null only until `upgrade` has filled them.
 run_scores = _bulk(
     "es_run_scores",
     *required(version_id=INT, metric_id=INT, run_id=INT, n=INT, clusters=INT, is_binary=FLAG),
     *optional(value=REAL, total=REAL, answered=INT, stderr=REAL, ci_low=REAL, ci_high=REAL, threshold=REAL),
-    *optional(sort_key=REAL),
+    *optional(sort_key=REAL, excluded=INT, excluded_digest=BIG, is_share=FLAG),
     key="version_id metric_id run_id",
     index="version_id metric_id",
     derived=True,

@@ -183,6 +183,7 @@ class RunWriter:
             has_logits=totals.has_logits,
             no_answer_threshold=totals.no_answer_threshold,
             rule=as_json(rule),
+            subset=details.subset,
             **dict.fromkeys(("location", "fingerprint", "read_options", "digest")) | columns,
         )
 

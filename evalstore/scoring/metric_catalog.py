@@ -108,7 +108,7 @@ class MetricCatalog:
         metric_id = row.metric_id if row else self._session.next_id(schema.metrics.c.metric_id)
         if row is None:
             shared = ("name", "revision", "origin", "lower_is_better", "has_item_values", "has_answer", "cutoff")
-            values = {name: getattr(metric, name) for name in (*shared, "description", "definition")}
+            values = {name: getattr(metric, name) for name in (*shared, "has_direction", "description", "definition")}
             values |= {"metric_id": metric_id, "item_metric_id": base.metric_id if base else metric_id}
             values |= {"dataset_id": self._dataset.dataset_id, "is_current": True, "is_kept": keep}
             self._session.insert(schema.metrics, [values])
@@ -125,8 +125,8 @@ class MetricCatalog:
         self.rows = self._read_rows()
         return self._with_ids(metric)
 
-    def register_logged(self, name: str, lower_is_better: bool) -> Metric:
-        """Registers a metric that a log brings, unless another kind of metric has its name."""
+    def register_logged(self, name: str, lower_is_better: bool | None) -> Metric:
+        """Registers a metric that a log brings, unless another kind has its name. None: nobody gave its direction."""
         known = self._current(name, "logged")
         if known is None and (any(row.name == name for row in self.rows) or name in sql_metrics(self._session)):
             raise InputError(f"The logged metric {name!r} has the name of another metric. Rename it in the file.")
@@ -213,18 +213,19 @@ def sql_metrics(session: Session) -> dict[str, Metric]:
 def metric_of_row(row: Any) -> Metric:
     """Makes a logged metric, or a user's without its function, from its row of `es_metrics`."""
     if row.origin == "logged":
-        return replace(_logged(row.name, row.lower_is_better), metric_id=row.metric_id)
+        return replace(_logged(row.name, row.lower_is_better if row.has_direction else None), metric_id=row.metric_id)
     columns = ("name", "origin", "revision", "description", "definition", "lower_is_better", "metric_id")
     return unscaled(**{name: getattr(row, name) for name in columns})
 
 
-def _logged(name: str, lower_is_better: bool) -> Metric:
+def _logged(name: str, lower_is_better: bool | None) -> Metric:
     return unscaled(
         name,
         "logged",
         description="Scores given by an imported log",
         view="es_logged_values",
         column="logged",
-        lower_is_better=lower_is_better,
+        lower_is_better=bool(lower_is_better),
+        has_direction=lower_is_better is not None,
         why_undefined="the truth changed a label that the harness used, or the log lacks these scores",
     )

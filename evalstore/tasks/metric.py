@@ -95,6 +95,7 @@ class Metric(Struct, frozen=True, kw_only=True):
     unit: Unit | None = "fraction"
     range: tuple[float, float] | None = (0, 1)
     lower_is_better: bool = False
+    has_direction: bool = True  # false for a logged metric of which nobody has said which way is better
     why_undefined: str = "it gave no value for some items"
     note: str | None = None  # printed under a `show` that includes the metric
     origin: Origin = "builtin"
