@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
-from evalstore.db import schema
+from evalstore.db import provenance, schema  # noqa: F401 - it declares tables
 from evalstore.db.backend import Backend
 from evalstore.db.session import Session
 from evalstore.errors import InputError

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evalstore import arguments, formats
-from evalstore.db import catalog, stored_truth
+from evalstore.db import catalog, provenance, stored_truth
 from evalstore.db.catalog import Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
@@ -83,7 +83,7 @@ def add(
         writer = VersionWriter(session, dataset)
         if change.changed_inputs is None:
             writer.require_most_ids_kept(truth)
-        return _write(database, session, writer, truth, settings, change, warnings)
+        return _write(database, session, writer, truth, settings, change, warnings, "add")
 
     return database.write_or_create(write)
 
@@ -101,7 +101,7 @@ def edit(database: Database, reference: str, edits: object, options: ReadOptions
             warnings.append(f"The edit starts from {base.label}, so it leaves out the changes made since.")
         request = TruthRequest(options, warnings.append, *change.files, settings=base.settings)
         truth = edit_truth(writer.truth_of(base), source, request)
-        return _write(database, session, writer, truth, base.settings, change, warnings)
+        return _write(database, session, writer, truth, base.settings, change, warnings, "edit")
 
 
 def _newest(session: Session, name: str) -> tuple[Version | None, Truth | None]:
@@ -167,6 +167,7 @@ def _write(
     settings: Settings,
     change: Change,
     warnings: list[str],
+    origin: provenance.Origin,
 ) -> Rows[TruthRow]:
     outcome = writer.write(
         truth,
@@ -176,6 +177,7 @@ def _write(
         label=change.label,
         note=change.note,
         changed_inputs=change.changed_inputs,
+        origin=origin,
     )
     version = outcome.version
     TASKS[truth.task].warn_of_truth(truth, settings, warnings.append)

@@ -10,7 +10,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Struct
 
-from evalstore.db import catalog, schema, stored_truth
+from evalstore.db import catalog, provenance, schema, stored_truth
 from evalstore.db.catalog import Dataset, Version
 from evalstore.db.query import with_ids
 from evalstore.db.session import Session
@@ -70,6 +70,7 @@ class VersionWriter:
         label: str | None = None,
         note: str | None = None,
         changed_inputs: str | None = None,
+        origin: provenance.Origin = "import",
     ) -> Outcome:
         session, dataset, task = self._session, self.dataset, TASKS[self.dataset.task]
         previous = self.versions[-1] if self.versions else None
@@ -109,6 +110,7 @@ class VersionWriter:
             "target_set_id": previous.target_set_id if previous and same_targets else self._store(truth.targets),
         }
         session.insert(schema.versions, [row])
+        session.insert(provenance.origins, [{"version_id": version_id, "origin": origin}])
         members = {"item_truth_id": [item_truth_ids[key] for key in keys], "place": list(range(len(keys)))}
         session.load(schema.version_items, {"version_id": version_id, "cluster_number": clusters, **members})
         version = catalog.versions_of(session, dataset)[-1]
