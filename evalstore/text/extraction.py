@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from evalstore.errors import InputError
-from evalstore.text import answers, latex, numbers
-from evalstore.text.choices import choice_in
+from evalstore.text import answers, choices, json_values, latex, numbers, responses
+from evalstore.text.options import named_by
 
 if TYPE_CHECKING:
     import regex
-
-__all__ = ["REVISION", "RULES", "checked_rule", "choice_in", "extract"]
 
 # Raise this when the results change. `upgrade` then derives the stored answers again.
 REVISION = 2
@@ -45,31 +43,45 @@ def checked_rule(option: str, rule: str) -> str:
     return kind + colon + argument
 
 
+def answer_in(response: str, normalizer: str | None, rule: str = "auto", stops: Sequence[str] = ()) -> str | None:
+    """Finds the free answer that a response gives."""
+    return extract(rule, _graded(response, rule, stops), normalizer)
+
+
+def choice_in(
+    response: str, options: Sequence[str] | None, rule: str = "auto", stops: Sequence[str] = ()
+) -> int | None:
+    """Finds the option that a response chooses. Its letter may lie beyond the options."""
+    text = _graded(response, rule, stops)
+    if rule != "auto":
+        text = extract(rule, text) or ""
+        if text and (named := named_by(text, options) or named_by(text := latex.unstyled(text), options)):
+            return named[0]
+    return choices.chosen_option(text, options)
+
+
+def _graded(response: str, rule: str, stops: Sequence[str]) -> str:
+    text = responses.graded(response, stops)
+    return responses.own_turn(text) if rule == "auto" else text
+
+
 def extract(rule: str, text: str, normalizer: str | None = None) -> str | None:
     """Takes the answer from a text by a checked rule. Only `auto` depends on the normaliser."""
     kind, _, argument = rule.partition(":")
     match kind:
         case "auto":
-            found = answers.answer_in(text, normalizer)
+            found = answers.free_answer(text, normalizer)
         case "number":
             found = numbers.last_in(text)
         case "boxed":
             found = latex.last_box(text)
         case "json":
-            found = _json_value(text, argument)
+            found = json_values.value_of(argument, text)
         case "tag":
             found = _tagged(text, argument)
         case _:
             found = _matched(text, argument, is_last=kind == "last")
     return (found or "").strip() or None
-
-
-def _json_value(text: str, key: str) -> str | None:
-    found = list(re.finditer(rf'"{re.escape(key)}"\s*:\s*', text))
-    try:
-        return str(json.JSONDecoder(strict=False).raw_decode(text, found[-1].end())[0]) if found else None
-    except ValueError:
-        return None
 
 
 def _tagged(text: str, name: str) -> str | None:

@@ -14,6 +14,9 @@ _UNBRACED = re.compile(r"[^\s$]+")
 _LAYOUT = re.compile(r"(\\\\)|\\(?:left|right|displaystyle|q?quad)(?![A-Za-z])|\\[!,;: ()\[\]]|\\?\$|~")
 _STYLED = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm)|mbox|boxed)\s?\{([^{}]*)\}")
 _SPACE = re.compile(r"(\\[A-Za-z]++)\s++(?=[A-Za-z])|(?<=[A-Za-z]{2})(\s++)(?=[A-Za-z]{2})|\s++")
+_DELIMITER = re.compile(r"(\\[\\$])|\$|\\[()\[\]]")
+_INTEGER = re.compile(r"-?[1-9][0-9]*|0")
+_LONGEST = 2000  # characters; more is no formula
 
 
 def last_box(text: str) -> str | None:
@@ -53,9 +56,15 @@ def require() -> None:
 @lru_cache(maxsize=100_000)
 def equal(gold: str, answer: str) -> bool:
     """Whether an answer is the same mathematical object as the gold."""
-    require()
-    if plain(gold) == plain(answer):
-        return bool(plain(gold))
-    from math_verify import parse, verify  # type: ignore[import-untyped]
+    if plain(gold) == plain(answer) or not plain(answer):
+        return bool(plain(answer))
+    if _INTEGER.fullmatch(gold) and _INTEGER.fullmatch(answer):
+        return False
+    from evalstore.text.math_worker import verified
 
-    return bool(verify(parse(f"\\boxed{{{gold}}}"), parse(f"\\boxed{{{answer}}}")))
+    require()
+    return len(answer) <= _LONGEST and verified(_undelimited(gold), _undelimited(answer))
+
+
+def _undelimited(text: str) -> str:
+    return _DELIMITER.sub(r"\1", text).strip().removesuffix(".")

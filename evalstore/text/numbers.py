@@ -16,7 +16,8 @@ _NUMBER = re.compile(
       | (?:(?<!\d)(?P<before_vulgar>\d{{1,9}})\ ?)? (?P<vulgar>[¼-¾⅐-⅞])
       | (?<![\d/]) (?:(?P<before_slash>\d{{1,9}})\ (?=\d/|\d\d/))? (?P<top>\d{{1,30}})/(?P<bottom>\d{{1,30}}+)
         (?![/]|[.,]\d)
-      | (?<![A-Za-z]\^) (?<![A-Za-z]\^\{{) (?<!\}}\^) (?<!\}}\^\{{) (?<![ck\ ]m) (?<![A-Za-z]\^-) (?<![A-Za-z]\^\{{-)
+      | (?<![A-Za-z]\^) (?<![A-Za-z]\^\{{) (?<!\}}\^) (?<!\}}\^\{{) (?<![ck\ ]m) (?<!/s)
+        (?<![A-Za-z]\^-) (?<![A-Za-z]\^\{{-)
         (?: (?P<european>
               [1-9]\d{{0,2}} (?:(?:\.\d{{3}})++,\d++ | (?:\.\d{{3}}){{2,}}+(?!\d) | (?:\ \d{{3}})++,\d\d?(?!\d))
             | (?<![\d,]) (?:\d++,\d\d? | 0,\d++) (?!,?\d|\.\d) )
@@ -29,7 +30,7 @@ _NUMBER = re.compile(
     )"""
 )
 _SPACED_THOUSANDS = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
-_ALGEBRA = re.compile(r"\\(?:sqrt|pi|[dt]?frac|log|ln|sin|cos|tan)|[√π<>≤≥≠]|\b(?:not|sqrt|pi)\b")
+ALGEBRA = re.compile(r"\\(?:sqrt|pi|[dt]?frac|log|ln|sin|cos|tan)|[√π<>≤≥≠]|\b(?:not|sqrt|pi)\b")
 _LONGEST = 400  # digits; longer numbers are compared as text
 _EXACT = Context(prec=2 * _LONGEST)
 
@@ -52,7 +53,7 @@ def value_of(text: str) -> str | None:
     if len(text) > _LONGEST:
         return None
     found = all_in(_SPACED_THOUSANDS.sub(",", text)) if len(found := all_in(text)) > 1 else found
-    if len(found) != 1 or _ALGEBRA.search(found[0].string.replace(found[0][0], " ")):
+    if len(found) != 1 or ALGEBRA.search(found[0].string.replace(found[0][0], " ")):
         return None
     try:
         value = _value(found[0])
@@ -64,8 +65,7 @@ def value_of(text: str) -> str | None:
 
 def is_number(text: str) -> bool:
     """Whether a text is a number with at most a currency or a percent sign."""
-    bare = text.strip().strip("$£€¥₹% ")
-    return _NUMBER.fullmatch(bare) is not None
+    return len(text) < _LONGEST and _NUMBER.fullmatch(text.strip().strip("$£€¥₹%# ")) is not None
 
 
 def _value(found: re.Match[str]) -> Fraction:

@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 
+from evalstore.text.standard import caseless
+
 _LETTER = re.compile(r"""(?:[Oo]ption\s+|[Cc]hoice\s+)?[*_$"'`]*[(\[]?\s*([A-Za-z])\s*[)\]]?[.:]?[*_$"'`]*\.?""")
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])(?:[.:)]|\s+-)\s*(\S.*)", re.DOTALL)
 
@@ -23,13 +25,17 @@ def letter_index(text: str) -> int | None:
 
 
 def loosely(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).removesuffix(".")
+    return " ".join(caseless(text).split()).removesuffix(".")
 
 
 def with_text(text: str, options: Sequence[str]) -> list[int]:
-    """The options that have this text: exactly, or else apart from case and space, or else as the same number."""
+    """The options with this text: exactly, or else apart from case, space and form, or else as the same number."""
     if text in options:
         return [index for index, option in enumerate(options) if option == text]
+    if not text.isascii():
+        composed = unicodedata.normalize("NFC", text)
+        if found := [index for index, option in enumerate(options) if unicodedata.normalize("NFC", option) == composed]:
+            return found
     loose = loosely(text)
     found = [index for index, option in enumerate(options) if loosely(option) == loose]
     if not found and (number := _decimal(loose)) is not None:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from evalstore.text import extraction, normalizers, responses
-from evalstore.text.options import named_by
+from evalstore.text import extraction, normalizers
 
 _MOST_REMEMBERED = 1_000_000
 
@@ -26,16 +25,11 @@ class Reading:
 
     def answer(self, response: str) -> str | None:
         """Finds the free answer that a response gives."""
-        return extraction.extract(self.extract, self._graded(response), self.normalizer)
+        return extraction.answer_in(response, self.normalizer, self.extract, self.stop)
 
     def choice(self, response: str, options: Sequence[str] | None) -> int | None:
         """Finds the option that a response chooses."""
-        if self.extract == "auto":
-            found = extraction.choice_in(self._graded(response), options)
-        elif answer := self.answer(response):
-            found = next(iter(named_by(answer, options)), None)
-        else:
-            found = None
+        found = extraction.choice_in(response, options, self.extract, self.stop)
         return found if found is None or options is None or found < len(options) else None
 
     def normalized(self, texts: Sequence[str | None]) -> list[str | None]:
@@ -45,7 +39,3 @@ class Reading:
         fresh = [text for text in set(texts).difference(self._normalized) if text is not None]
         self._normalized.update(zip(fresh, map(normalizers.normalizer(self.normalizer or "exact"), fresh), strict=True))
         return list(map(self._normalized.__getitem__, texts))
-
-    def _graded(self, response: str) -> str:
-        text = responses.graded(response, self.stop)
-        return responses.own_turn(text) if self.extract == "auto" else text

@@ -4,37 +4,77 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
-_THOUGHTS = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|analysis|seed:think"
-_THINKING = re.compile(
-    rf"(?i)<(?P<closing>/)?(?:{_THOUGHTS})>|\[(?P<square>/)?THINK\]|◁(?P<triangle>/)?think▷"
-    r"|<\|(?:begin|(?P<end>end))_of_thought\|>|<\|channel\|>(?:analysis|(?P<final>final))<\|message\|>"
+from evalstore.text.markers import markers
+
+_THOUGHTS = "think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis|seed:think"
+_THINKING = re.compile(rf"<(/?)((?i:{_THOUGHTS}))(?:\s[^<>\n]{{0,80}})?>")
+_OTHER_SPELLINGS = {
+    "<think>": ("[THINK]", "◁think▷", "<|begin_of_thought|>", "<|channel|>analysis", "<|START_THINKING|>"),
+    "</think>": (
+        "[/THINK]",
+        "◁/think▷",
+        "<|end_of_thought|>",
+        "<|channel|>final<|message|>",
+        "assistantfinal",
+        "<|END_THINKING|>",
+    ),
+}
+_END_OF_TURN = re.compile(r"<(?:\|(?:im_end|endoftext|eot_id|end_of_text|end|return|user)\||/s|end_of_turn|eos)>")
+_NEW_QUESTION = re.compile(
+    r"""(?x) \n [ \t]{0,9}
+    (?: (?P<plain> (?:Question|QUESTION|Q|Problem|Human|User|USER|Frage|Pregunta|Вопрос|问题|問題|题目|질문)\ ?[:：]
+                 | \[(?:Question|INST)\] | \#\#\#\ (?:Instruction|Human): | The\ following\ are\ multiple.choice )
+      | [\#*\ ]{0,9} (?:(?:New|Next)\ [qQ]uestion|Question|Q|Problem|Exercise) \ ?\d{0,4} (?:[*]{0,2}[:.]|\n)
+      | [^\n]{0,50} (?:(?:combin|summari[sz])(?:e|ing)\ all\ (?:of\ )?the\ answers
+                    | 总结(?:以上|所有)(?:问题的)?答案) )"""
 )
-_NEW_QUESTION = re.compile(r"\n(?:Question|Q|Problem|Human|User)[:：]")
+_MOST_HEADINGS = 100
+# What a model writes before it restates the question that it was asked.
+_LEAD_IN = re.compile(
+    r"""(?sx) [^=]*: | [^=]*:\s*\n(?:\ *[-*•][^\n=]*+\n?)++
+    | (?:(?:Sure|Okay|OK|Certainly|Of\ course)\b[,.!]?\ ?)?
+      (?:(?:Let['’]s|Let\ me|Here|I['’]ll|I\ will)\b[^.\n=]*+\.?)?"""
+)
 
 
 def graded(response: str, stops: Sequence[str] = ()) -> str:
     """Leaves out a response's thinking, and what follows a stop."""
     text = _without_thinking(response)
-    for stop in stops:
-        text = text.partition(stop)[0]
-    return text
+    return text[: min((place for stop in stops if stop and (place := text.find(stop)) >= 0), default=None)]
 
 
 def _without_thinking(response: str) -> str:
+    for tag, spellings in _OTHER_SPELLINGS.items():
+        for spelling in spellings:
+            response = response.replace(spelling, tag)
     kept: list[str] = []
-    start, is_thinking = 0, False
-    for tag in _THINKING.finditer(response):
-        if tag.lastgroup:
+    start, open_tag = 0, None
+    for found in _THINKING.finditer(response):
+        name = found[2].lower()[:5]
+        if found[1] and open_tag in (name, None):
             # A closing tag alone ends thinking that the prompt opened.
-            kept, start, is_thinking = kept if is_thinking else [], tag.end(), False
-        elif not is_thinking:
-            kept.append(response[start : tag.start()])
-            is_thinking = True
-    return "".join(kept if is_thinking else [*kept, response[start:]])
+            kept, start, open_tag = kept if open_tag else [], found.end(), None
+        elif not found[1] and not open_tag:
+            kept.append(response[start : found.start()])
+            open_tag = name
+    text = "".join(kept if open_tag else [*kept, response[start:]])
+    return text.lstrip() if start else text
 
 
 def own_turn(text: str) -> str:
-    """Ends a text where the model runs on into a question of its own."""
+    """Ends a text where the model ends its turn, or runs on into a question of its own."""
     text = text.lstrip()
-    return text[: found.start()] if (found := _NEW_QUESTION.search(text)) else text
+    if end := _END_OF_TURN.search(text):
+        text = text[: end.start()]
+    seen = 0
+    for found in islice(_NEW_QUESTION.finditer(text), _MOST_HEADINGS):
+        before = text[seen : found.start()].rstrip()
+        if found["plain"] and not (len(before) < 600 and _LEAD_IN.fullmatch(before)):
+            return text[: found.start()]
+        # A heading such as "**Question 2:**" is also how a model lays out its work, so it counts only after an answer.
+        if "\n#### " in f"\n{before[-30:]}" or any(marker.is_firm for marker in markers(before, of_choices=True)):
+            return text[: found.start()]
+        seen = found.start()
+    return text

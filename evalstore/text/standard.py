@@ -6,6 +6,7 @@ import re
 import string
 import unicodedata
 from functools import cache
+from itertools import pairwise
 
 # Scripts that are written without spaces: Thai, Lao, Burmese, Khmer, kana and Han.
 UNSPACED = re.compile(
@@ -21,21 +22,22 @@ _SHOW = bytes.maketrans(_HIDDEN.encode(), _KEPT.encode())
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x10]")
 _MAY_MEAN_MORE = re.compile(r"[-+#<>=\x01-\x08\x0e-\x10]|[.,/:^*]\d")
 _MEANINGFUL = re.compile(
-    r"""(?x)
-      (?P<sign> (?<![\w.%)\]+-]) - (?=[$£€¥]?\.?\d) | (?<=\de)-(?=\d) )
+    r"""(?x) (?=[-+\#<>!\d.,/:^*]) (?:
+      (?: (?<![\w.%)\]+-]) - (?=[$£€¥]?\.?\d) | (?<=\de)-(?=\d) )
     | (?P<dotted> (?<![\d.]) \d++ (?:\.\d++){2,}+ )
-    | (?P<whole> (?<![\d,]) \d{1,3} (?:(?:,\d\d){0,5},\d{3})++ (?!\d) | \d++ | (?<![\w.)])(?=\.\d) )
+    | (?P<whole> (?<![\d,]) \d{1,3} (?:(?:,\d\d){0,5},\d{3})++ (?!\d) | (?<!\d)\d++(?=\.\d) | (?<![\w.)])(?=\.\d) )
       (?: \.(?P<decimals>\d++) )?
     | (?<=\d) (?: (?P<gap>[-,]) | [+/:^*] ) (?=\d)
     | (?<=[^\W_]) (?:\+{1,3}|\#) (?![\w+\#])
     | (?: (?<=\b[a-z]) | (?<=\bab) | (?<=\brh) | (?<=\baa) | (?<=\bbb) | (?<=\bbbb) ) - (?![\w-]|\ (?:and|or|to)\b)
     | (?P<relation> (?<![-<>=]) (?:[<>]=?|!=) (?=\ ?[-$£€]?\.?\d) | (?<=\ )(?:[<>]=?|!=)(?=\ ) )
-    """
+    )"""
 )
+# After these words, "a" is a name and no article.
 _NAMED_BY_LETTER = frozenset(
-    "vitamin hepatitis influenza type group class grade plan series serie section part option category".split()  # noqa: SIM905
+    {"vitamin", "hepatitis", "influenza", "hemophilia", "haemophilia", "immunoglobulin", "chlorophyll", "type", "group"}
+    | {"class", "grade", "plan", "model", "series", "serie", "section", "option", "category"}
 )
-_NEVER_AFTER_AN_ARTICLE = frozenset({"and", "or", "is", "was", "to"})
 _RAISED_OR_FRACTION = re.compile("(?<=[0-9])(?:([⁰¹²³⁴-⁹⁻]+)|[¼-¾⅐-⅞])")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _IN_ASCII = {"≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "⁄": "/", "♯": "#", "—": " ", "ʼ": "'", "\u0307": ""}
@@ -50,22 +52,26 @@ def standard(text: str) -> str:
         return "".join(folded.split())
     if _ARTICLES.isdisjoint(tokens):
         return " ".join(tokens)
-    around = zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False)
     kept = [
         token
-        for before, token, after in around
-        if token not in _ARTICLES
-        or (token == "a" and (not after or before in _NAMED_BY_LETTER or after in _NEVER_AFTER_AN_ARTICLE))
+        for before, token in pairwise(["", *tokens])
+        if token not in _ARTICLES or (token == "a" and before in _NAMED_BY_LETTER)
     ]
     return " ".join(kept or tokens)
 
 
 def _folded(text: str) -> str:
-    """Gives one spelling to what Unicode spells in several ways, and makes a token of each unspaced character."""
+    """Spells marks and digits in ASCII, and makes a token of each unspaced character."""
+    return _NOT_ASCII.sub(lambda found: _character(found[0]), caseless(text.replace("´", "'")))
+
+
+def caseless(text: str) -> str:
+    """Gives one spelling to texts that differ only in letter case or in Unicode form."""
+    if text.isascii():
+        return text.lower()
     # NFKC alone would turn 10² into 102, and 1½ into 11/2.
-    apart = _RAISED_OR_FRACTION.sub(lambda found: ("^" if found[1] else " ") + found[0], text.replace("´", "'"))
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", apart).casefold())
-    return _NOT_ASCII.sub(lambda found: _character(found[0]), folded)
+    apart = _RAISED_OR_FRACTION.sub(lambda found: ("^" if found[1] else " ") + found[0], text)
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", apart).casefold())
 
 
 @cache
