@@ -34,6 +34,8 @@ class TruthMethods(StoreBase):
         queries: Data = None,
         targets: Data = None,
         changed_inputs: str | None = None,
+        edits: str | None = None,
+        purged: str | None = None,
         map: Mapping[str, str] | None = None,
         from_: str | None = None,
         encoding: str | None = None,
@@ -44,6 +46,8 @@ class TruthMethods(StoreBase):
 
         A later version inherits the settings that it does not name. The same content as the newest changes nothing.
         `changed_inputs` is "keep" or "stale": whether old answers still count where an input changed.
+        `edits` is "keep" or "discard": what becomes of earlier edits that this truth lacks. The truth that they were
+        made on needs neither, and changes nothing. Purged items are left out, unless `purged` is "restore".
         """
         from evalstore import arguments, formats
         from evalstore.truth import changes
@@ -53,7 +57,7 @@ class TruthMethods(StoreBase):
             dataset,
             formats.as_sources(truth),
             arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers),
-            changes.Change(label, note, changed_inputs, queries, targets),
+            changes.Change(label, note, changed_inputs, queries, targets, edits, purged),
             task,
             {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade},
         )
@@ -70,6 +74,7 @@ class TruthMethods(StoreBase):
         queries: Data = None,
         targets: Data = None,
         changed_inputs: str | None = None,
+        purged: str | None = None,
         map: Mapping[str, str] | None = None,
         from_: str | None = None,
         encoding: str | None = None,
@@ -85,7 +90,7 @@ class TruthMethods(StoreBase):
             dataset,
             edits,
             arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers),
-            changes.Change(label, note, changed_inputs, queries, targets),
+            changes.Change(label, note, changed_inputs, queries, targets, purged=purged),
         )
 
     def list_truth(self, dataset: str) -> Rows[TruthRow]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from evalstore.errors import InputError, counted, some, unknown_name
+from evalstore.errors import InputError, some, unknown_name
 from evalstore.formats import Source, names
 from evalstore.formats.cells import FALSE_WORDS, as_flag, as_id, is_blank, unpacked, whole_number
 from evalstore.formats.fields import Entry, Fields, Wanted
@@ -41,7 +41,7 @@ class TruthFile:
         self.table, self.cells, self.options = table, table.cells, options
         self.fields = Fields(table, options.map, {**wanted, "tags": ("tags",), "drop": ("drop",)}, lenient=lenient)
         self.exported = exported
-        self._stem = stem
+        self._wanted, self._stem = wanted, stem
         self._tag_names = (*own_tags, *(name.strip() for name in options.tag_columns))
         self.match_flags = MatchFlags(self.fields, self._tag_names)
         self._tag_columns: list[tuple[str, str]] = []
@@ -97,7 +97,8 @@ class TruthFile:
         unused = [name for name in self.fields.unused() if name not in self._tag_names]
         if not inputs and (unused or not self.fields.names):
             self.fields.require(label, *others)
-        if unused and not self.fields.names.keys() >= {"a", "b"}:
+        options = option_columns(self.fields, self.options.map).values() if "options" in self._wanted else ()
+        if unused := [name for name in unused if name not in options]:
             self.table.warn(
                 f"there is no column {label!r}, so every item is unlabelled. If the labels are in {some(unused, 8)}, "
                 f"name the column with --map {label}=COLUMN."
@@ -117,6 +118,12 @@ def is_drop(entry: Entry) -> bool:
     return as_flag(entry.fields.get("drop"), "drop")
 
 
+class EditedTruth(Truth, kw_only=True):
+    """The version that an edit file changes."""
+
+    was_removed: Callable[[str], bool]  # whether the dataset once had an id, so that dropping it again is no mistake
+
+
 class Draft:
     """The items of a truth version while an edit file changes them."""
 
@@ -124,6 +131,7 @@ class Draft:
         self.base = {item.id: item for item in base.items}
         self.items = dict(self.base)
         self.table = table
+        self._was_removed = base.was_removed if isinstance(base, EditedTruth) else lambda item_id: False
         self._dropped: dict[str, Place] = {}
         self._changed: set[str] = set()
 
@@ -134,7 +142,8 @@ class Draft:
         return self.items[item_id]
 
     def drop(self, item_id: str, place: Place) -> None:
-        self.known(item_id)
+        if item_id in self.base or not self._was_removed(item_id):
+            self.known(item_id)
         self._dropped[item_id] = place
 
     def change(self, item_id: str, *, tags: dict[str, str] | None = None, **fields: Any) -> None:
@@ -164,17 +173,7 @@ class Draft:
             if item_id in self._changed:
                 self.table.problems.add(place, f"the id {shown(item_id)} is dropped here and changed in another row")
         self.table.finish()
-        new = [item for item_id, item in self.items.items() if item_id not in self.base]
-        if (bare := [item.id for item in new if not _has_input(item)]) and any(map(_has_input, self.base.values())):
-            self.table.warn(
-                f"added {counted(len(bare), 'new id')} without the input that other items have: {some(bare)}. "
-                "Check for typos."
-            )
         return self.remaining()
-
-
-def _has_input(item: Item) -> bool:
-    return bool(item.question or item.context or item.options)
 
 
 _VERDICT_COLUMNS = ("label", "match", "is_match", "matched", "is_duplicate", "relevant", "grade")

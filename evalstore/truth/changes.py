@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, cast
 
 from msgspec import Struct
@@ -13,17 +15,19 @@ from evalstore.db import catalog, provenance, stored_truth
 from evalstore.db.catalog import Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
-from evalstore.errors import InputError, counted
+from evalstore.errors import InputError, counted, some
 from evalstore.formats import Source
-from evalstore.records import ReadOptions, Settings, Truth
+from evalstore.records import ReadOptions, Settings, Truth, Warn
 from evalstore.results import Rows
 from evalstore.rows import TruthRow, fields_of
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.tasks import TASKS, require_options
 from evalstore.tasks.base import Task
-from evalstore.tasks.truth_files import TruthRequest
+from evalstore.tasks.truth_files import EditedTruth, TruthRequest
+from evalstore.truth import guards
 from evalstore.truth.files import edit_truth, read_truth
 from evalstore.truth.reports import truth_row
+from evalstore.truth.standing_edits import StandingEdits, edit_steps, is_same
 from evalstore.truth.versions import Outcome, VersionWriter, create_dataset
 
 
@@ -33,6 +37,8 @@ class Change(Struct, frozen=True):
     changed_inputs: str | None = None
     queries: object = None
     targets: object = None
+    edits: str | None = None
+    purged: str | None = None
 
     def checked(self) -> Change:
         if self.label is not None and any(mark in arguments.name("A label", self.label) for mark in "@*,"):
@@ -43,6 +49,8 @@ class Change(Struct, frozen=True):
             arguments.one_of("--changed-inputs", self.changed_inputs, ("keep", "stale")),
             None if self.queries is None else formats.as_source(self.queries),
             None if self.targets is None else formats.as_source(self.targets),
+            arguments.one_of("--edits", self.edits, ("keep", "discard")),
+            arguments.one_of("--purged", self.purged, ("restore",)),
         )
 
     @property
@@ -81,9 +89,15 @@ def add(
         settings = _settings(TASKS[truth.task], latest.settings if latest else None, named, used)
         settings = replace(settings, primary=_primary(MetricCatalog(session, dataset), settings.primary))
         writer = VersionWriter(session, dataset)
+        notes: list[str] = []
+        if latest:
+            truth = guards.without_purged(session, dataset, truth, bool(change.purged), warnings.append)
+            truth = _with_edits(session, writer, truth, change, partial(_is_export, sources[0], used), notes, warnings)
         if change.changed_inputs is None:
             writer.require_most_ids_kept(truth)
-        return _write(database, session, writer, truth, settings, change, warnings, "add")
+        rows = _write(database, session, writer, truth, settings, change, warnings, "add")
+        rows.notes += tuple(notes)
+        return rows
 
     return database.write_or_create(write)
 
@@ -99,9 +113,92 @@ def edit(database: Database, reference: str, edits: object, options: ReadOptions
         warnings: list[str] = []
         if base != writer.versions[-1]:
             warnings.append(f"The edit starts from {base.label}, so it leaves out the changes made since.")
-        request = TruthRequest(options, warnings.append, *change.files, settings=base.settings)
-        truth = edit_truth(writer.truth_of(base), source, request)
+        try:
+            truth = _edited(session, writer, base, source, options, change, warnings.append)
+        except InputError:
+            # A notebook that is run again repeats its edits, which may drop what is by now gone.
+            for before, after in edit_steps(session, writer) if base == writer.versions[-1] else ():
+                with suppress(InputError):
+                    again = _edited(session, writer, before, source, options, replace(change, purged=None), _ignore)
+                    if is_same(again, writer.truth_of(after)):
+                        note = f"No change: this edit was made already, as {after.title}."
+                        return Rows([truth_row(base)], fields_of(TruthRow), title=base.dataset.name, notes=[note])
+            raise
         return _write(database, session, writer, truth, base.settings, change, warnings, "edit")
+
+
+def _ignore(message: str) -> None:
+    pass
+
+
+def _edited(
+    session: Session,
+    writer: VersionWriter,
+    base: Version,
+    source: Source,
+    options: ReadOptions,
+    change: Change,
+    warn: Warn,
+) -> Truth:
+    former, old = {stored.item.id for stored in writer.history}, writer.truth_of(base)
+
+    def was_removed(name: str) -> bool:
+        return name in former or bool(provenance.purged_among(session, base.dataset, [name]))
+
+    request = TruthRequest(options, warn, *change.files, settings=base.settings)
+    new = edit_truth(EditedTruth(old.task, old.items, old.targets, was_removed=was_removed), source, request)
+    new = guards.without_purged(session, base.dataset, new, bool(change.purged), warn)
+    guards.require_whole_new_items(source.name, old, new, may_be_unlabelled=change.queries is not None)
+    return new
+
+
+def _with_edits(
+    session: Session,
+    writer: VersionWriter,
+    given: Truth,
+    change: Change,
+    is_export: Callable[[], bool],
+    notes: list[str],
+    warnings: list[str],
+) -> Truth:
+    """Decides what becomes of the edits that a file lacks, and gives the truth to store."""
+    latest, edits = writer.versions[-1], StandingEdits(session, writer)
+    merged, newest, choice = edits.apply(given), writer.truth_of(latest), change.edits
+    what = f"the edits of {counted(len(merged.undone), 'id')} ({some(merged.undone)})"
+    ways = "--edits keep applies them to the file, and --edits discard takes the file as it is."
+    if merged.undone and choice is None:
+        made_on, adds_nothing = edits.made_on(given), is_same(merged.truth, newest)
+        # An old version's export with a note of its own is how one goes back.
+        if made_on and change.note not in (None, made_on.note) and is_export():
+            choice = "discard"
+        elif made_on or (adds_nothing and not merged.is_novel):
+            said = f"The file is what {latest.dataset.name} was before {what}, which stay."
+            if adds_nothing and not is_export():
+                notes.append(f"{said} --edits discard undoes them.")
+            else:
+                warnings.append(f"{said} So do any later changes. {ways}")
+            return newest
+    try:
+        hints = [warning for warning in warnings if "unlabelled" in warning and "--map" in warning]
+        guards.require_labels_kept(latest.title, newest.items, given, merged.truth, hints)
+    except InputError:
+        if not is_export():
+            raise
+    if not merged.undone:
+        return given
+    if choice is None:
+        raise InputError(f"This file would undo {what} in {latest.title}. {ways}")
+    if choice == "keep":
+        merged.require_fit(change.changed_inputs)
+    notes.append(f"{'Kept' if choice == 'keep' else 'Discarded'} {what}.")
+    return merged.truth if choice == "keep" else given
+
+
+def _is_export(source: Source, options: ReadOptions) -> bool:
+    """Says whether `truth export` wrote a file. It names the task in each row."""
+    table = formats.read_rows(source, options, _ignore)
+    named = set(map(str, table.first.column("task")))
+    return table.container not in ("csv", "xlsx") and len(named) == 1 and named <= TASKS.keys()
 
 
 def _newest(session: Session, name: str) -> tuple[Version | None, Truth | None]:
@@ -183,7 +280,7 @@ def _write(
     TASKS[truth.task].warn_of_truth(truth, settings, warnings.append)
     if not outcome.is_new:
         session.discard()
-        if change.label not in (None, version.label) or change.note not in (None, version.note):
+        if not any(change.label in (None, v.label) and change.note in (None, v.note) for v in writer.versions):
             warnings.append("The label and the note were not stored, since no version was added.")
     elif outside := sum(run.location is not None for run in catalog.runs_of(session, version.dataset)):
         warnings.append(

@@ -38,7 +38,6 @@ def test_blanks_are_kept_and_tags_merge(read):
 def test_drop_add_and_unlabel(read):
     new = read.edit(CHOICE, "id,answer,drop\nq1,,TRUE\nq2,-1,no\nq9,B\n")
     assert [(item.id, item.choice) for item in new.items] == [("q2", None), ("q9", 1)]
-    assert read.warned("'q9'")
 
 
 def test_reviewed_suspects_for_every_task(read):

@@ -71,7 +71,7 @@ def test_an_edit_from_start_to_end(store, task):
     store.ingest("copy", runs["a"], model="a", run="a")
     assert_board_agrees(store, "copy", task, old, {"a": runs["a"]})
 
-    store.add_truth("d", old)
+    store.add_truth("d", old, edits="discard")
     assert store.diff_truth("d", "v1", "v3") == []
     assert_stored_scores_are_the_views(store, SOURCES[task])
     store.rescore("d@v1")

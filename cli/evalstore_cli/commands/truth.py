@@ -19,6 +19,11 @@ ChangedInputs = Annotated[
         "Allow an item's input to change under its id. Old answers then still count (keep), or are missing (stale).",
     ),
 ]
+Edits = Annotated[
+    str | None,
+    option("--edits keep|discard", "Where the file would undo edits: apply them to it (keep), or let them go."),
+]
+Purged = Annotated[str | None, option("--purged restore", "Store items although their ids were purged.")]
 Old = Annotated[str, argument("OLD", "A version's label.")]
 New = Annotated[str, argument("NEW", "Another version's label.")]
 
@@ -39,6 +44,8 @@ def add(
     queries: options.Queries = None,
     targets: options.Targets = None,
     changed_inputs: ChangedInputs = None,
+    edits: Edits = None,
+    purged: Purged = None,
     map: options.Map = None,
     from_: options.From = None,
     encoding: options.Encoding = None,
@@ -48,7 +55,7 @@ def add(
     """Create a dataset, or add a version of its ground truth.
 
     Existing runs are scored on the new version, which inherits the settings that it does not name. The same content
-    as the newest version changes nothing.
+    as the newest version changes nothing, and neither does the file that its edits were made on.
 
     Examples:
         evalstore truth add squad dev-v2.0.json
@@ -70,6 +77,8 @@ def add(
         queries=queries,
         targets=targets,
         changed_inputs=changed_inputs,
+        edits=edits,
+        purged=purged,
         map=options.pairs("--map", map),
         from_=from_,
         encoding=encoding,
@@ -90,6 +99,7 @@ def edit(
     queries: options.Queries = None,
     targets: options.Targets = None,
     changed_inputs: ChangedInputs = None,
+    purged: Purged = None,
     map: options.Map = None,
     from_: options.From = None,
     encoding: options.Encoding = None,
@@ -115,6 +125,7 @@ def edit(
         queries=queries,
         targets=targets,
         changed_inputs=changed_inputs,
+        purged=purged,
         map=options.pairs("--map", map),
         from_=from_,
         encoding=encoding,
