@@ -2,13 +2,14 @@
 
 from evalstore.api.store import Store, open, score
 from evalstore.custom import Item, Prediction, metric
-from evalstore.errors import EvalstoreError, InputError, StoreError
+from evalstore.errors import EvalstoreError, EvalstoreWarning, InputError, StoreError
 from evalstore.results import Rows
 
 __version__ = "0.1.0"
 
 __all__ = [
     "EvalstoreError",
+    "EvalstoreWarning",
     "InputError",
     "Item",
     "Prediction",

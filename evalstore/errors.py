@@ -1,4 +1,4 @@
-"""Every error that evalstore raises on purpose."""
+"""Every error and warning that evalstore raises on purpose."""
 
 from __future__ import annotations
 
@@ -16,6 +16,10 @@ class InputError(EvalstoreError):
 
 class StoreError(EvalstoreError):
     """The store is missing, locked, full, damaged, or of another schema version."""
+
+
+class EvalstoreWarning(UserWarning):
+    """Something to know before trusting a result. The result's `warnings` hold the same texts."""
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

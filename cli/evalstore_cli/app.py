@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,9 +12,10 @@ from typing import Annotated, Any, get_args
 
 import msgspec
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 import evalstore
+from evalstore import EvalstoreWarning
 from evalstore_cli import options, status
 from evalstore_cli.commands import demo, imports, metrics, report, results, runs, score, store, truth
 from evalstore_cli.invocation import Invocation
@@ -109,12 +111,13 @@ def _require_command(context: typer.Context) -> int | None:
 
 
 def _run(command: Command, context: Any, **values: Any) -> int | None:
-    """Calls a command with the shared options, wherever they stood on the command line. The last one given counts."""
+    """Calls a command with the shared options, wherever they stood on the command line."""
     shared: dict[str, Any] = {}
     while context:
         shared = {name: context.params[name] for name in options.SHARED if context.params[name] is not None} | shared
         context = context.parent
-    with Invocation(**shared) as invocation:
+    # The command prints the warnings itself.
+    with Invocation(**shared) as invocation, warnings.catch_warnings(action="ignore", category=EvalstoreWarning):
         return command(invocation, **values)
 
 
@@ -186,8 +189,38 @@ def build() -> TyperGroup:
     app.add_typer(metrics_group, name="metrics")
     app.add_typer(last)
     program = typer.main.get_group(app)
-    _convert_without_pydantic(program)
+    for command in _commands(program):
+        _refuse_repeats(command)
+        _convert_without_pydantic(command)
     return program
+
+
+def _commands(command: Any) -> list[Any]:
+    return [command, *(each for below in getattr(command, "commands", {}).values() for each in _commands(below))]
+
+
+def _refuse_repeats(command: Any) -> None:
+    """Refuses two values for an option that takes one, also before and after the command. Typer would keep the last."""
+
+    def add_to_parser(option: TyperOption, parser: Any, ctx: Any) -> None:
+        option.multiple = True
+        TyperOption.add_to_parser(option, parser, ctx)
+        option.multiple = False
+
+    def consume_value(option: TyperOption, ctx: Any, parsed: Any) -> Any:
+        if values := parsed.get(option.name):
+            # All the levels of a command line share `meta`.
+            given = ctx.meta.setdefault(("given", option.name), set())
+            given.update(values)
+            if len(given) > 1:
+                names = " or ".join([option.opts[0], *option.secondary_opts])
+                ctx.fail(f"{names} takes one value, and was given {len(given)}. Keep the one that you mean.")
+            parsed = {option.name: values[0]}
+        return TyperOption.consume_value(option, ctx, parsed)
+
+    for option in command.params:
+        if isinstance(option, TyperOption) and not option.multiple:
+            vars(option).update({f.__name__: partial(f, option) for f in (add_to_parser, consume_value)})
 
 
 def _convert_without_pydantic(command: Any) -> None:
@@ -212,8 +245,6 @@ def _convert_without_pydantic(command: Any) -> None:
     for parameter in command.params:
         if parameter.callback is None:
             parameter.process_value = partial(convert, parameter)
-    for subcommand in getattr(command, "commands", {}).values():
-        _convert_without_pydantic(subcommand)
 
 
 def invoke(arguments: Sequence[str]) -> int:

@@ -49,8 +49,22 @@ with evalstore.open("evals.duckdb") as store:
     store.leaderboard("d", significance=True)
 assert not {{"pandas", "polars", "pyarrow", "pyspark", "matplotlib", "rich", "typer"}} & set(sys.modules)
 """
-    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-W", "ignore::UserWarning", "-c", program], cwd=tmp_path, capture_output=True, text=True
+    )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_each_warning_is_raised_once_at_the_callers_line():
+    class Nightly(evalstore.Store):
+        def submit(self, predictions):
+            return self.ingest("d", predictions, model="nightly")
+
+    with Nightly(":memory:") as store, pytest.warns(evalstore.EvalstoreWarning) as raised:
+        store.add_truth("d", TRUTH, task="qa")
+        texts = store.ingest("d", {"a": "Paris"}, model="m").warnings + store.submit({"b": "York"}).warnings
+    assert [(str(each.message), each.filename) for each in raised] == [(text, __file__) for text in texts]
+    assert len(texts) == 2
 
 
 def test_an_idle_store_blocks_no_writer(tmp_path):

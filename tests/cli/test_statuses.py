@@ -18,7 +18,7 @@ import evalstore
         "--db=other.duckdb truth list demo-exam",
         "truth --db other.duckdb list demo-exam",
         "truth list demo-exam --db other.duckdb",
-        "--db absent.duckdb truth list demo-exam --db other.duckdb",
+        "--db other.duckdb truth list demo-exam --db other.duckdb",
     ],
 )
 def test_db_goes_anywhere_and_wins_over_the_environment(demo, monkeypatch, line):
@@ -30,6 +30,12 @@ def test_db_goes_anywhere_and_wins_over_the_environment(demo, monkeypatch, line)
 @pytest.mark.parametrize("line", ["metrics em", "--wait 1 metrics em", "metrics --wait 1 em", "metrics em --wait 1"])
 def test_a_word_after_metrics_names_the_only_metric_to_explain(demo, line):
     assert [row["metric"] for row in demo.rows(line)] == ["em"]
+
+
+@pytest.mark.filterwarnings("error::evalstore.EvalstoreWarning")
+def test_a_warning_is_printed_once(cli):
+    cli.write("t.csv", "id,question,answer\n1,Who?,Me\n2,Why?,\n")
+    assert cli("truth add d t.csv --task qa").err.count("unlabelled") == 1
 
 
 def test_a_read_of_a_missing_store_exits_4_and_makes_nothing(cli, monkeypatch):
@@ -62,6 +68,11 @@ def test_a_read_of_a_missing_store_exits_4_and_makes_nothing(cli, monkeypatch):
         ("leaderboard d --wait -1", "--wait"),
         ("leaderboard d --wait nan", "--wait"),
         ("ingest d m.csv --param a=1 --param a=2", "'a' twice"),
+        ("show d m --by sex --by age", "--by takes one value"),
+        ("truth add d t.csv -m one --note two", "--note takes one value"),
+        ("--db one.duckdb truth list d --db two.duckdb", "--db takes one value"),
+        ("truth --format csv list d --format=json", "--format takes one value"),
+        ("runs d sk-Zq3dEf9hIjKlMn0pQrStUvWx", "([hidden])"),
         ("metrics add m", "--sql"),
         ("metrics add m --sql absent.sql", "absent.sql"),
         ("truth export d --format csv", "JSON Lines"),
