@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, time
 
 from msgspec import Struct
 
+from evalstore import redaction
 from evalstore.errors import InputError, unknown_name
 from evalstore.records import ReadOptions
 
@@ -42,7 +43,7 @@ def text(what: str, value: object) -> str:
     if not isinstance(value, str):
         raise InputError(f"{what} must be text, not {type(value).__name__}.")
     if _UNSTORABLE.search(value):
-        raise InputError(f"{what} {value!a} holds a NUL or a byte that is no character.")
+        raise InputError(f"{what} {redaction.in_message(value)!a} holds a NUL or a byte that is no character.")
     return value
 
 
@@ -112,10 +113,15 @@ def value_text(value: object) -> str:
 
 
 def _params(params: Mapping[str, object] | None) -> dict[str, str]:
+    given = {name("A parameter's name", key): value_text(value) for key, value in (params or {}).items()}
     return {
-        name("A parameter's name", key): text("A parameter's value", value_text(value))
-        for key, value in (params or {}).items()
+        redaction.without_keys(key): text("A parameter's value", redaction.parameter(key, value))
+        for key, value in given.items()
     }
+
+
+def _tags(tags: str | Iterable[str]) -> list[str]:
+    return names(map(redaction.without_secrets, names(tags)))
 
 
 def run_details(
@@ -128,18 +134,18 @@ def run_details(
     subset: bool = False,
 ) -> RunDetails:
     return RunDetails(
-        None if model is None else name("A model's name", model),
-        None if run is None else name("A run's name", run),
+        None if model is None else redaction.without_secrets(name("A model's name", model)),
+        None if run is None else redaction.without_secrets(name("A run's name", run)),
         None if when is None else moment(when),
         _params(params),
-        names(tags),
+        _tags(tags),
         replace,
         subset,
     )
 
 
 def run_filter(as_of: str | date | None, tags: str | Iterable[str], params: Mapping[str, object] | None) -> RunFilter:
-    return RunFilter(None if as_of is None else moment(as_of, end_of_day=True), names(tags), _params(params))
+    return RunFilter(None if as_of is None else moment(as_of, end_of_day=True), _tags(tags), _params(params))
 
 
 def metrics(wanted: object) -> list[object]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import os
-import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -15,7 +14,6 @@ from typing import NoReturn
 from evalstore_cli import status
 from evalstore_cli.output.screen import OutputError, remark
 
-_PASSWORD = re.compile(r"(://[^:/\s]*:)\S*(?=@)|(password=)[^&\s]*", re.IGNORECASE)
 _interrupted = False
 
 
@@ -55,15 +53,16 @@ def _explain(error: BaseException) -> tuple[int, str]:
     if _interrupted or isinstance(error, KeyboardInterrupt):
         return status.INTERRUPTED, "Interrupted."
     from evalstore import EvalstoreError, StoreError
+    from evalstore.redaction import in_message
 
     if isinstance(error, StoreError):
         return status.STORE_UNAVAILABLE, str(error)
     if isinstance(error, EvalstoreError | OutputError):
         # A usage error repeats the words that it did not expect, and one may be a URL.
-        return status.BAD_INPUT, _PASSWORD.sub(r"\1\2***", str(error))
+        return status.BAD_INPUT, in_message(str(error))
     if isinstance(error, MemoryError):
         return status.UNEXPECTED, "Out of memory."
-    first_line = _PASSWORD.sub(r"\1\2***", str(error).strip().partition("\n")[0])
+    first_line = in_message(str(error).strip().partition("\n")[0])
     return status.UNEXPECTED, f"Unexpected {type(error).__name__}: {first_line[:300]} (EVALSTORE_DEBUG=1 shows where)"
 
 

@@ -120,8 +120,10 @@ class Database:
         from evalstore.db.migrations import upgrade_schema
 
         self._require_upgrader()
-        upgrade_schema(session, self.backend.format_of(session))
-        return self.renew(session)
+        warnings = upgrade_schema(session, self.backend.format_of(session))
+        renewed = self.renew(session)
+        renewed.warnings += tuple(warnings)
+        return renewed
 
     def _require_upgrader(self) -> Upgrader:
         if self._upgrader is None or self.backend.is_shared:

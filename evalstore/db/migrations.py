@@ -10,7 +10,7 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
-from evalstore.db import schema
+from evalstore.db import schema, stored_secrets
 from evalstore.db.resources import MIGRATIONS_FOLDER
 from evalstore.db.session import Session
 from evalstore.errors import StoreError, some
@@ -37,8 +37,8 @@ def migrate_tables(session: Session, revision: str = "head") -> None:
         raise StoreError(f"This program cannot migrate the store, which is as it was: {error}") from error
 
 
-def upgrade_schema(session: Session, old: str) -> None:
-    """Migrates the tables of a store in the format `old`, and replaces its views."""
+def upgrade_schema(session: Session, old: str) -> list[str]:
+    """Migrates the tables of a store in the format `old`, and replaces its views. Returns warnings."""
     keeper = session.view_keeper(recorded_relations(session, old))
     if clashes := keeper.clashes():
         raise StoreError(
@@ -47,6 +47,7 @@ def upgrade_schema(session: Session, old: str) -> None:
         )
     with keeper.set_aside():
         migrate_tables(session)
+    return stored_secrets.hide(session)
 
 
 def recorded_relations(session: Session, store_format: str) -> dict[str, bool]:

@@ -10,7 +10,7 @@ from typing import Any, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalstore import arguments, formats
+from evalstore import arguments, formats, redaction
 from evalstore.db import catalog, provenance, stored_truth
 from evalstore.db.catalog import Version
 from evalstore.db.database import Database
@@ -45,7 +45,7 @@ class Change(Struct, frozen=True):
             raise InputError(f"A label cannot hold @, * or a comma, as {self.label!r} does.")
         return Change(
             self.label,
-            self.note and arguments.text("The note", self.note),
+            self.note and redaction.without_keys(arguments.text("The note", self.note)),
             arguments.one_of("--changed-inputs", self.changed_inputs, ("keep", "stale")),
             None if self.queries is None else formats.as_source(self.queries),
             None if self.targets is None else formats.as_source(self.targets),

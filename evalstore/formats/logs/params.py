@@ -7,29 +7,12 @@ import json
 import re
 from collections.abc import Mapping
 
+from evalstore import redaction
 from evalstore.formats.cells import clean, parse_boolean
 
-_HIDDEN = "[hidden]"
 _LONGEST_VALUE = 200
 
-_SECRET_NAME = re.compile(
-    r"secret|passw|passphrase|credential|authorization|authentication|bearer|cookie|connection_?string"
-    r"|(api|access|private|subscription)_?key|(^|_)(auth|oauth|headers?|pwd|pass|pat|jwt|creds|sig|signature)$"
-    r"|(^|_)auth_|(^|_)keys?(_\d+)?$|(access|api|auth)_?tokens?"
-)
-_TOKEN_NAME = re.compile(r"token(_\d+|_value|_string)?$")
-_TEXT_TOKEN_NAME = re.compile(r"(^|_)(bos|eos|eot|pad|unk|sep|cls|mask|start|end|stop|prefix|think|per|max)_token$")
-
-_URL_LOGIN = re.compile(r"(?<=://)(?:[^/\s]*|[^/\s:]*:(?!\d+/)\S*?)@")
 _URL_QUERY = re.compile(r"(://[^\s?\"']*+)\?[^\s\"']+")
-_KNOWN_KEY = re.compile(
-    r"\b(?:sk-[\w-]{16,}|(?:hf|gsk|gh[pousr])_[A-Za-z0-9]{20,}|AKIA[A-Z0-9]{16}|AIza[\w-]{30,}"
-    r"|eyJ[\w-]{8,}+\.[\w-]+\.[\w-]+)"
-)
-_AUTH_SCHEME = re.compile(r"(?i)\bbearer\s+[\w.~+/=-]+")
-_NAME_BEFORE_VALUE = re.compile(r"""(?<![\w-])(?:(--[\w-]++)[ =]+|([\w-]++)(?:\s*=|:\s|\\?["']\s*:)\s*)""")
-_VALUE = re.compile(r"""\{[^}]*\}?|\[[^\]]*\]?|"[^"]*"?|'[^']*'?|(?i:basic |token )?[^\s,;&]+""")
-_FLAG = re.compile(r"--[\w-]+")
 _ARGUMENT = re.compile(r"\s*[\w.-]+\s*=")
 
 
@@ -37,14 +20,14 @@ def params_of(settings: Mapping[str, object]) -> dict[str, str]:
     """Flattens settings to text parameters, with dots in nested names, and without secret or empty ones."""
     params: dict[str, str] = {}
     for name, value in settings.items():
-        if value is None or value in ("", [], {}) or _is_secret(name):
+        if value is None or value in ("", [], {}) or redaction.may_name_a_secret(name):
             continue
         if isinstance(value, dict):
             params |= {f"{without_secrets(name)}.{inner}": text for inner, text in params_of(value).items()}
         else:
             safe = _redacted(value)
             text = safe if isinstance(safe, str) else json.dumps(safe, ensure_ascii=False, sort_keys=True)
-            params[without_secrets(name)] = _shortened(clean(text))
+            params[without_secrets(name)] = _shortened(redaction.parameter(name, clean(text)))
     return params
 
 
@@ -65,29 +48,15 @@ def split_arguments(arguments: str | Mapping[str, object] | None) -> dict[str, o
 
 
 def without_secrets(text: str) -> str:
-    """Hides URL logins and queries, well-known kinds of key, and values that follow a secret's name."""
-    text = _URL_QUERY.sub(r"\1", _URL_LOGIN.sub("", clean(text)))
-    text = _AUTH_SCHEME.sub(_HIDDEN, _KNOWN_KEY.sub(_HIDDEN, text))
-    kept: list[str] = []
-    done = 0
-    for name in _NAME_BEFORE_VALUE.finditer(text):
-        if name.start() >= done and _is_secret(name[1] or name[2]) and (value := _VALUE.match(text, name.end())):
-            kept += [text[done : name.end()], _HIDDEN]
-            done = value.end()
-    return "".join([*kept, text[done:]])
-
-
-def _is_secret(name: str) -> bool:
-    words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()).strip("_")
-    return bool(_SECRET_NAME.search(words) or (_TOKEN_NAME.search(words) and not _TEXT_TOKEN_NAME.search(words)))
+    """Hides secrets. Nobody chose a log's settings for the store, so whatever could be one goes: here URLs' queries."""
+    return redaction.without_secrets(_URL_QUERY.sub(r"\1", clean(text)))
 
 
 def _redacted(value: object) -> object:
     if isinstance(value, dict):
-        return {name: _redacted(inner) for name, inner in value.items() if not _is_secret(name)}
+        return {key: _redacted(inner) for key, inner in value.items() if not redaction.may_name_a_secret(key)}
     if isinstance(value, list):
-        flags = [isinstance(inner, str) and bool(_FLAG.fullmatch(inner)) and _is_secret(inner) for inner in value]
-        return [_HIDDEN if hide else _redacted(inner) for hide, inner in zip([False, *flags], value, strict=False)]
+        return [_redacted(inner) for inner in value]
     return without_secrets(value) if isinstance(value, str) else value
 
 
