@@ -25,6 +25,8 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True):
     unreadable: str | None = None
     answers: str | None = None
     order: str | None = None
+    unscored: str | None = None
+    split: str | None = None  # of a HELM run
 
 
 # What a setting alters: how responses are read, an item's score, how item scores are summed up, or only how the
@@ -108,17 +110,22 @@ class RankedBatch(Struct):
 class LoggedMetric(Struct, frozen=True):
     name: str  # such as lm_eval/acc
     reported: float | None = None  # the harness's own figure
-    lower_is_better: bool = False
+    lower_is_better: bool | None = None  # None where neither the log nor the name says
     why_it_may_differ: str | None = None  # a clause, shown if our figure is not the reported one
+    built_in: str | None = None  # the metric of ours that gives the harness's figure, such as accuracy_norm or pass@4
 
 
 class LoggedSample(Struct):
     id: str
     sample: int  # from 1 for each item
-    scores: dict[str, float]  # finite, by metric name. One left out counts as an unusable prediction
-    prediction: str | None = None
+    # Finite, by metric name. None puts the sample outside that metric's n, and a score that is absent counts 0.
+    scores: dict[str, float | None]
+    prediction: str | None = None  # the answer that the harness scored
     logits: list[float] | None = None  # in a choice log
     errored: bool = False
+    responses: tuple[str, ...] = ()  # all that the model wrote; several where the harness scores them together
+    finish_reason: str | None = None
+    options: tuple[str, ...] | None = None  # in the order that the model saw, where that is not the item's
 
 
 class LoggedRun(Struct):
@@ -133,3 +140,7 @@ class LoggedRun(Struct):
     items: list[Item]
     samples: list[LoggedSample]
     metrics: list[LoggedMetric]  # the primary one first
+    names_primary: bool = False  # whether the first metric is known to be the main one, and not merely listed first
+    is_plain: bool = False  # whether it is a file of plain scores, which says nothing of what the run was asked
+    fields: dict[str, Mapping[str, object]] = {}  # what the harness's dataset holds for each item, by its id
+    notes: list[str] = []  # what was left out on purpose

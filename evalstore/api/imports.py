@@ -15,25 +15,45 @@ class ImportMethods(StoreBase):
         logs: Data,
         *,
         dataset: str | None = None,
+        task: str | None = None,
+        primary: str | None = None,
         model: str | None = None,
         run: str | None = None,
         date: When | None = None,
         params: Mapping[str, object] | None = None,
         tags: Names = (),
         replace: bool = False,
+        subset: bool = False,
+        unscored: str | None = None,
+        split: str | None = None,
         tag_column: Names = (),
         map: Mapping[str, str] | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
+        normalizer: str | None = None,
+        index_base: int | None = None,
+        answers: str | None = None,
+        other_inputs: str | None = None,
     ) -> Rows[IngestRow]:
-        """Stores harness logs (files or folders) or plain per-item scores. Each task becomes a dataset."""
+        """Stores harness logs (files or folders) or plain per-item scores. Each task becomes a dataset.
+
+        In a qa or choice dataset, whether it exists or `task` makes it, a log's responses are scored here too.
+        """
+        from msgspec import structs
+
         from evalstore import arguments, formats
         from evalstore.runs import import_logs
 
+        options = arguments.read_options(
+            map, None, encoding, index_base, tag_column, sheet, answers=answers, other_inputs=other_inputs
+        )
+        unscored = arguments.one_of("--unscored", unscored, ("zero", "skip", "keep"))
         return import_logs.import_logs(
             self._database,
             formats.as_sources(logs),
             dataset,
-            arguments.read_options(map, None, encoding, None, tag_column, sheet),
-            arguments.run_details(model, run, date, params, tags, replace),
+            structs.replace(options, unscored=unscored, split=split),
+            arguments.run_details(model, run, date, params, tags, replace, subset),
+            task,
+            {"primary": primary, "normalizer": normalizer},
         )

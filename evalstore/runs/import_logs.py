@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from evalstore import arguments
 from evalstore.arguments import RunDetails
-from evalstore.db import catalog, schema
-from evalstore.db.catalog import Dataset, Version
+from evalstore.db import catalog, schema, stored_truth
+from evalstore.db.catalog import Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError, counted, some
-from evalstore.formats import Source
+from evalstore.formats import Source, read_rows
 from evalstore.formats.logs import read_logs
-from evalstore.records import LoggedRun, ReadOptions, Truth
+from evalstore.formats.logs.item_fields import response_rows
+from evalstore.records import Item, LoggedRun, ReadOptions
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
-from evalstore.runs.writer import RunWriter, default_model, outcome
+from evalstore.runs.log_datasets import LogDatasets, Placed
+from evalstore.runs.log_versions import VersionRequest, write_version
+from evalstore.runs.writer import RunWriter, Written, default_model, outcome
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import Selection
 from evalstore.scoring.summaries import differs
@@ -27,53 +30,56 @@ from evalstore.tasks import TASKS
 from evalstore.tasks.base import Task
 from evalstore.tasks.metric import Metric
 from evalstore.tasks.runs import RunOptions, Tables
-from evalstore.truth.identity import same_input
-from evalstore.truth.versions import VersionWriter, create_dataset
 
 
 def import_logs(
-    database: Database, sources: Sequence[Source], dataset: str | None, options: ReadOptions, details: RunDetails
+    database: Database,
+    sources: Sequence[Source],
+    dataset: str | None,
+    options: ReadOptions,
+    details: RunDetails,
+    task_name: str | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Rows[IngestRow]:
+    """Stores a run for each log. `settings` are those of the truth, each None where it is to be chosen or inherited."""
+    takers = [name for name, task in TASKS.items() if task.extracts or not task.prediction_columns]
+    task = TASKS.get(arguments.one_of("--task", task_name, takers) or "")
     read_warnings: list[str] = []
     logs = read_logs(sources, options, read_warnings.append)
-    if not logs:
-        raise InputError(" ".join([*read_warnings, "There is nothing to import: no task has samples."]))
     tasks = {log.dataset: None for log in logs if log.dataset}
     if dataset is not None and len(tasks) > 1:
         raise InputError(f"--dataset is for logs of one task, and these have {len(tasks)}: {some(tasks)}.")
-    if details.name is not None and len({dataset or log.dataset for log in logs}) < len(logs):
-        raise InputError("--run is for one run of each task, and these logs hold several.")
     by_name = {source.name: source for source in sources}
-    planned = [(log, _dataset_name(log, dataset), _details(log, details, by_name.get(log.source))) for log in logs]
 
     def write(session: Session) -> Rows[IngestRow]:
-        warnings, imported = list(read_warnings), []
-        notes: list[str] = []
-        for done, (log, name, run_details) in enumerate(planned):
+        warnings, notes = list(read_warnings), [note for log in logs for note in log.notes]
+        datasets, planned = LogDatasets(session, dataset, task, notes), list[Placed]()
+        for log in logs:
+            if placed := datasets.place(log):
+                planned.append(placed)
+            else:
+                warnings.append(
+                    f"{log.source}: skipped {log.dataset!r}, which has no per-item score that can be averaged."
+                )
+        if not planned:
+            raise InputError(" ".join([*warnings, "There is nothing to import: no task has scored samples."]))
+        if details.name is not None and len(datasets.used()) < len(planned):
+            raise InputError("--run is for one run of each task, and these logs hold several.")
+        # The items of all logs come first, so that no figure depends on the order of the files.
+        request = VersionRequest(settings or {}, options.index_base, warnings.append, notes.append, database.progress)
+        versions = {each.name: write_version(session, each, request) for each in datasets.used()}
+        results, is_changed = [], any(is_new for _, is_new in versions.values())
+        for done, placed in enumerate(planned):
             database.progress("Importing", done, len(planned))
-            version, item_ids = _version_for(session, database, name, log, warnings, notes)
+            log, version = placed.log, versions[placed.dataset.name][0]
             writer = RunWriter(session, version, warnings)
-            writer.item_ids |= item_ids
-            metric_catalog = MetricCatalog(session, version.dataset)
-            metrics = {
-                each.name: metric_catalog.register_logged(each.name, each.lower_is_better) for each in log.metrics
-            }
-            written = writer.add(
-                log.source, run_details, [_task_of(log).from_log(log)], RunOptions(), _logged_rows(log, metrics)
+            written = _add_run(
+                session, writer, placed, _details(log, details, by_name.get(log.source)), options, warnings
             )
-            writer.save()
-            if written.is_new:
-                run_id = written.run.run_id
-                reported = ({"metric_id": metrics[m.name].metric_id, "reported": m.reported} for m in log.metrics)
-                session.insert(schema.logged_metrics, ({"run_id": run_id, **row} for row in reported))
             writer.score([written], database.progress)
-            imported.append((log, name, written))
-        # Reported last, because a later log may have added items.
-        results = []
-        for log, name, written in imported:
-            version = catalog.find_version(session, name)
+            is_changed |= written.is_new
             results.append(outcome(session, version, [written], _disagreements(session, version, log, written.run)))
-        if not notes and not any(written.is_new for _, _, written in imported):
+        if not is_changed:
             session.discard()
         return Rows(
             [result[0] for result in results],
@@ -86,75 +92,53 @@ def import_logs(
     return database.write_or_create(write)
 
 
-def _dataset_name(log: LoggedRun, given: str | None) -> str:
-    name = log.dataset if given is None else given
-    if name is None:
-        raise InputError(f"{log.source} does not say which dataset it is for. Give --dataset.")
-    return arguments.dataset_name(name)
-
-
 def _details(log: LoggedRun, given: RunDetails, source: Source | None) -> RunDetails:
     model = given.model or log.model or default_model(source.path if source else None, log.source)
     date = given.date or (log.date and arguments.moment(log.date))
-    return replace(given, model=arguments.name("A model's name", model), date=date, params=log.params | given.params)
+    name, subset = arguments.name("A model's name", model), given.subset or not log.is_plain
+    return replace(given, model=name, date=date, params=log.params | given.params, subset=subset)
 
 
-def _version_for(
-    session: Session, database: Database, name: str, log: LoggedRun, warnings: list[str], notes: list[str]
-) -> tuple[Version, dict[str, int]]:
-    """Adds the log's new items. Gives the newest version, and the stored item that each known id of the log is."""
-    task = _task_of(log)
-    dataset = catalog.dataset_if_any(session, name) or create_dataset(session, name, task.name)
-    if dataset.task != task.name:
-        raise InputError(
-            f"{log.source} is a {task.name} log, and {name} a {dataset.task} dataset. Give another name with --dataset."
-        )
-    writer = VersionWriter(session, dataset)
-    item_ids = _matching_items(dataset, writer, log)
-    fresh = [item for item in log.items if item.id not in item_ids]
-    if not fresh:
-        return writer.versions[-1], item_ids
-    if writer.versions:
-        settings, items = writer.versions[-1].settings, [*writer.truth_of(writer.versions[-1]).items, *fresh]
+def _add_run(
+    session: Session, writer: RunWriter, placed: Placed, details: RunDetails, options: ReadOptions, warnings: list[str]
+) -> Written:
+    log, task, dataset = placed.log, placed.dataset.task, writer.version.dataset
+    writer.item_ids |= placed.item_ids
+    if placed.as_predictions:
+        chosen = {name: getattr(options, name) for name in ("other_inputs", "answers", "index_base")}
+        run_options = RunOptions(ReadOptions(unreadable="keep", **chosen))
+        rows = Source(log.source, data=list(response_rows(log, with_options="options" in task.truth_columns)))
+        batches = list(task.read_table(read_rows(rows, run_options.read, warnings.append), run_options))
+        unknown = [item.id for item in log.items if item.id not in writer.all_item_ids()]
+        writer.item_ids |= stored_truth.add_items(session, dataset, unknown)
+        labels = {item.id: _label_used(task, item, placed.dataset.states.get(item.id, [])) for item in log.items}
     else:
-        settings, items = (
-            replace(task.default_settings, primary=task.default_settings.primary or log.metrics[0].name),
-            fresh,
-        )
-    note = "Items of an imported log"
-    version = writer.write(Truth(task.name, items), settings, warnings.append, database.progress, note=note).version
-    notes.append(f"Added {version.title} with {counted(len(fresh), 'new item')}.")
-    return version, item_ids
+        run_options, batches = RunOptions(), [task.from_log(log)]
+        labels = {item.id: task.item_truth(item).label_key for item in log.items}
+    metric_catalog = MetricCatalog(session, dataset)
+    metrics = {each.name: metric_catalog.find(each.name) for each in log.metrics}
+    written = writer.add(log.source, details, batches, run_options, _logged_rows(log, metrics, labels))
+    writer.save()
+    if written.is_new:
+        reported = ({"metric_id": metrics[each.name].metric_id, "reported": each.reported} for each in log.metrics)
+        session.insert(schema.logged_metrics, ({"run_id": written.run.run_id, **row} for row in reported))
+    return written
 
 
-def _matching_items(dataset: Dataset, writer: VersionWriter, log: LoggedRun) -> dict[str, int]:
-    states: dict[str, list[Any]] = {}
-    for stored in (*writer.history, *writer.newest.values()):
-        states.setdefault(stored.item.id, []).append(stored)
-    item_ids, others = {}, []
-    for item in log.items:
-        if item.id in states:
-            same = [s for s in states[item.id] if same_input(s.item, item) or same_input(item, s.item)]
-            if same:
-                item_ids[item.id] = same[-1].item_id
-            else:
-                others.append(item.id)
-    if others:
-        raise InputError(
-            f"{log.source}: {counted(len(others), 'item has', 'items have')} another input than {dataset.name} holds "
-            f"under the same id ({some(others)}). To keep them apart, give another name with --dataset."
-        )
-    return item_ids
+def _label_used(task: Task[Any], logged: Item, states: Sequence[tuple[Item, int | None]]) -> str | None:
+    """Finds which of an item's labels the harness scored against: the latest that its target spells, else the first."""
+    target = logged.options[logged.choice] if logged.options and logged.choice is not None else logged.target
+    labels = [(task.item_truth(item).label_key, item) for item, _ in states]
+    for label, item in reversed(labels):
+        option = item.options[item.choice] if item.options and item.choice is not None else label
+        if target is not None and target.strip() in (label, option):
+            return label
+    return next((label for label, _ in labels if label is not None), None)
 
 
-def _task_of(log: LoggedRun) -> Task[Any]:
-    return next(task for task in TASKS.values() if task.recognizes_log(log))
-
-
-def _logged_rows(log: LoggedRun, metrics: dict[str, Metric]) -> Tables:
+def _logged_rows(log: LoggedRun, metrics: dict[str, Metric], labels: Mapping[str, str | None]) -> Tables:
     """Makes the rows that a log has whatever its task: the harness's scores, and the labels that it used."""
-    samples, task = log.samples, _task_of(log)
-    labels = {item.id: task.item_truth(item).label_key for item in log.items}
+    samples = log.samples
     scores = [(sample, name, value) for sample in samples for name, value in sample.scores.items()]
     return {
         schema.logged_samples: {
@@ -168,7 +152,7 @@ def _logged_rows(log: LoggedRun, metrics: dict[str, Metric]) -> Tables:
             "id": [sample.id for sample, _, _ in scores],
             "sample": [sample.sample for sample, _, _ in scores],
             "metric_id": [metrics[name].metric_id for _, name, _ in scores],
-            "value": [float(value) for _, _, value in scores],
+            "value": [None if value is None else float(value) for _, _, value in scores],
         },
     }
 
@@ -181,9 +165,10 @@ def _disagreements(session: Session, version: Version, log: LoggedRun, run: cata
     for logged, metric in zip(log.metrics, metrics, strict=True):
         score = scores[run.run_id, metric.metric_id]
         if score.value is not None and logged.reported is not None and differs(score.value, logged.reported):
-            other_items = f"{version.title} has {counted(score.n, 'item')} and the log {len(log.items):,}"
-            reasons = [logged.why_it_may_differ, other_items if score.n != len(log.items) else None]
-            why = "; ".join(filter(None, reasons)) or "the harness did not take the plain mean of these samples"
+            held = len({sample.id for sample in log.samples if sample.scores.get(logged.name, 0) is not None})
+            other_items = f"it is over {counted(score.n, 'item')} of {version.title}, and the log scores {held:,}"
+            reasons = [logged.why_it_may_differ, other_items if score.n != held else None]
+            why = "; ".join(filter(None, reasons)) or f"{version.title} does not have all of the log's items"
             figures = f"{metric.name} is {score.value:.4g} here and {logged.reported:.4g} as reported"
             by_cause.setdefault(why, []).append(figures)
     warnings = [

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from evalstore.errors import InputError
 from evalstore.formats.logs import every_eval_ever, helm, inspect_ai, lm_eval
 from evalstore.formats.logs.discovery import find_logs, harness_names
+from evalstore.formats.logs.item_fields import with_mapped_fields
 from evalstore.formats.logs.plain_scores import read_plain_scores
 from evalstore.formats.sources import Source
 from evalstore.records import LoggedRun, ReadOptions, Warn
@@ -16,20 +18,23 @@ HARNESSES = (lm_eval.HARNESS, inspect_ai.HARNESS, helm.HARNESS, every_eval_ever.
 def read_logs(sources: Sequence[Source], options: ReadOptions, warn: Warn) -> list[LoggedRun]:
     """Reads a run for each task of each log in these files and folders, except the tasks that it warns of skipping."""
     groups = find_logs(sources, HARNESSES, warn)
-    runs = []
+    runs: list[LoggedRun] = []
     for group in groups:
         if group.harness:
-            runs += group.harness.read(group, options, warn)
+            runs += (with_mapped_fields(run, options.map) for run in group.harness.read(group, options, warn))
         else:
             runs += read_plain_scores(group.files[0][0], harness_names(HARNESSES), options, warn)
+    if options.split and all(group.harness is not helm.HARNESS for group in groups):
+        raise InputError("--split is for HELM's logs, and none of these is one.")
     if all(group.harness for group in groups):
         _warn_of_idle_options(runs, options, warn)
     return runs
 
 
 def _warn_of_idle_options(runs: list[LoggedRun], options: ReadOptions, warn: Warn) -> None:
-    if options.map or options.encoding:
-        warn("--map and --encoding apply only to plain scores, not to a harness's logs.")
+    for name in ("encoding", "sheet", "unscored"):
+        if getattr(options, name):
+            warn(f"--{name} applies only to plain scores, not to a harness's logs.")
     for name in options.tag_columns:
         if not any(name.strip().lower() in item.tags for run in runs for item in run.items):
             warn(f"--tag-column {name}: no logged item has such a field.")

@@ -1,12 +1,11 @@
-"""What every harness's reader shares: its declaration, loading and converting a log's values, and the last checks."""
+"""What every harness's reader shares: its declaration, and loading and converting a log's values."""
 
 from __future__ import annotations
 
 import json
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -15,9 +14,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalstore.errors import InputError, counted, some
+from evalstore.errors import InputError
 from evalstore.formats.cells import clean, parse_boolean
-from evalstore.formats.logs.params import without_secrets
 from evalstore.formats.problems import Problems
 from evalstore.formats.sources import Source
 from evalstore.formats.tables import json_rows
@@ -164,42 +162,5 @@ def add_item(items: dict[str, Item], item: Item, place: str) -> None:
         raise InputError(f"{place}: id {item.id!r} is repeated with another input or label.")
 
 
-def mean_is(values: Iterable[float], figure: float | None) -> bool:
-    listed = list(values)
-    if not listed or figure is None:
-        return False
-    return math.isclose(sum(listed) / len(listed), figure, rel_tol=1e-6, abs_tol=1e-9)
-
-
 def skip_task(source: str, task: str, warn: Warn, advice: str = "") -> None:
     warn(f"{source}: skipped task {clean(task)!r}, which has no samples. {advice}".rstrip())
-
-
-def finished(run: LoggedRun, declared: int | None, warn: Warn, *, found: int | None = None) -> list[LoggedRun]:
-    """Checks a run and warns of its gaps, or drops it if it has no scores. `found` counts what `declared` does."""
-    task = f"task {clean(run.dataset)!r}" if run.dataset else "the file"
-    found = len(run.samples) if found is None else found
-    if not run.metrics and not run.has_logits:
-        warn(f"{run.source}: skipped {task}, which has no per-item score that can be averaged.")
-        return []
-    names = Counter(metric.name for metric in run.metrics)
-    if repeated := [name for name, count in names.items() if count > 1]:
-        raise InputError(f"{run.source}: several metrics of {task} have the name {some(repeated)}.")
-
-    if declared is not None and found < declared:
-        warn(f"{run.source}: {task} declares {declared} samples, but the log holds only {found}.")
-        cause = f"the log holds only {found} of its {declared} samples"
-        run.metrics = [replace(metric, why_it_may_differ=cause) for metric in run.metrics]
-    for index, metric in enumerate(run.metrics):
-        unscored = [sample.id for sample in run.samples if not sample.errored and metric.name not in sample.scores]
-        if unscored:
-            warn(
-                f"{run.source}: {task} has no usable {metric.name} score for {counted(len(unscored), 'sample')}, "
-                f"counted as 0: {some(dict.fromkeys(unscored))}."
-            )
-            cause = metric.why_it_may_differ or "samples without a usable score count as 0 here"
-            run.metrics[index] = replace(metric, why_it_may_differ=cause)
-
-    run.dataset = re.sub("[@*,]", "_", clean(run.dataset or "").strip()) or None
-    run.model = without_secrets(run.model or "").strip() or None
-    return [run]

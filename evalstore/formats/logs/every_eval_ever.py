@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import PurePosixPath
 
 from msgspec import Struct, field
@@ -15,7 +15,6 @@ from evalstore.formats.logs.base import (
     add_item,
     answers_text,
     checked,
-    finished,
     finite,
     load_object,
     load_records,
@@ -24,6 +23,7 @@ from evalstore.formats.logs.base import (
     tags_of,
     utc_date,
 )
+from evalstore.formats.logs.figures import Recount, finished, mean_of_items, same_figure
 from evalstore.formats.logs.params import params_of
 from evalstore.formats.sources import Source
 from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, ReadOptions, Warn
@@ -35,12 +35,18 @@ class _MetricConfig(Struct):
     metric_id: str | None = None
     metric_name: str | None = None
     metric_unit: str | None = None
-    lower_is_better: bool = False
+    lower_is_better: bool | None = None
     has_unknown_level: bool | None = None
+    additional_details: dict[str, object] | None = None
+
+
+class _Uncertainty(Struct):
+    num_samples: int | None = None
 
 
 class _Scored(Struct):
     score: object = None
+    uncertainty: _Uncertainty | None = None
 
 
 class _Generation(Struct):
@@ -112,6 +118,22 @@ class _Column(Struct):
     result: _Result | None
     rows: dict[str, list[_Row]]
 
+    @property
+    def id(self) -> str:
+        return (self.result and self.result.evaluation_result_id) or ""
+
+    def scores(self) -> list[tuple[str, float | None]]:
+        return [(item_id, _score(row, self.result)) for item_id, rows in self.rows.items() for row in rows]
+
+    def reported(self) -> float | None:
+        """Gives the result's figure on the scale of the rows."""
+        figure = finite(self.result.score_details.score) if self.result else None
+        is_percent = self.result and self.result.metric_config.metric_unit == "percent"
+        return figure / 100 if figure and is_percent and all(0 <= (s or 0) <= 1 for _, s in self.scores()) else figure
+
+    def gives_its_figure(self) -> bool:
+        return same_figure(mean_of_items(self.scores()), self.reported())
+
 
 def _read(group: Group, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
     """Reads each pair of a record and its instance file of which either was asked for."""
@@ -149,21 +171,23 @@ def _evaluation_id(source: Source) -> object:
 def _read_pair(source: str, record: _Record, instances: Source, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
     items: dict[str, dict[str, Item]] = defaultdict(dict)
     columns: dict[str, dict[int | None, _Column]] = defaultdict(dict)
-    indexes: dict[tuple[str, str | None], int | None] = {}
-    row_count = 0
+    indexes: dict[tuple[str, str | None], list[int]] = {}
+    seen: Counter[object] = Counter()
     for place, raw in load_records(instances):
         row = checked(raw, _Row, place)
         if row.model_id not in (None, record.model_info.id, record.model_info.name):
             raise InputError(f"{place}: the row is of model {row.model_id!r}, not of the model in {source}.")
         if (key := (row.evaluation_name, row.evaluation_result_id)) not in indexes:
-            indexes[key] = _result_index(record, row, place)
-        index = indexes[key]
+            indexes[key] = _result_indexes(record, row, place)
+        # Results that differ only in their reducer share an id, and a sample has a row for each in turn.
+        turn = (key, row.sample_id, str((row.metadata or {}).get("epoch")))
+        index = indexes[key][seen[turn] % len(indexes[key])] if indexes[key] else None
+        seen[turn] += 1
         result = None if index is None else record.evaluation_results[index]
         task = result.evaluation_name if result else row.evaluation_name
         item = _item(row, options)
         add_item(items[task], item, place)
         columns[task].setdefault(index, _Column(result, {})).rows.setdefault(item.id, []).append(row)
-        row_count += 1
 
     declared = (record.detailed_evaluation_results or _InstanceFile()).total_rows
     runs = []
@@ -171,25 +195,57 @@ def _read_pair(source: str, record: _Record, instances: Source, options: ReadOpt
         if task not in items:
             skip_task(source, task, warn)
             continue
-        in_order = sorted(columns[task].items(), key=lambda entry: (entry[0] is None, entry[0]))
-        run = _run(source, record, task, items[task], [column for _, column in in_order])
-        runs += finished(run, declared, warn, found=row_count)
+        in_order = [columns[task][index] for index in sorted(columns[task], key=lambda i: (i is None, i))]
+        if in_order[0].result is None:
+            in_order = [_attributed(source, record, task, in_order[0])]
+        run, recounts = _run(source, record, task, items[task], in_order, warn)
+        runs.append(finished(run, declared, warn, found=seen.total(), recounts=recounts))
     return runs
 
 
-def _result_index(record: _Record, row: _Row, place: str) -> int | None:
-    """Finds a row's result by id, else by a name that only one result has."""
+def _result_indexes(record: _Record, row: _Row, place: str) -> list[int]:
+    """Finds a row's results by id, else by a name that only one result has."""
     results = list(enumerate(record.evaluation_results))
     by_name = [index for index, result in results if result.evaluation_name == row.evaluation_name]
     if row.evaluation_result_id is None:
-        return by_name[0] if len(by_name) == 1 else None
+        return by_name if len(by_name) == 1 else []
     by_id = [index for index, result in results if result.evaluation_result_id == row.evaluation_result_id]
-    fitting = [index for index in by_id if index in by_name] or by_id
-    if len(fitting) > 1:
-        raise InputError(f"{place}: several results have the id {row.evaluation_result_id!r}.")
-    if not fitting:
+    if not by_id:
         raise InputError(f"{place}: the record has no result with the id {row.evaluation_result_id!r}.")
-    return fitting[0]
+    return [index for index in by_id if index in by_name] or by_id
+
+
+def _attributed(source: str, record: _Record, task: str, column: _Column) -> _Column:
+    """Finds the result of rows that point at none, by its figure.
+
+    Where the results have ids, such rows hold what a converter writes when it finds no score, which may equal one
+    figure by chance.
+    """
+    tried = [_Column(result, column.rows) for result in record.evaluation_results if result.evaluation_name == task]
+    fitting = [each for each in tried if each.gives_its_figure()]
+    if len(fitting) < len(tried) and (not fitting or any(each.id for each in tried)):
+        figures = some(f"{each.id or task} = {each.reported()}" for each in tried)
+        raise InputError(
+            f"{source}: the rows of task {task!r} point at none of its results ({figures}), so their scores are a "
+            "converter's placeholders. Import the log that the record was converted from."
+        )
+    return fitting[0] if fitting else column
+
+
+def _without_restatements(source: str, columns: list[_Column], warn: Warn) -> list[_Column]:
+    """Drops each result that is another statistic of a scorer's rows: a spread, or under another reducer."""
+    kept: list[_Column] = []
+    for column in sorted(columns, key=lambda column: not column.gives_its_figure()):
+        scorer, scores = column.id.rpartition(":")[0] or column.id, column.scores()
+        same = next((k for k in kept if scorer in (k.id.rpartition(":")[0], k.id) and k.scores() == scores), None)
+        if same is None or not scorer:
+            kept.append(column)
+        elif column.reported() != same.reported():
+            warn(
+                f"{source}: skipped the figure {column.reported()} of {column.id!r}, which is no mean of its rows. "
+                "It may be under another reducer, or another statistic."
+            )
+    return [column for column in columns if any(column is each for each in kept)]
 
 
 def _item(row: _Row, options: ReadOptions) -> Item:
@@ -203,26 +259,36 @@ def _item(row: _Row, options: ReadOptions) -> Item:
     )
 
 
-def _run(source: str, record: _Record, task: str, items: dict[str, Item], columns: list[_Column]) -> LoggedRun:
+def _run(
+    source: str, record: _Record, task: str, items: dict[str, Item], columns: list[_Column], warn: Warn
+) -> tuple[LoggedRun, dict[str, list[Recount]]]:
     samples = _samples(source, items, columns)
-    errors = sum(sample.errored for listed in samples.values() for sample in listed.values())
-    metrics = []
+    listed = [sample for by_epoch in samples.values() for sample in by_epoch.values()]
     # Beside rows that point at a result, those that do not hold a placeholder for a score.
-    for name, parts in _by_metric([column for column in columns if column.result] or columns).items():
-        scores = []
-        for column in parts:
-            for item_id, rows in column.rows.items():
+    scored = _without_restatements(source, [column for column in columns if column.result] or columns, warn)
+    metrics, recounts, notes = [], {}, []
+    for name, found in _by_metric(scored).items():
+        parts = [part for part in found if part.id.endswith(":test")] or found
+        if len(parts) < len(found):
+            notes.append(f"{source}: the record reports each split apart, and {name} is that of 'test'.")
+        for sample in listed:
+            if not sample.errored:
+                sample.scores[name] = None  # unless one of the parts has a row for it
+        for part in parts:
+            counts_errors = part.gives_its_figure()
+            for item_id, rows in part.rows.items():
                 for epoch, row in _by_epoch(source, rows).items():
-                    score, sample = _score(row, column.result), samples[item_id][epoch]
-                    if score is not None and not sample.errored:
-                        sample.scores[name] = score
-                        scores.append(score)
-        metrics.append(_metric(name, parts, scores, errors))
+                    score, sample = _score(row, part.result), samples[item_id][epoch]
+                    sample.scores[name] = score
+                    if score is None or (sample.errored and not counts_errors):
+                        del sample.scores[name]
+        metrics.append(LoggedMetric(name, parts[0].reported(), _lower_is_better(parts[0].result or _Result(""))))
+        recounts[name] = _recounts(parts)
 
     first = columns[0].result or _Result(task)
     generation = (first.generation_config or _Generation()).generation_args or {}
     library = {"harness": record.eval_library.name, "harness_version": record.eval_library.version}
-    return LoggedRun(
+    run = LoggedRun(
         source=source,
         dataset=task,
         has_logits=False,
@@ -233,9 +299,12 @@ def _run(source: str, record: _Record, task: str, items: dict[str, Item], column
             | {name: generation.get(name) for name in _SETTINGS}
         ),
         items=list(items.values()),
-        samples=[sample for listed in samples.values() for sample in listed.values()],
+        samples=listed,
         metrics=metrics,
+        fields={item_id: rows[0].metadata or {} for column in columns for item_id, rows in column.rows.items()},
+        notes=notes,
     )
+    return run, recounts
 
 
 def _samples(source: str, items: dict[str, Item], columns: list[_Column]) -> dict[str, dict[str, LoggedSample]]:
@@ -243,7 +312,7 @@ def _samples(source: str, items: dict[str, Item], columns: list[_Column]) -> dic
     for column in columns:
         for item_id, rows in column.rows.items():
             for epoch, row in _by_epoch(source, rows).items():
-                new = LoggedSample(item_id, len(samples[item_id]) + 1, {}, _prediction(row))
+                new = _sample(item_id, len(samples[item_id]) + 1, row)
                 samples[item_id].setdefault(epoch, new).errored |= bool(row.error)
     return samples
 
@@ -269,15 +338,23 @@ def _by_metric(columns: list[_Column]) -> dict[str, list[_Column]]:
     return metrics
 
 
-def _metric(name: str, parts: list[_Column], scores: list[float], errors: int) -> LoggedMetric:
-    result = parts[0].result or _Result("")
-    reported = finite(result.score_details.score)
-    if reported and result.metric_config.metric_unit == "percent" and all(0 <= score <= 1 for score in scores):
-        reported /= 100
-    causes = [f"{counted(errors, 'errored sample')} counted as 0 here"] if errors else []
+def _lower_is_better(result: _Result) -> bool | None:
+    """The schema demands a direction, so a converter that knows none writes false and says so beside it."""
+    config = result.metric_config
+    is_unknown = (config.additional_details or {}).get("polarity") == "unknown"
+    return None if is_unknown and not config.lower_is_better else config.lower_is_better
+
+
+def _recounts(parts: list[_Column]) -> list[Recount]:
+    first, recounts = parts[0], []
     if len(parts) > 1:
-        causes.append(f"the record reports {len(parts)} parts, and this is {result.evaluation_result_id!r} alone")
-    return LoggedMetric(name, reported, result.metric_config.lower_is_better, "; ".join(causes) or None)
+        cause = f"the record reports {len(parts)} parts, and this is {first.id!r} alone"
+        recounts.append(Recount(mean_of_items(first.scores()), cause))
+    uncertainty = first.result and first.result.score_details.uncertainty
+    stated, held = uncertainty and uncertainty.num_samples, len(first.scores())
+    if held < (stated or 2):  # a lone row is a specimen, unless the record says that it had no more
+        recounts.append(Recount(first.reported(), f"the instance file holds only {counted(held, 'sample')} of it"))
+    return recounts
 
 
 def _score(row: _Row, result: _Result | None) -> float | None:
@@ -285,10 +362,19 @@ def _score(row: _Row, result: _Result | None) -> float | None:
     return None if score == -1 and result and result.metric_config.has_unknown_level else score
 
 
-def _prediction(row: _Row) -> str | None:
+def _sample(item_id: str, number: int, row: _Row) -> LoggedSample:
     final = [attribution.extracted_value for attribution in row.answer_attribution if attribution.is_terminal]
     raw = row.output.raw if row.output else []
-    return answers_text(final[-1:] or ([raw] if isinstance(raw, str) else raw[:1]))
+    responses = tuple(map(clean, [raw] if isinstance(raw, str) else raw[:1]))
+    reason = (row.metadata or {}).get("stop_reason")
+    return LoggedSample(
+        item_id,
+        number,
+        {},
+        answers_text(final[-1:] or responses),
+        responses=responses,
+        finish_reason=reason if isinstance(reason, str) else None,
+    )
 
 
 HARNESS = Harness(

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
+from collections.abc import Collection
 
 from msgspec import Struct
 
-from evalstore.errors import InputError, some
+from evalstore.errors import InputError, counted, some
 from evalstore.formats.cells import Cells, Unreadable, as_id, as_integer, clean, is_blank, parse_boolean, unpacked
 from evalstore.formats.fields import Fields
-from evalstore.formats.logs.base import as_text, finished
+from evalstore.formats.logs.base import as_text
+from evalstore.formats.logs.figures import finished, is_known_loss
 from evalstore.formats.names import ID, PREDICTION, QUESTION, header_name, squashed
 from evalstore.formats.problems import BadValue, Place
 from evalstore.formats.rows import read_rows
@@ -21,18 +23,28 @@ from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, ReadO
 
 _FIELDS = {
     "id": ID,
-    "sample": ("sample",),
+    "sample": ("sample", "trial", "attempt"),
     "question": QUESTION,
     "target": ("target",),
     "response": ("response", *PREDICTION, "answer"),
     "tags": ("tags",),
 }
 _NO_SCORE = frozenset({"na", "n/a", "#n/a", "nan", "none", "null", "-"})
-_NUMBERINGS = re.compile(r"(unnamed: \d+|__index_level_\d+__|level_0|index|idx|row|#|no\.?|.*[ _]id)?")
+_NUMBERINGS = re.compile(
+    r"(unnamed: \d+|__index_level_\d+__|level_0|index|idx|row|#|no\.?|.*[ _]id|(.*[ _])?seed|epoch)?"
+)
+# What judges and scripts write for a failure, where every true score is at least 0.
+_FAILURE_CODES = (-1, -9, -99, -100, -999, -9999)
+_MAIN_WORDS = "correct|correctness|reward|judge|accuracy|acc|pass|passed|success|solved|resolved|f1|em|grade|rating"
+_MAIN_NAME = re.compile(rf"(is)?({_MAIN_WORDS}|score|exactmatch|judge?ment|verdict)(score)?")
+_TOTAL = re.compile(r"(?i)\s*((grand )?(total)s?|sum|mean|average|avg|overall):?\s*")
+_WORDS = {"yes": 1.0, "no": 0.0, "pass": 1.0, "fail": 0.0}
 
 
 class _Column(Struct):
-    numbers: dict[int, float] = {}  # by the row's position
+    header: str
+    name: str
+    numbers: dict[int, float | None] = {}  # by the row's position. None is outside the metric's n
     faults: list[tuple[Place, BadValue]] = []
 
 
@@ -53,15 +65,93 @@ def read_plain_scores(source: Source, harnesses: str, options: ReadOptions, warn
         for name, column in options.map.items()
         if name not in field_map
     }
+    rows = _without_totals(fields, rows)
     numberings = {name for name in fields.unused() if _NUMBERINGS.fullmatch(name)} - renamed.keys()
     others = [name for name in fields.unused() if name not in tag_columns and name not in numberings]
-    metrics = _metrics(table, rows, {name: clean(renamed.get(name, name)) for name in others})
-    items, samples = _items_and_samples(fields, rows, metrics, tag_columns)
-    table.finish()
-    if not metrics:
+    columns = _metrics(table, rows, {name: clean(renamed.get(name, name)) for name in others}, renamed.keys())
+    table.problems.check()
+    if not columns:
         raise InputError(f"{source.name} has no column of numbers to score. It has {some(fields.names, 12)}.")
-    logged = [LoggedMetric(name) for name, _ in metrics]
-    return finished(LoggedRun(source.name, None, False, None, None, {}, items, samples, logged), None, warn)
+    for column in columns:
+        _settle_unscored(table, rows, column, options.unscored)
+    items, samples = _items_and_samples(fields, rows, columns, tag_columns)
+    table.finish()
+
+    names = [column.name for column in columns]
+    main = _main_metric(names)
+    metrics = [LoggedMetric(name) for name in sorted(names, key=lambda name: name != main)]
+    run = LoggedRun(source.name, None, False, None, None, {}, items, samples, metrics, main is not None, is_plain=True)
+    read = {*tag_columns, *(column.header for column in columns)}
+    if passed_over := [name for name in fields.unused() if name and name not in read]:
+        run.notes.append(f"{source.name}: passed over {some(passed_over, 12)}, as no scores. --tag-column keeps one.")
+    # Where the user has said that failures count 0, they need no warning.
+    return [finished(run, None, (lambda _message: None) if options.unscored == "zero" else warn)]
+
+
+def _main_metric(names: list[str]) -> str | None:
+    """Finds the metric to rank on: a lone one, the first with a well-known name, or the only one with such a word."""
+    if len(names) == 1:
+        return names[0]
+    if known := next((name for name in names if _MAIN_NAME.fullmatch(squashed(name))), None):
+        return known
+    akin = [
+        name for name in names if re.search(rf"(?<![a-z])({_MAIN_WORDS})(?![a-z])", name) and not is_known_loss(name)
+    ]
+    return akin[0] if len(akin) == 1 else None
+
+
+def _without_totals(fields: Fields, rows: list[Row]) -> list[Row]:
+    """Drops the rows in which a spreadsheet sums up the others. An item may be called `sum`, so most need proof."""
+    id_column, end = fields.columns["id"], len(rows)
+
+    def label(row: Row) -> re.Match[str] | None:
+        cells = (row.values.get(id_column), *row.values.values())
+        return _TOTAL.fullmatch(next((str(cell) for cell in cells if not is_blank(cell)), ""))
+
+    while end > 1 and label(rows[end - 1]):
+        end -= 1
+    ids = [str(row.values.get(id_column)) for row in rows[:end]] if end < len(rows) else []
+    are_numbered = all(re.search("[0-9]", name) for name in ids)
+    kept = rows[:end]
+    for row in rows[end:]:
+        is_total = (found := label(row)) and (found[3] or are_numbered or is_blank(row.values.get(id_column)))
+        if not (is_total or any(_sums_up(fields.table.cells, row, rows[:end], name) for name in fields.unused())):
+            kept.append(row)
+    return kept
+
+
+def _sums_up(cells: Cells, total: Row, rows: list[Row], header: str) -> bool:
+    """Says whether a cell is the sum or the mean of its column, which a column of equal scores cannot show."""
+    try:
+        value = _score(total.values.get(header), header, cells)
+        scores = [score for row in rows if (score := _score(row.values.get(header), header, cells)) is not None]
+    except BadValue:
+        return False
+    if value is None or not scores or value in scores:
+        return False
+    return any(math.isclose(value, figure, abs_tol=0.0051) for figure in (sum(scores), sum(scores) / len(scores)))
+
+
+def _settle_unscored(table: Table, rows: list[Row], column: _Column, choice: str | None) -> None:
+    """Applies --unscored to a column's blanks and codes for failure, and refuses them without it."""
+    scores = {score for score in column.numbers.values() if score is not None}
+    negative = [score for score in scores if score < 0]
+    has_code = len(negative) == 1 and negative[0] in _FAILURE_CODES and scores != {-1, 1}
+    coded = [row for row, score in column.numbers.items() if has_code and score == negative[0]]
+    blank = [row for row in range(len(rows)) if row not in column.numbers]
+    if (coded or blank) and choice is None:
+        what = " or ".join(["blank"] * bool(blank) + [f"{code:g}" for code in negative if coded])
+        keep = f", or keep if {negative[0]:g} is a score" if coded else ""
+        raise InputError(
+            f"{table.name}: {column.header!r} is {what} in {counted(len(coded + blank), 'row')}, as at "
+            f"{table.problems.describe(rows[min(coded + blank)].place)}. Give --unscored zero if the model failed "
+            f"there, or --unscored skip to leave those rows out of this metric{keep}."
+        )
+    if choice == "skip":
+        column.numbers |= dict.fromkeys(coded + blank)
+    elif choice == "zero":
+        for row in coded:
+            del column.numbers[row]
 
 
 def _find(fields: Fields, typed: str, option: str) -> str:
@@ -70,11 +160,11 @@ def _find(fields: Fields, typed: str, option: str) -> str:
     return column
 
 
-def _metrics(table: Table, rows: list[Row], names: dict[str, str]) -> list[tuple[str, _Column]]:
-    """Finds the columns that are mostly numbers. In those, any other text is an error, not a 0."""
+def _metrics(table: Table, rows: list[Row], names: dict[str, str], mapped: Collection[str]) -> list[_Column]:
+    """Finds the columns that are mostly scores, or that --map names. In those, any other text is an error, not a 0."""
     metrics = []
     for header, name in names.items():
-        column = _Column()
+        column = _Column(header, name)
         for position, row in enumerate(rows):
             try:
                 if (number := _score(row.values.get(header), name, table.cells)) is not None:
@@ -82,10 +172,13 @@ def _metrics(table: Table, rows: list[Row], names: dict[str, str]) -> list[tuple
             except BadValue as cause:
                 column.faults.append((row.place, cause))
         looks_numeric = [_looks_numeric(row.values.get(header)) for row in rows].count(True)
-        if max(len(column.numbers), looks_numeric) * 2 >= len(column.numbers) + len(column.faults) > 0:
+        if (
+            header in mapped
+            or max(len(column.numbers), looks_numeric) * 2 >= len(column.numbers) + len(column.faults) > 0
+        ):
             for place, fault in column.faults:
                 table.problems.add(place, fault)
-            metrics.append((name, column))
+            metrics.append(column)
         elif column.numbers:
             table.warn(f"column {header!r} is not a metric, because most of it is not numbers.")
     return metrics
@@ -94,7 +187,7 @@ def _metrics(table: Table, rows: list[Row], names: dict[str, str]) -> list[tuple
 def _looks_numeric(value: object) -> bool:
     """Whether a cell, such as "85%" or "0,5", is meant as a score, so that failing to read it is an error."""
     return isinstance(value, Unreadable) or (
-        isinstance(value, str) and re.fullmatch(r"[-+]?(\d*[.,])?\d+\s?%?", value.strip()) is not None
+        isinstance(value, str) and re.fullmatch(r"[-+]?[\d.,'\s]*\d\s?%?", value.strip()) is not None
     )
 
 
@@ -103,6 +196,8 @@ def _score(value: object, name: str, cells: Cells) -> float | None:
         return None
     if (boolean := parse_boolean(value)) is not None:
         return float(boolean)
+    if isinstance(value, str) and value.strip().lower() in _WORDS:
+        return _WORDS[value.strip().lower()]
     number = cells.number(value, f"score {name!r}")
     if not math.isfinite(number):
         raise BadValue(f"the score {name!r} is not finite")
@@ -110,7 +205,7 @@ def _score(value: object, name: str, cells: Cells) -> float | None:
 
 
 def _items_and_samples(
-    fields: Fields, rows: list[Row], metrics: list[tuple[str, _Column]], tag_columns: list[str]
+    fields: Fields, rows: list[Row], metrics: list[_Column], tag_columns: list[str]
 ) -> tuple[list[Item], list[LoggedSample]]:
     table = fields.table
     items: dict[str, Item] = {}
@@ -126,10 +221,12 @@ def _items_and_samples(
             )
             if items.setdefault(item.id, item) != item:
                 raise BadValue(f"the id {item.id!r} is repeated with another question, target or tags")
-            scores = {name: column.numbers[position] for name, column in metrics if position in column.numbers}
+            scores = {column.name: column.numbers[position] for column in metrics if position in column.numbers}
             sample = LoggedSample(item.id, 0, scores, _text(values.get("response")))
             if samples[item.id].setdefault(as_integer(values.get("sample"), "sample"), sample) != sample:
-                raise BadValue(f"the id {item.id!r} is repeated with other scores; number repeats in a column `sample`")
+                raise BadValue(
+                    f"the id {item.id!r} is repeated with other scores; number repeats with --map sample=COLUMN"
+                )
         except BadValue as cause:
             table.problems.add(row.place, cause)
     ordered = []

@@ -3,9 +3,10 @@
 import json
 import struct
 import zlib
+from statistics import fmean
 
 from evalstore.formats.logs import read_logs
-from evalstore.formats.logs.inspect_ai import zstd
+from evalstore.formats.logs.inspect_ai.archive import zstd
 from evalstore.formats.sources import as_source
 from evalstore.records import ReadOptions
 
@@ -93,7 +94,9 @@ def lm_eval_results(task="quiz", figures=None, config=None, count=3, **top):
 
 
 def lm_eval_log(folder, rows=None, *, stamp=STAMP, task="quiz", **results):
-    write_lines(folder / f"samples_{task}_{stamp}.jsonl", map(stringified, rows or choice_rows()))
+    rows = rows or choice_rows()
+    write_lines(folder / f"samples_{task}_{stamp}.jsonl", map(stringified, rows))
+    results.setdefault("figures", {"acc,none": fmean(row.get("acc", 0) for row in rows)})
     return write(folder / f"results_{stamp}.json", lm_eval_results(task, **results))
 
 
@@ -123,6 +126,10 @@ def inspect_header(total=2, summaries=None, **spec):
 
 
 def inspect_log(path, samples, **header):
+    """Unless `summaries` are given, the log reports an accuracy only if every sample is plainly right or wrong."""
+    grades = [(sample["scores"] or {}).get("match", {}).get("value") for sample in samples]
+    accuracy = grades.count("C") / len(grades) if grades and all(grade in ("C", "I") for grade in grades) else None
+    header.setdefault("summaries", [inspect_score(accuracy)])
     return write(path, inspect_header(**{"total": len(samples)} | header) | {"samples": samples})
 
 
@@ -163,8 +170,8 @@ def helm_state(instance_id, split="test", text=" B", trial=0, **instance):
 
 
 def helm_entry(instance_id, value, split="test", trial=0, **fields):
-    stats = [helm_stat(name, mean, split) for name, mean in [("num_prompt_tokens", 9), ("f1_score", 0.5)]]
-    stats += [helm_stat("exact_match", value, split), helm_stat("inference_runtime", 0.2, split)]
+    stats = [helm_stat(name, mean, split) for name, mean in [("num_prompt_tokens", 9), ("exact_match", value)]]
+    stats += [helm_stat("f1_score", 0.5, split), helm_stat("inference_runtime", 0.2, split)]
     return {"instance_id": instance_id, "train_trial_index": trial, "stats": stats} | fields
 
 
@@ -172,8 +179,10 @@ def helm_log(folder, states=None, entries=None, stats=None, method="multiple_cho
     adapter = {"method": method, "model": "lab/tiny", "max_tokens": 1}
     write(folder / "run_spec.json", {"name": name or "quiz:topic=art,model=lab_tiny", "adapter_spec": adapter})
     write(folder / "scenario_state.json", {"request_states": states or [helm_state("id1"), helm_state("id2")]})
-    write(folder / "per_instance_stats.json", entries or [helm_entry("id1", 1), helm_entry("id2", 0)])
-    write(folder / "stats.json", stats or [helm_stat("exact_match", 0.5)])
+    entries = entries or [helm_entry("id1", 1), helm_entry("id2", 0)]
+    write(folder / "per_instance_stats.json", entries)
+    matches = [stat["mean"] for entry in entries for stat in entry["stats"] if stat["name"]["name"] == "exact_match"]
+    write(folder / "stats.json", stats or [helm_stat("exact_match", fmean(matches))])
     return folder
 
 

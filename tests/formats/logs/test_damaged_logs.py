@@ -32,7 +32,10 @@ def inspect_samples():
 
 
 def inspect_archive(folder, method):
-    members = [("header.json", made.inspect_header()), *made.sample_members(inspect_samples())]
+    members = [
+        ("header.json", made.inspect_header(summaries=[made.inspect_score(1)])),
+        *made.sample_members(inspect_samples()),
+    ]
     made.archive(folder / "log.eval", members, method)
 
 
@@ -85,14 +88,13 @@ def assert_sound(run):
     names = [metric.name for metric in run.metrics]
     assert len(items) == len(run.items) > 0
     assert len(set(names)) == len(names)
-    assert names or run.has_logits
     assert not set(run.dataset or "") & set("@*,")
     numbers = defaultdict(list)
     texts = [run.dataset, run.model, *names, *run.params, *run.params.values()]
     for sample in run.samples:
         numbers[sample.id].append(sample.sample)
-        texts.append(sample.prediction)
-        assert all(name in names and math.isfinite(value) for name, value in sample.scores.items())
+        texts += [sample.prediction, *sample.responses]
+        assert all(name in names and math.isfinite(value or 0) for name, value in sample.scores.items())
         assert sample.logits is None or len(sample.logits) == len(items[sample.id].options)
     assert numbers.keys() <= items.keys()
     assert all(listed == list(range(1, len(listed) + 1)) for listed in numbers.values())

@@ -99,7 +99,7 @@ def test_a_task_without_samples_is_skipped(tmp_path):
 
 
 def test_the_longest_task_name_in_a_file_name_wins(tmp_path):
-    write(tmp_path / "results.json", two_tasks("mmlu", "mmlu_pro", 1 / 3))
+    write(tmp_path / "results.json", two_tasks("mmlu", "mmlu_pro", 2 / 3))
     write_lines(tmp_path / "my_mmlu_pro_v2.jsonl", OTHER_ROWS)
     write_lines(tmp_path / "my_mmlu_v2.jsonl", choice_rows())
     assert right_answers(read(tmp_path)[0]) == {"mmlu": 1, "mmlu_pro": 2}
@@ -160,6 +160,9 @@ def test_samples_inside_the_results_file(tmp_path):
 
 
 def test_options_that_do_nothing_are_reported(tmp_path):
-    (run,), warnings = read(lm_eval_log(tmp_path), tag_columns=["Label", "year"], map={"id": "key"})
+    (run,), warnings = read(lm_eval_log(tmp_path), tag_columns=["Label", "year"], unscored="skip")
     assert run.items[0].tags == {"subject": "space", "label": "1"}
-    assert [line.split()[:2] for line in warnings.splitlines()] == [["--map", "and"], ["--tag-column", "year:"]]
+    assert [line.split()[:2] for line in warnings.splitlines()] == [
+        ["--unscored", "applies"],
+        ["--tag-column", "year:"],
+    ]

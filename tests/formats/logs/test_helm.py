@@ -18,19 +18,67 @@ def test_a_run(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "dataset"), [("quiz:model=a_b", "quiz"), ("quiz:model_deployment=c,x=1,model=a_b,y=2", "quiz:x=1_y=2")]
+    ("name", "dataset"),
+    [
+        ("quiz:model=a_b,stop=hash,global_prefix=nlg", "quiz"),
+        ("quiz:model_deployment=c,x=1,model=a_b,y=2", "quiz:x=1_y=2"),
+    ],
 )
 def test_the_dataset_is_not_named_after_the_model(tmp_path, name, dataset):
     assert read(helm_log(tmp_path, name=name))[0][0].dataset == dataset
 
 
-def test_the_test_split_gives_the_reported_figure(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "named", "dataset", "kept"),
+    [("quiz", None, "quiz", "id2"), ("quiz", "valid", "quiz:split=valid", "id1"), ("boolq", None, "boolq", "id1")],
+)
+def test_a_run_is_one_split(tmp_path, name, named, dataset, kept):
     states = [helm_state("id1", "valid"), helm_state("id2")]
     stats = [helm_stat("exact_match", 0), helm_stat("exact_match", 1, "valid")]
-    (run,), _ = read(helm_log(tmp_path, states, [helm_entry("id1", 1, "valid"), helm_entry("id2", 0)], stats))
-    assert [item.tags["split"] for item in run.items] == ["valid", "test"]
-    assert run.metrics[0].reported == 0
-    assert "--where split=test" in run.metrics[0].why_it_may_differ
+    helm_log(tmp_path, states, [helm_entry("id1", 1, "valid"), helm_entry("id2", 0)], stats, name=name)
+    (run,), warnings = read(tmp_path, split=named)
+    assert (run.dataset, [item.id for item in run.items], warnings) == (dataset, [kept], "")
+    assert scores(run, "helm/exact_match") == [run.metrics[0].reported] == [kept == "id1"]
+    assert "--split" in run.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "is_known"),
+    [
+        ("narrative_qa", "f1_score", True),
+        ("natural_qa:mode=closedbook", "f1_score", True),
+        ("own", "exact_match", False),
+    ],
+)
+def test_the_scenario_chooses_the_main_metric(tmp_path, name, first, is_known):
+    (run,), _ = read(helm_log(tmp_path, name=name))
+    assert (run.metrics[0].name, run.names_primary) == (f"helm/{first}", is_known)
+
+
+def test_directions_and_metrics_of_some_instances(tmp_path):
+    entries = [helm_entry("id1", 1), helm_entry("id2", 0)]
+    entries[0]["stats"] += [helm_stat("error_rate", 0.5), helm_stat("edit_similarity", 0.5)]
+    (run,), warnings = read(helm_log(tmp_path, entries=entries))
+    assert [metric.name for metric in run.metrics if metric.lower_is_better] == ["helm/error_rate"]
+    assert (run.samples[1].scores["helm/error_rate"], warnings) == (None, "")
+    entries[0]["stats"].append(helm_stat("longest_common_prefix_length", 3))
+    assert sum(bool(metric.lower_is_better) for metric in read(helm_log(tmp_path, entries=entries))[0][0].metrics) == 3
+
+
+def test_a_figure_weighted_by_the_number_of_values_is_explained(tmp_path):
+    entries = [{"instance_id": "id1", "stats": [helm_stat("f1_score", 1) | {"count": 3}]}]
+    entries += [{"instance_id": "id2", "stats": [helm_stat("f1_score", 0)]}]
+    (run,), _ = read(helm_log(tmp_path, entries=entries, stats=[helm_stat("f1_score", 0.75)]))
+    assert "all the values" in run.metrics[0].why_it_may_differ
+    with pytest.raises(InputError, match=r"helm/f1_score 0\.5, but the log reports 0\.8"):
+        read(helm_log(tmp_path, entries=entries, stats=[helm_stat("f1_score", 0.8)]))
+
+
+def test_a_suite_that_was_summarized(tmp_path):
+    expected = read(helm_log(tmp_path / "quiz").parent)
+    write(tmp_path / "quiz/display_predictions.json", [{"instance_id": "id1", "predicted_text": "B", "stats": {}}])
+    write(tmp_path / "run_specs.json", [{"name": name, "adapter_spec": {}} for name in "ab"])
+    assert read(tmp_path) == expected
 
 
 def test_perturbations_are_left_out(tmp_path):

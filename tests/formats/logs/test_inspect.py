@@ -87,7 +87,7 @@ def test_unreadable_scores_are_left_out_and_said(tmp_path):
     run, warnings = run_of(tmp_path, [inspect_sample(n, v) for n, v in enumerate(["C", "great", [1], math.nan])])
     assert scores(run, "inspect/match") == [1, None, None, None]
     assert "unreadable scores, so they count as 0: 'great', '[1]'" in warnings
-    assert "for 3 samples" in warnings
+    assert "for 2 samples" in warnings
 
 
 def test_several_scorers_and_dictionaries(tmp_path):
@@ -102,7 +102,7 @@ def test_several_scorers_and_dictionaries(tmp_path):
 def test_epochs_are_samples_and_the_mean_is_the_reported_figure(tmp_path):
     samples = [inspect_sample(1, "I", epoch=3), inspect_sample(1, "C")]
     best, mean = inspect_score(1, reducer="max"), inspect_score(0.5, reducer="mean")
-    run, _ = run_of(tmp_path, samples, summaries=[best, mean])
+    run, _ = run_of(tmp_path, samples, summaries=[mean, best])
     assert [(sample.sample, sample.scores["inspect/match"]) for sample in run.samples] == [(1, 1), (2, 0)]
     assert run.metrics == [LoggedMetric("inspect/match", 0.5)]
     (metric,) = run_of(tmp_path, samples, summaries=[best])[0].metrics
@@ -116,8 +116,8 @@ def test_a_repeated_epoch_is_refused(tmp_path):
 
 
 def test_errored_samples_have_no_scores(tmp_path):
-    failed = inspect_sample(2, error={"message": "timeout"})
-    run, _ = run_of(tmp_path, [inspect_sample(1), failed])
+    failed = inspect_sample(2, scores={}, error={"message": "timeout"})
+    run, _ = run_of(tmp_path, [inspect_sample(1), failed], summaries=[inspect_score(1)])
     assert (run.samples[1].errored, run.samples[1].scores) == (True, {})
     assert "1 errored sample" in run.metrics[0].why_it_may_differ
     assert [metric.name for metric in run_of(tmp_path, [failed])[0].metrics] == ["inspect/match"]
@@ -149,3 +149,65 @@ def test_a_log_of_version_1(tmp_path):
     samples = [inspect_sample(1, scores=None, score={"value": "C"})]
     (run,), _ = read(write(tmp_path / "old.json", inspect_header() | {"results": results, "samples": samples}))
     assert (run.metrics, scores(run, "inspect/includes")) == ([LoggedMetric("inspect/includes", 1)], [1])
+
+
+def test_a_score_given_on_error_is_kept(tmp_path):
+    run, _ = run_of(tmp_path, [inspect_sample(1, error={"message": "timeout"})])
+    assert (run.samples[0].errored, run.samples[0].scores) == (True, {"inspect/match": 1})
+
+
+def test_only_samples_left_out_on_purpose_are_outside_n(tmp_path):
+    unscored = [{"match": {"value": math.nan, "reason": reason}} for reason in ("excluded", None, "grader_failed")]
+    samples = [inspect_sample(0), *(inspect_sample(n, scores=given) for n, given in enumerate([{}, *unscored], 1))]
+    run, _ = run_of(tmp_path, samples, summaries=[inspect_score(1)])
+    assert [sample.scores.get("inspect/match", 0) for sample in run.samples] == [1, None, None, None, 0]
+    assert "failed to score" in run.metrics[0].why_it_may_differ
+
+
+def test_invalidated_samples_are_left_out(tmp_path):
+    run, warnings = run_of(tmp_path, [inspect_sample(1), inspect_sample(2, "I", invalidation={"author": "a"})])
+    assert (scores(run, "inspect/match"), len(run.items), warnings) == ([1], 2, "")
+    assert "1 invalidated sample" in run.metrics[0].why_it_may_differ
+
+
+def test_the_headline_comes_first(tmp_path):
+    samples = [inspect_sample(1, scores={"judge": {"value": {"refused": 0, "correct": 1}}})]
+    summaries = [inspect_score(0, "refused", scorer="judge"), inspect_score(1, "correct", scorer="judge")]
+    run, _ = run_of(tmp_path, samples, summaries=summaries, headline_metric={"score": "correct"})
+    assert (run.metrics[0].name, run.names_primary) == ("inspect/judge.correct", True)
+    run, _ = run_of(tmp_path, samples, summaries=summaries)
+    assert (run.metrics[0].name, run.names_primary) == ("inspect/judge.refused", False)
+
+
+@pytest.mark.parametrize(
+    ("reducer", "figure", "ours"),
+    [
+        ("pass_at_2", (1 + 2 / 3) / 2, "pass@2"),
+        ("pass_k_2", 1 / 6, "pass^2"),
+        ("max", 1, "pass@3"),
+        ("at_least_3", 0, "pass^3"),
+        ("pass_at_2", 0.9, None),
+        ("at_least_2", 0.75, None),
+    ],
+)
+def test_another_reducer_is_matched_with_a_metric_of_ours(tmp_path, reducer, figure, ours):
+    grades = {1: "CCI", 2: "CII"}
+    samples = [inspect_sample(n, grade, epoch=k) for n in grades for k, grade in enumerate(grades[n], 1)]
+    (metric,) = run_of(tmp_path, samples, summaries=[inspect_score(figure, reducer=reducer)])[0].metrics
+    assert (metric.reported, metric.built_in) == (figure, ours)
+    assert reducer in metric.why_it_may_differ
+
+
+def test_a_figure_that_is_no_mean_is_given_beside_ours(tmp_path):
+    summary = {"name": "perplexity", "metrics": {"perplexity_per_token": {"value": math.exp(2)}}}
+    run, warnings = run_of(tmp_path, [inspect_sample(1, scores={"perplexity": {"value": 2}})], summaries=[summary])
+    assert run.metrics == [LoggedMetric("inspect/perplexity", None, True)]
+    assert "perplexity_per_token 7.389" in warnings
+
+
+def test_a_figure_that_the_samples_do_not_give(tmp_path):
+    with pytest.raises(InputError, match=r"inspect/match 0\.5, but the log reports 1"):
+        run_of(tmp_path, SAMPLES, summaries=[inspect_score(1)])
+    edited = inspect_sample(2, scores={"match": {"value": "I", "history": [{"value": "C"}, {"value": "I"}]}})
+    run, _ = run_of(tmp_path, [inspect_sample(1), edited], summaries=[inspect_score(1)])
+    assert "edited" in run.metrics[0].why_it_may_differ

@@ -38,7 +38,7 @@ def test_log_likelihoods_make_a_choice_run(tmp_path):
     assert run.items[0] == Item("0", "Largest planet?", None, ("Mars", "Jupiter"), choice=1, tags={"subject": "space"})
     assert run.samples[0].logits == [-1, -2]
     assert scores(run, "lm_eval/acc") == [0, 1, 0]
-    assert run.metrics == [LoggedMetric("lm_eval/acc", 1 / 3)]
+    assert run.metrics == [LoggedMetric("lm_eval/acc", 1 / 3, built_in="accuracy")]
 
 
 def test_items_do_not_depend_on_version_prompt_or_chat_template(tmp_path):
@@ -167,8 +167,8 @@ def test_only_means_are_metrics(tmp_path):
     )
     assert [(metric.name, metric.lower_is_better) for metric in run.metrics] == [
         ("lm_eval/loss", True),
-        ("lm_eval/rouge", False),
-        ("lm_eval/exact_match", False),
+        ("lm_eval/rouge", None),
+        ("lm_eval/exact_match", None),
     ]
     assert "'lm_eval/worst', 'lm_eval/perplexity', 'lm_eval/bleu'" in warnings
 
@@ -182,3 +182,29 @@ def test_a_missing_score_is_counted_in_a_warning(tmp_path):
 def test_text_is_made_storable_and_the_dataset_name_valid(tmp_path):
     run, _ = run_of(tmp_path, [choice_row(0, DOCS[0] | {"question": "a\0b\ud800"})], task="pass@1,x", count=1)
     assert (run.dataset, run.items[0].question) == ("pass_1_x", "a\ufffdb\ufffd")
+
+
+def test_documents_that_a_metric_leaves_out(tmp_path):
+    rows = [LOOSE[0] | {"hard": 1.0, "long": 0.5}, LOOSE[1] | {"hard": math.nan}]
+    listed = [{"metric": "hard", "aggregation": "nanmean"}, {"metric": "long", "aggregation": "mean"}]
+    figures = {"hard,none": 1, "long,none": 0.5}
+    run, warnings = run_of(tmp_path, rows, figures=figures, config=GENERATED | {"metric_list": listed}, count=2)
+    assert (run.samples[1].scores, warnings) == (
+        {"lm_eval/hard": None, "lm_eval/long": None, "lm_eval/exact_match": 1},
+        "",
+    )
+
+
+def test_a_figure_must_be_that_of_the_samples(tmp_path):
+    assert "rounded" in run_of(tmp_path, figures={"acc,none": 0.3333})[0].metrics[0].why_it_may_differ
+    with pytest.raises(InputError, match=r"lm_eval/acc 0\.333333, but the log reports 0\.34"):
+        run_of(tmp_path, figures={"acc,none": 0.34})
+
+
+def test_map_names_a_field_of_the_document(tmp_path):
+    rows = [choice_row(n, doc | {"meta": {"key": f"k{n}"}}) for n, doc in enumerate(DOCS)]
+    (run,), _ = read(lm_eval_log(tmp_path, rows), map={"id": "meta.key"})
+    assert [item.id for item in run.items] == [sample.id for sample in run.samples] == ["k0", "k1", "k2"]
+    for field, cause in [("subject", "several items have the id 'space'"), ("uid", "--map id=uid: Unknown field")]:
+        with pytest.raises(InputError, match=cause):
+            read(tmp_path, map={"id": field})

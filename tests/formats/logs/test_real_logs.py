@@ -39,8 +39,7 @@ def test_every_mean_is_the_reported_figure_or_has_a_cause(runs):
     }
     assert differing == {
         ("medqa_errors", True),
-        ("mmlu:subject=philosophy_method=multiple_choice_joint", True),
-        ("demo-source.demo_bench", False),  # the schema's example has one row, which its figure is not taken from
+        ("demo-source.demo_bench", True),  # the schema's example has one row, which its figure is not taken from
     }
 
 
@@ -76,8 +75,9 @@ def test_inspect_counts_errored_samples(public_data):
     assert (mean(run, "inspect/choice"), run.metrics[0].reported) == (pytest.approx(7 / 12), 0.7)
 
 
-def test_the_only_warnings_are_for_missing_samples(runs_and_warnings):
-    empty, trimmed, skipped = runs_and_warnings[1].splitlines()
+def test_the_only_warnings_are_for_missing_samples_and_nan(runs_and_warnings):
+    empty, undefined, trimmed, skipped = runs_and_warnings[1].splitlines()
     assert "skipped task 'testtaskname'" in empty
+    assert "NaN log-likelihoods for 100 items" in undefined
     assert "'math_perturbed_full' declares 5000 samples, but the log holds only 10" in trimmed
     assert "skipped task 'math_rephrased_full'" in skipped

@@ -104,6 +104,7 @@ class Row(Struct):
     doc_id: int | str
     doc: object
     filtered_resps: list[object]
+    resps: list[object] = []
     target: object = None
     arguments: dict[str, dict[str, object]] | list[object] = []
     filter: str | None = None

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalstore.errors import InputError, counted, some
 from evalstore.formats.cells import clean
@@ -15,13 +16,13 @@ from evalstore.formats.logs.base import (
     DESCRIPTIVE_FIELDS,
     add_item,
     as_text,
-    finished,
     finite,
-    mean_is,
     metric_name,
     tags_of,
     utc_date,
 )
+from evalstore.formats.logs.figures import finished, mean_of_items, same_figure
+from evalstore.formats.logs.lm_eval.choices import Choice, built_in_metric, read_choices
 from evalstore.formats.logs.lm_eval.records import TIMESTAMP, MetricConfig, Results, Sample, TaskConfig
 from evalstore.formats.logs.params import params_of, split_arguments
 from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, ReadOptions, Warn
@@ -34,22 +35,15 @@ _LABEL_FIELDS = frozenset(
 )
 _TEMPLATE_CODE = re.compile(r"\{[{%]([^{}]*)[}%]\}")
 _OBJECT_ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+>")  # images are logged as Python prints them
-_UNLABELLED = ("-1", "", "None")
 _MODEL_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")  # in the harness's order of preference
 _MEAN = re.compile(r"(nan)?mean$|def (nan)?mean\(|<function (nan)?mean ")
 # Built-in metrics that log one number for each document, yet do not average them.
 _DEFAULT_AGGREGATIONS = {"perplexity": "perplexity", "bypass": "bypass"}
 
 
-class _Choice(Struct):
-    options: tuple[str, ...]
-    logits: list[float]
-    gold: int | None = None
-
-
 class _Column(Struct):
     metric: LoggedMetric
-    values: dict[str, float]
+    values: dict[str, float | None]  # None for a document that the metric leaves out
 
 
 def task_run(
@@ -59,10 +53,11 @@ def task_run(
     config = results.task_config(task)
     labels = _label_fields(config)
     ordered = [sample for rows in by_filter.values() for sample in rows.values()]
-    choices = _choices(ordered, config)
+    choices = read_choices(ordered, config)
 
     items: dict[str, Item] = {}
     logged: dict[str, LoggedSample] = {}
+    docs: dict[str, Mapping[str, object]] = {}
     for index, sample in enumerate(ordered):
         choice = choices[index] if choices else None
         item = _item(sample, choice, labels, options.tag_columns)
@@ -71,6 +66,8 @@ def task_run(
             responses = sample.row.filtered_resps
             prediction = None if choice else as_text(responses[0] if len(responses) == 1 else responses)
             logged[item.id] = LoggedSample(item.id, 1, {}, prediction, choice.logits if choice else None)
+            logged[item.id].responses = _responses(sample.row.resps)
+            docs[item.id] = sample.row.doc if isinstance(sample.row.doc, dict) else {}
 
     cause = None
     if choices and (unlabelled := sum(item.choice is None for item in items.values())):
@@ -79,6 +76,14 @@ def task_run(
     for column in columns:
         for item_id, value in column.values.items():
             logged[item_id].scores[column.metric.name] = value
+    if choices and columns:
+        first = columns[0].metric
+        columns[0].metric = replace(first, built_in=built_in_metric(first.name, ordered, choices))
+    if choices and (undefined := sum(any(map(math.isnan, sample.logits or ())) for sample in logged.values())):
+        warn(
+            f"{source}: task {task!r} has NaN log-likelihoods for {counted(undefined, 'item')}. The harness takes "
+            "them as answers and evalstore as invalid, so the harness's accuracy can be higher."
+        )
 
     run = LoggedRun(
         source=source,
@@ -90,8 +95,17 @@ def task_run(
         items=list(items.values()),
         samples=list(logged.values()),
         metrics=[column.metric for column in columns],
+        fields=docs,
     )
-    return finished(run, results.declared(task), warn)
+    found = min(len(rows) for rows in by_filter.values() if rows)
+    return [finished(run, results.declared(task), warn, found=found)]
+
+
+def _responses(logged: list[object]) -> tuple[str, ...]:
+    """Gives what the model wrote before any filter. A document has one request, and a response for each repeat."""
+    repeats = logged[0] if len(logged) == 1 and isinstance(logged[0], list) else logged
+    texts = tuple(clean(text) for text in repeats if isinstance(text, str))
+    return texts if len(texts) == len(repeats) else ()
 
 
 def gives_reported_figures(results: Results, task: str, samples: list[Sample]) -> bool:
@@ -101,7 +115,11 @@ def gives_reported_figures(results: Results, task: str, samples: list[Sample]) -
     except InputError:
         return False
     columns = _columns("", results, task, by_filter, None, _ignore)
-    return bool(columns) and all(mean_is(column.values.values(), column.metric.reported) for column in columns)
+    return bool(columns) and all(_mean_is(column.values, column.metric.reported) for column in columns)
+
+
+def _mean_is(values: Mapping[str, float | None], figure: float | None) -> bool:
+    return same_figure(mean_of_items(values.items()), figure)
 
 
 def _ignore(_message: str) -> None:
@@ -161,7 +179,7 @@ def _averages_to(results: Results, task: str, filter_name: str, samples: Sequenc
     figures = {metric: results.figure(task, metric, filter_name) for metric in samples[0].scores}
     reported = {metric: figure for metric, figure in figures.items() if figure is not None}
     return bool(reported) and all(
-        mean_is((finite(sample.scores.get(metric)) or 0.0 for sample in samples), figure)
+        _mean_is({sample.place: finite(sample.scores.get(metric)) or 0.0 for sample in samples}, figure)
         for metric, figure in reported.items()
     )
 
@@ -178,17 +196,20 @@ def _columns(
         for metric in dict.fromkeys(name for name in [*configs, *logged] if name in logged):
             config = configs.get(metric, MetricConfig())
             name = metric_name("lm_eval", metric if filter_name == "none" else f"{metric},{filter_name}")
-            numbers = {item_id: finite(sample.scores.get(metric)) for item_id, sample in rows.items()}
-            values = {item_id: number for item_id, number in numbers.items() if number is not None}
+            values = {item_id: finite(sample.scores.get(metric)) for item_id, sample in rows.items()}
             reported = results.figure(task, metric, filter_name)
             aggregation = str(config.aggregation or _DEFAULT_AGGREGATIONS.get(metric, "mean"))
             # A task's own aggregation is logged as source code. Many are plain means, which the figure shows.
-            is_own_mean = not aggregation.isidentifier() and mean_is(values.values(), reported)
-            if not values or not (_MEAN.match(aggregation) or is_own_mean):
+            is_own_mean = not aggregation.isidentifier() and _mean_is(values, reported)
+            if set(values.values()) == {None} or not (_MEAN.match(aggregation) or is_own_mean):
                 not_means.append(name)
                 continue
+            if not (is_own_mean or "nanmean" in aggregation):
+                # A plain mean leaves out only the documents that lack its key. There, a NaN is a failure.
+                values = {key: v for key, v in values.items() if v is not None or metric not in rows[key].scores}
             higher = (results.higher_is_better.get(task) or {}).get(metric, config.higher_is_better)
-            columns.append(_Column(LoggedMetric(name, reported, higher is False, cause), values))
+            lower_is_better = not higher if isinstance(higher, bool) else None
+            columns.append(_Column(LoggedMetric(name, reported, lower_is_better, cause), values))
     if not_means:
         warn(f"{source}: skipped {some(not_means, 12)} of task {task!r}: not a mean of one number for each item.")
     return columns
@@ -236,7 +257,7 @@ def _label_fields(config: TaskConfig) -> frozenset[str]:
     return _LABEL_FIELDS | only_in_target
 
 
-def _item(sample: Sample, choice: _Choice | None, labels: frozenset[str], tag_columns: Sequence[str]) -> Item:
+def _item(sample: Sample, choice: Choice | None, labels: frozenset[str], tag_columns: Sequence[str]) -> Item:
     row = sample.row
     doc = row.doc if isinstance(row.doc, dict) else {"text": row.doc}
     options = choice.options if choice else ()
@@ -249,28 +270,6 @@ def _item(sample: Sample, choice: _Choice | None, labels: frozenset[str], tag_co
         target=None if choice or row.target is None else clean(str(row.target)),
         tags=tags_of(doc, tag_columns),
     )
-
-
-def _choices(samples: Sequence[Sample], config: TaskConfig) -> list[_Choice] | None:
-    """Reads each sample's options, log-likelihoods and gold option, if the task asks for one option of several."""
-    if config.output_type not in ("multiple_choice", None):
-        return None
-    choices = []
-    for sample in samples:
-        choice = _choice(sample, required=config.output_type is not None and config.process_results is None)
-        if choice is None:
-            return None
-        choices.append(choice)
-    _remove_delimiter(choices, config)
-
-    golds = _golds(samples, choices, config)
-    if golds is None:
-        return None
-    # A task's own scoring function may give its target another meaning, as TruthfulQA's mc2 does.
-    scored_as_usual = config.output_type is not None and config.process_results is None
-    if not scored_as_usual and _agreements(samples, choices, golds) < len(samples):
-        return None
-    return [_Choice(choice.options, choice.logits, gold) for choice, gold in zip(choices, golds, strict=True)]
 
 
 def _names_in(template: object) -> set[str]:
@@ -292,77 +291,3 @@ def _question(doc: dict[str, object], options: tuple[str, ...], labels: frozense
     lines = [fields.pop(main)] if main else []
     lines += [f"{clean(name)}: {text}" for name, text in sorted(fields.items())]
     return _OBJECT_ADDRESS.sub(">", "\n".join(lines)) or None
-
-
-def _choice(sample: Sample, *, required: bool) -> _Choice | None:
-    arguments = sample.row.arguments
-    requests = [list(request.values()) for request in arguments.values()] if isinstance(arguments, dict) else arguments
-    texts = [request[:2] for request in requests if isinstance(request, list) and len(request) >= 2]
-    pairs = [(context, option) for context, option in texts if isinstance(option, str)]
-    logits = [logit for response in sample.row.filtered_resps if (logit := _logit(response)) is not None]
-    if not 0 < len(pairs) == len(requests) == len(logits) == len(sample.row.filtered_resps):
-        if required:
-            raise InputError(f"{sample.place}: expected one log-likelihood in filtered_resps for each of the options.")
-        return None
-    if "acc_mutual_info" in sample.scores:  # the options are asked for a second time, without the question
-        pairs, logits = pairs[: len(pairs) // 2], logits[: len(logits) // 2]
-    # Where the options are contexts, as in WinoGrande, the log does not say which is the gold one.
-    if not pairs or any(context != pairs[0][0] for context, _ in pairs) or (len(pairs) == 1 and not required):
-        return None
-    return _Choice(tuple(option for _, option in pairs), logits)
-
-
-def _logit(response: object) -> float | None:
-    if not isinstance(response, list) or len(response) != 2 or not isinstance(response[0], str | int | float):
-        return None
-    try:
-        return float(response[0])
-    except (ValueError, OverflowError):
-        return None
-
-
-def _remove_delimiter(choices: list[_Choice], config: TaskConfig) -> None:
-    """Strips the options' delimiter, which `acc_norm` does not count. A chat template may have left it out."""
-    delimiter = config.target_delimiter
-    if all(list(choice.options) == config.doc_to_choice for choice in choices):
-        return
-    if all(option.startswith(delimiter) for choice in choices for option in choice.options):
-        for choice in choices:
-            choice.options = tuple(option.removeprefix(delimiter) for option in choice.options)
-
-
-def _golds(samples: Sequence[Sample], choices: list[_Choice], config: TaskConfig) -> list[int | None] | None:
-    """Reads each target as an index or an option's text. From 0.4.3 "1" may be either, and the scores decide."""
-    by_index: list[int | None] = []
-    by_text: list[int | None] = []
-    for sample, choice in zip(samples, choices, strict=True):
-        target = sample.row.target
-        text = str(target)
-        named = choice.options.index(text) if isinstance(target, str) and text in choice.options else None
-        if named is None and text.startswith("[") and text.endswith("]"):
-            return None
-        number = int(text) if re.fullmatch(r"[0-9]{1,6}", text) else {"False": 0, "True": 1}.get(text)
-        index = number if number is not None and number < len(choice.options) else None
-        by_index.append(named if index is None else index)
-        by_text.append(index if named is None else named)
-    if all(gold is None for gold in by_index) and any(str(sample.row.target) not in _UNLABELLED for sample in samples):
-        return None
-
-    doc, field = samples[0].row.doc, config.doc_to_target
-    is_text_field = isinstance(doc, dict) and isinstance(field, str) and isinstance(doc.get(field), str)
-    readings = (by_text, by_index) if is_text_field else (by_index, by_text)
-    return max(readings, key=lambda golds: _agreements(samples, choices, golds))
-
-
-def _agreements(samples: Sequence[Sample], choices: list[_Choice], golds: list[int | None]) -> int:
-    """Counts the logged accuracies that these gold options would give."""
-    agreeing = 0
-    for sample, choice, gold in zip(samples, choices, golds, strict=True):
-        metric, logits = "acc", choice.logits
-        if metric not in sample.scores:
-            metric = "acc_norm"
-            logits = [logit / max(len(option), 1) for logit, option in zip(logits, choice.options, strict=True)]
-        keys = [(math.isnan(logit), logit) for logit in logits]  # NumPy's argmax takes the first NaN
-        best = max(range(len(keys)), key=keys.__getitem__)
-        agreeing += finite(sample.scores.get(metric)) == (best == gold)
-    return agreeing

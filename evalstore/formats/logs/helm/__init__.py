@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
-from msgspec import Struct, field
-
-from evalstore.errors import InputError, counted, some
+from evalstore.errors import InputError, counted, some, unknown_name
 from evalstore.formats.cells import clean
 from evalstore.formats.logs.base import (
     Group,
@@ -21,7 +17,6 @@ from evalstore.formats.logs.base import (
     as_text,
     checked,
     file_name,
-    finished,
     finite,
     load_object,
     load_records,
@@ -29,100 +24,28 @@ from evalstore.formats.logs.base import (
     skip_task,
     utc_date,
 )
+from evalstore.formats.logs.figures import finished
+from evalstore.formats.logs.helm.metrics import Trial, logged_metrics, main_metric, recounts, trial_scores
+from evalstore.formats.logs.helm.records import (
+    Completion,
+    Instance,
+    InstanceStats,
+    RequestState,
+    RunSpec,
+    ScenarioState,
+    Stat,
+    Token,
+)
 from evalstore.formats.logs.params import params_of
 from evalstore.formats.sources import Source
-from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, ReadOptions, Warn
+from evalstore.records import Item, LoggedRun, LoggedSample, ReadOptions, Warn
 
-_Trial: TypeAlias = tuple[str, int]  # an instance's id, and which draw of in-context examples it had
-
-_BOOKKEEPING = re.compile(
-    r"(num|max_num|estimated_num|finish_reason|training|inference)_.*"
-    r"|batch_size|prompt_truncated|max_prob|logprob|predicted_index"
-)
-# The files do not say which way a metric points. These are the per-instance ones that HELM's schemas mark.
-_LOWER_IS_BETTER = re.compile(
-    r"(chinese_)?[wmc]er_score|absolute_value_difference|distance|longest_common_prefix_length|edit_similarity"
-    r"|expected_max_toxicity|max_toxicity_probability|toxic_frac"
-)
+# Arguments that HELM adds to a run's name for the model's sake. They change neither the instances nor their scoring.
+_OF_THE_MODEL = ("model=", "model_deployment=", "stop=", "global_prefix=")
 _SETTINGS = (
     *("method", "model_deployment", "max_train_instances", "max_eval_instances", "num_train_trials", "num_outputs"),
-    *("temperature", "max_tokens", "stop_sequences", "instructions"),
+    *("temperature", "max_tokens", "stop_sequences", "instructions", "global_prefix"),
 )
-
-
-class RunSpec(Struct):
-    name: str
-    adapter_spec: dict[str, object]
-
-
-class Text(Struct):
-    text: str = ""
-
-
-class Reference(Struct):
-    output: Text | str  # plain text in early versions, as is an instance's input
-    tags: list[str] = []
-
-    @property
-    def text(self) -> str:
-        return self.output if isinstance(self.output, str) else self.output.text
-
-
-class Instance(Struct):
-    id: str
-    input: dict[str, object] | str = ""
-    references: list[Reference] = []
-    split: str | None = None
-    sub_split: str | None = None
-    perturbation: object = None
-
-
-class Token(Struct):
-    text: str
-    logprob: float
-
-
-class Completion(Struct):
-    text: str = ""
-    tokens: list[object] = []
-
-
-class Result(Struct):
-    success: bool = True
-    completions: list[Completion] = []
-    request_datetime: float | None = None
-
-
-class RequestState(Struct):
-    instance: Instance
-    train_trial_index: int = 0
-    reference_index: int | None = None
-    request_mode: str | None = None
-    result: Result = field(default_factory=Result)
-
-
-class ScenarioState(Struct):
-    request_states: list[RequestState]
-
-
-class StatName(Struct):
-    name: str
-    split: str | None = None
-    sub_split: str | None = None
-    perturbation: object = None
-
-
-class Stat(Struct):
-    name: StatName
-    count: int = 1
-    mean: object = None
-
-
-class InstanceStats(Struct):
-    instance_id: str
-    stats: list[Stat]
-    train_trial_index: int = 0
-    perturbation: object = None
 
 
 def _golds(instance: Instance) -> list[int]:
@@ -144,10 +67,10 @@ def _item(instance: Instance, *, is_choice: bool) -> Item:
     )
 
 
-def _prediction(states: Sequence[RequestState]) -> str | None:
+def _completion(states: Sequence[RequestState]) -> Completion | None:
     """Returns the first completion. A request for a reference only echoes its prompt."""
     completions = (state.result.completions for state in states if state.reference_index is None)
-    return next((clean(listed[0].text) for listed in completions if listed), None)
+    return next((listed[0] for listed in completions if listed), None)
 
 
 def _logits(states: Sequence[RequestState], options: Sequence[str], place: str) -> list[float] | None:
@@ -185,14 +108,16 @@ def _logit(echo: Completion, option: str, place: str) -> float | None:
     return logit if wanted and spelled == wanted else None
 
 
-def _read(group: Group, _options: ReadOptions, warn: Warn) -> list[LoggedRun]:
+def _read(group: Group, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
     folder, files = group.folder, _files_by_kind(group)
+    if not files:
+        return []
     if "run_spec" not in files:
         raise InputError(f"{folder}: a HELM run needs its run_spec.json in the same folder.")
     spec = load_object(files["run_spec"], RunSpec)
     task = _without_model(spec.name)
     entries = _load_list(files.get("per_instance_stats"), InstanceStats)
-    scores = _scores([entry for entry in entries if entry.perturbation is None])
+    scores = trial_scores([entry for entry in entries if entry.perturbation is None])
     if perturbed := sum(entry.perturbation is not None for entry in entries):
         warn(f"{folder}: left out {counted(perturbed, 'result')} of task {task!r} on perturbed instances.")
     if not scores:
@@ -200,7 +125,15 @@ def _read(group: Group, _options: ReadOptions, warn: Warn) -> list[LoggedRun]:
         return []
 
     requests = _requests(files)
-    instances = _instances(files, requests, entries)
+    every_instance = _instances(files, requests, entries)
+    main = main_metric(spec)
+    split = _split(folder, every_instance, options.split, main.split)
+    if split != _split(folder, every_instance, None, main.split):
+        task += f"{',' if ':' in task else ':'}split={split}"
+    instances = [instance for instance in every_instance if instance.split == split]
+    elsewhere = {clean(instance.id): str(instance.split) for instance in every_instance if instance.split != split}
+    scores = {trial: values for trial, values in scores.items() if trial[0] not in elsewhere}
+    names = list(dict.fromkeys(name for values in scores.values() for name in values))
     is_choice = str(spec.adapter_spec.get("method")).startswith("multiple_choice_separate") and all(
         len(_golds(instance)) == 1 for instance in instances
     )
@@ -211,7 +144,7 @@ def _read(group: Group, _options: ReadOptions, warn: Warn) -> list[LoggedRun]:
         lacking = "predictions" if "instances" in files else "inputs, labels or predictions"
         warn(f"{folder}: without scenario_state.json, task {task!r} has no {lacking}.")
 
-    samples = _samples(folder, items, scores, requests)
+    samples = _samples(folder, items, scores, names, requests)
     trials = max((sample.sample for sample in samples), default=0)
     if trials > 1:
         warn(f"{folder}: task {task!r} has {trials} train trials, which are averaged as samples of each item.")
@@ -221,8 +154,11 @@ def _read(group: Group, _options: ReadOptions, warn: Warn) -> list[LoggedRun]:
         )
 
     stats = _load_list(files.get("stats"), Stat)
-    stats = [stat for stat in stats if stat.name.perturbation is None]
-    names = dict.fromkeys(name for values in scores.values() for name in values)
+    stats = [stat for stat in stats if stat.name.perturbation is None and stat.name.split == split]
+    metrics = logged_metrics(names, main, stats)
+    names_primary = not set(main.names).isdisjoint(names)
+    if not names_primary and (whole := next((stat for stat in stats if stat.name.name in main.names), None)):
+        warn(f"{folder}: HELM ranks {task!r} on {whole.name.name} ({whole.mean}), which has no per-item scores.")
     times = [state.result.request_datetime for states in requests.values() for state in states]
     model = spec.adapter_spec.get("model")
     run = LoggedRun(
@@ -234,17 +170,34 @@ def _read(group: Group, _options: ReadOptions, warn: Warn) -> list[LoggedRun]:
         params=params_of({"harness": "helm"} | {name: spec.adapter_spec.get(name) for name in _SETTINGS}),
         items=list(items.values()),
         samples=samples,
-        metrics=[_metric(name, stats, items, samples) for name in sorted(names, key=lambda n: n != "exact_match")],
+        metrics=metrics,
+        names_primary=names_primary,
     )
+    if elsewhere:
+        run.notes.append(
+            f"{folder}: HELM reports each split apart, and this is {split!r}. For the "
+            f"{counted(len(elsewhere), 'instance')} of {some(sorted(set(elsewhere.values())))}, give --split."
+        )
     announced = sum(finite(stat.mean) or 0 for stat in stats if stat.name.name == "num_instances")
     declared = max(len(items.keys() | {item_id for item_id, _ in scores}), int(min(announced, 1e15)))
-    return finished(run, declared, warn, found=len({sample.id for sample in samples}))
+    found = len({sample.id for sample in samples})
+    return [finished(run, declared, warn, found=found, recounts=recounts(entries, split))]
+
+
+def _split(folder: str, instances: list[Instance], named: str | None, main: str) -> str | None:
+    """Chooses the split to import: the named one, else the scenario's main one, else the first."""
+    splits = dict.fromkeys(instance.split for instance in instances)
+    if named is not None and named not in splits:
+        raise InputError(f"{folder}: {unknown_name('split', named, filter(None, splits))}")
+    return next((split for split in (named, main, "test") if split and split in splits), next(iter(splits), None))
 
 
 def _files_by_kind(group: Group) -> dict[str, Source]:
     """Takes the folder's one file of each kind. A gzipped file beside its original is a copy."""
     files: dict[str, Source] = {}
     for source, kind in group.files:
+        if kind == "display" or source.stem == "run_specs":  # what helm-summarize writes for its web pages
+            continue
         if (first := files.setdefault(kind, source)).stem != source.stem:
             raise InputError(
                 f"{group.folder}: {file_name(first)} and {file_name(source)} are the same part of a HELM run. "
@@ -259,27 +212,11 @@ def _load_list(source: Source | None, shape: type[Shape]) -> list[Shape]:
 
 def _without_model(run_name: str) -> str:
     scenario, _, arguments = run_name.partition(":")
-    kept = [pair for pair in arguments.split(",") if pair and not pair.startswith(("model=", "model_deployment="))]
+    kept = [pair for pair in arguments.split(",") if pair and not pair.startswith(_OF_THE_MODEL)]
     return f"{scenario}:{','.join(kept)}" if kept else scenario
 
 
-def _scores(entries: list[InstanceStats]) -> dict[_Trial, dict[str, float]]:
-    """Gathers each trial's scores from its entries, of which every metric class writes one."""
-    values: dict[_Trial, dict[str, list[float]]] = {}
-    for entry in entries:
-        by_name = values.setdefault((clean(entry.instance_id), entry.train_trial_index), {})
-        for stat in entry.stats:
-            if stat.name.perturbation is None and not _BOOKKEEPING.fullmatch(stat.name.name):
-                mean = finite(stat.mean)
-                if mean is not None and stat.count > 0:
-                    by_name.setdefault(stat.name.name, []).append(mean)
-    return {
-        trial: {name: sum(mean / len(means) for mean in means) for name, means in by_name.items()}
-        for trial, by_name in values.items()
-    }
-
-
-def _requests(files: Mapping[str, Source]) -> dict[_Trial, list[RequestState]]:
+def _requests(files: Mapping[str, Source]) -> dict[Trial, list[RequestState]]:
     requests = defaultdict(list)
     if "scenario_state" in files:
         for state in load_object(files["scenario_state"], ScenarioState).request_states:
@@ -289,7 +226,7 @@ def _requests(files: Mapping[str, Source]) -> dict[_Trial, list[RequestState]]:
 
 
 def _instances(
-    files: Mapping[str, Source], requests: dict[_Trial, list[RequestState]], entries: list[InstanceStats]
+    files: Mapping[str, Source], requests: dict[Trial, list[RequestState]], entries: list[InstanceStats]
 ) -> list[Instance]:
     if "scenario_state" in files:
         return [state.instance for states in requests.values() for state in states]
@@ -307,8 +244,9 @@ def _instances(
 def _samples(
     folder: str,
     items: dict[str, Item],
-    scores: dict[_Trial, dict[str, float]],
-    requests: dict[_Trial, list[RequestState]],
+    scores: dict[Trial, dict[str, float | None]],
+    names: list[str],
+    requests: dict[Trial, list[RequestState]],
 ) -> list[LoggedSample]:
     by_item: dict[str, list[LoggedSample]] = {item_id: [] for item_id in items}
     for (item_id, trial), values in sorted(scores.items()):
@@ -318,29 +256,18 @@ def _samples(
         sample = LoggedSample(item_id, len(by_item[item_id]) + 1, {})
         sample.errored = not all(state.result.success for state in states)
         if not sample.errored:
-            sample.scores = {metric_name("helm", name): value for name, value in values.items()}
-            sample.prediction = _prediction(states)
+            failed = {name for name, value in values.items() if value is None}
+            sample.scores = {metric_name("helm", name): values.get(name) for name in names if name not in failed}
+            if completion := _completion(states):
+                sample.prediction = clean(completion.text)
+                sample.responses = (sample.prediction,)
+                sample.finish_reason = as_text((completion.finish_reason or {}).get("reason") or "") or None
             if item.choice is not None:
                 sample.logits = _logits(states, item.options or (), f"{folder}, instance {item_id!r}")
         by_item[item_id].append(sample)
     if not any(by_item.values()):
         raise InputError(f"{folder}: per_instance_stats.json scores none of the run's instances.")
     return [sample for samples in by_item.values() for sample in samples]
-
-
-def _metric(name: str, stats: list[Stat], items: dict[str, Item], samples: list[LoggedSample]) -> LoggedMetric:
-    figures = {
-        stat.name.split: finite(stat.mean) for stat in stats if stat.name.name == name and not stat.name.sub_split
-    }
-    splits = list(dict.fromkeys(item.tags.get("split") for item in items.values()))
-    split = "test" if "test" in splits else splits[0]
-    causes = []
-    if len(splits) > 1:
-        causes.append(f"HELM reports each split apart, and this is its figure for --where split={split}")
-    if errors := sum(sample.errored for sample in samples):
-        causes.append(f"{counted(errors, 'failed request')} counted as 0 here")
-    lower_is_better = bool(_LOWER_IS_BETTER.fullmatch(name))
-    return LoggedMetric(metric_name("helm", name), figures.get(split), lower_is_better, "; ".join(causes) or None)
 
 
 def _recognize(head: Head) -> str | None:
@@ -355,10 +282,11 @@ HARNESS = Harness(
         "request_states": "scenario_state",
         "name adapter_spec": "run_spec",
         "name definition_path": "scenario",
+        "instance_id predicted_text": "display",
         "instance_id stats": "per_instance_stats",
         "name count sum sum_squared": "stats",
     },
     openings={"name scenario_spec": "run_spec", "adapter_spec": "scenario_state"},
     recognize=_recognize,
-    side_files=("scenario", "stats", "instances"),
+    side_files=("scenario", "stats", "instances", "display"),
 )
