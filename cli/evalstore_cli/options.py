@@ -44,10 +44,17 @@ SHARED = {
 Dataset = Annotated[str, argument("DATASET", "A dataset's name.")]
 Version = Annotated[str, argument("DATASET", "NAME for the newest truth version, or NAME@VERSION.")]
 Run = Annotated[str, argument("RUN", "A run's name, or a model's name for its latest run.")]
-PredictionFiles = Annotated[list[str], argument("FILE", "Predictions, one run a file; - reads standard input.")]
+PredictionFiles = Annotated[
+    list[str], argument("FILE", "Predictions, a run for each file and model; - reads standard input.")
+]
 
 # Reading files
-Map = Annotated[list[str] | None, option("--map FIELD=COLUMN", "Read a field from another column. Repeatable.")]
+Map = Annotated[
+    list[str] | None,
+    option(
+        "--map FIELD=COLUMN", "Read a field from a column, a path such as a.0.b, or one for each {model}. Repeatable."
+    ),
+]
 From = Annotated[str | None, option("--from FORMAT", "The files' format, if it is not detected.")]
 Encoding = Annotated[str | None, option("--encoding NAME", "The files' text encoding, if it is not UTF-8.")]
 IndexBase = Annotated[int | None, option("--index-base 0|1", "choice: the index of the first option.")]
@@ -67,6 +74,12 @@ Order = Annotated[
     str | None, option("--order rank|score", "ranking: which column orders documents, where the two disagree.")
 ]
 
+Join = Annotated[bool, option("--join", "The files are shards or retries of one run.")]
+Repeats = Annotated[
+    str | None, option("--repeats first|last|samples", "Which answers count, where an id comes more than once.")
+]
+ByRow = Annotated[bool, option("--by-row", "Match the rows to the items in order, in place of ids.")]
+
 # Ground truth
 Task = Annotated[str | None, option("--task TASK", "qa, choice, ranking or matching, if it is not detected.")]
 Primary = Annotated[str | None, option("--primary METRIC", "The metric that ranks runs by default.")]
@@ -81,7 +94,9 @@ Queries = Annotated[str | None, option("--queries FILE", "matching: each query's
 Targets = Annotated[str | None, option("--targets FILE", "matching: each target's id and text.")]
 
 # Describing runs
-Model = Annotated[str | None, option("--model NAME", "The model. Default: from the file.")]
+Model = Annotated[
+    str | None, option("--model NAME", "The model; {folder}, {stem} and {model} are filled in. Default: from the file.")
+]
 RunName = Annotated[str | None, option("--run NAME", "The run's name. Default: MODEL:N.")]
 Date = Annotated[str | None, option("--date DATE", "When the run was made, in ISO 8601 and UTC. Default: now.")]
 Param = Annotated[list[str] | None, option("--param KEY=VALUE", "A parameter of the run. Repeatable.")]

@@ -23,6 +23,9 @@ class RunMethods(StoreBase):
         tags: Names = (),
         replace: bool = False,
         subset: bool = False,
+        join: bool = False,
+        repeats: str | None = None,
+        by_row: bool = False,
         no_answer_scores: Data = None,
         no_answer_threshold: float | None = None,
         index_base: int | None = None,
@@ -38,14 +41,19 @@ class RunMethods(StoreBase):
         spark_master: str | None = None,
         spark: object = None,
     ) -> Rows[IngestRow]:
-        """Stores and scores one run for each file, or one for data in memory. All are stored, or none.
+        """Stores and scores the runs in files or in data in memory: one for each file and model. All, or none.
 
-        `model` defaults to the file's name. Ingesting the same predictions and parameters again changes nothing.
+        `model` defaults to the file's name, and may hold {folder}, {stem} and {model}. Ingesting the same predictions
+        and parameters again changes nothing.
+
+        `join` makes one run of all the files. `repeats` is "first", "last" or "samples": which answers count for an
+        id that has several. `by_row` matches rows without ids to the items in order.
 
         With `engine="spark"`, Parquet files or folders are scored where they are, and only their scores are stored.
         `spark_master` is a master's or Spark Connect's URL; `spark` is a SparkSession to use, and implies the engine.
         """
         from evalstore import arguments, formats
+        from evalstore.formats.shapes import Shape
         from evalstore.runs import ingest
 
         options = arguments.read_options(
@@ -61,14 +69,12 @@ class RunMethods(StoreBase):
             order=order,
         )
         details = arguments.run_details(model, run, date, params, tags, replace, subset)
-        no_answer = no_answer_scores, no_answer_threshold
+        how = options, details, no_answer_scores, no_answer_threshold, Shape(details.model, join, repeats, by_row)
         if _uses_spark(engine, spark_master, spark):
             from evalstore.spark.ingest import ingest_on_spark
 
-            return ingest_on_spark(
-                self._database, dataset, predictions, options, details, *no_answer, spark, spark_master
-            )
-        return ingest.ingest(self._database, dataset, formats.as_sources(predictions), options, details, *no_answer)
+            return ingest_on_spark(self._database, dataset, predictions, *how, spark, spark_master)
+        return ingest.ingest(self._database, dataset, formats.as_sources(predictions), *how)
 
     def runs(self, dataset: str, *, retracted: bool = False) -> Rows[RunRow]:
         """Lists a dataset's runs, oldest first; with `retracted`, the hidden ones instead."""

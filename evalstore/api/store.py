@@ -112,6 +112,9 @@ def score(
     model: str | None = None,
     run: str | None = None,
     date: When | None = None,
+    join: bool = False,
+    repeats: str | None = None,
+    by_row: bool = False,
     no_answer_scores: Data = None,
     no_answer_threshold: float | None = None,
     map: Mapping[str, str] | None = None,
@@ -132,10 +135,12 @@ def score(
 ) -> Rows[LeaderboardRow]:
     """Scores predictions and keeps no store: `add_truth`, `ingest` and `leaderboard` in memory, with their options.
 
-    `map`, `from_`, `encoding` and `index_base` apply to each file that they fit.
+    `map`, `from_`, `encoding`, `sheet` and `index_base` apply to each file that they fit. A field of `map` such as
+    "truth.id" or "predictions.id" applies to that side alone.
     """
     from evalstore import arguments, formats
     from evalstore.api import score as one_off
+    from evalstore.formats.shapes import Shape
     from evalstore.truth import changes
 
     with Store(":memory:", on_progress=on_progress) as store:
@@ -161,6 +166,7 @@ def score(
             arguments.run_details(model, run, date),
             no_answer_scores,
             no_answer_threshold,
+            Shape(model, join, repeats, by_row, unnamed="model"),
         )
         rows = store.leaderboard(
             name, metric=metric, where=where, by=by, per_model=per_model, limit=limit, significance=significance

@@ -9,7 +9,7 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct
 
@@ -20,8 +20,18 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,18}(?:[.,]00?)?")  # not 1.000, which may be a thousand
 _EXPONENT = re.compile(r"[+-]?[0-9]+(?:\.[0-9]+)?[eE][+]?[0-9]+")
 _PYTHON_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
-_CLEARLY_A_LIST = re.compile(r"""\[\s*[\[{"']|\{\s*["']""")
-# The first of each is a truth value anywhere. The others count only in a column that is known to hold flags.
+_CLEARLY_A_LIST = re.compile(r"""(array\()?\[\s*[\[{"']|\{\s*["']""")
+_ARRAY_CALL = re.compile(r"\b(?:array|tensor|list|np\.\w+)\(")
+_ARRAY_ARGUMENT = re.compile(r",\s*(?:dtype|device)=[\w.\0]+")
+_MISSING_COMMA = re.compile(r"(?<=[\w.\0\])}])\s+(?=[-+]?[\w.\0\[({])")
+_PYTHON_WORDS = {"nan": "None", "NaN": "None", "inf": "1e999", "Infinity": "1e999"}
+# Spreadsheets write 1.2316E+18, and Python 1.2316e+18. R's 1e+05 has lost nothing.
+ROUNDED_ID = re.compile(r"[0-9](?:[.,][0-9]+)?(?:E\+[0-9]+|e\+(?:1[5-9]|[2-9][0-9]))")
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ \xa0\u2009\u202f'’.,])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
+_ONE_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or a number with three decimals
+_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
+_BOOLEANS = {"true": True, "false": False, "yes": True, "no": False, "pass": True, "fail": False}
+# These count only in a column that is known to hold flags.
 TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0", "x")
 FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0", "")
 
@@ -30,6 +40,18 @@ class Unreadable(Struct, frozen=True):
     """Stands for a cell that has no usable value. It is an error only if the cell is needed."""
 
     cause: str
+
+
+class Shown(str):
+    """A number with a text of its own, such as a spreadsheet's 25%. It is the text wherever a text is wanted."""
+
+    number: float
+
+    @classmethod
+    def of(cls, text: str, number: float) -> Self:
+        shown = cls(text)
+        shown.number = number
+        return shown
 
 
 def is_blank(value: object) -> bool:
@@ -60,7 +82,11 @@ def wrong_kind(value: object, what: str, wanted: str) -> BadValue:
 
 
 def as_id(value: object, what: str = "id") -> str:
+    if isinstance(value, Shown) and not value.isdigit() and re.fullmatch(r"[\d,. ]+(E\+\d+)?", value):
+        value = value.number
     if isinstance(value, str) and (text := value.strip()):
+        if "+" in text and ROUNDED_ID.fullmatch(text):
+            raise BadValue(f"the {what} {text} is a number that has lost digits; save the column as text")
         if not is_storable(text):
             raise BadValue(f"the {what} {shown(text)} holds a NUL or half of a surrogate pair")
         return sys.intern(text)
@@ -77,19 +103,18 @@ def as_id(value: object, what: str = "id") -> str:
 
 def clean_ids(values: Sequence[Any], *, intern: bool = True) -> list[str] | None:
     """Reads a whole column as `as_id` would. Returns None where the values must be looked at one by one."""
-    try:
-        ids = list(map(str.strip, values))
-    except TypeError:
+    if not set(map(type, values)) <= {str}:
         return None
-    if not all(ids) or not is_storable("".join(ids)):
+    ids = list(map(str.strip, values))
+    if not all(ids) or not is_storable(joined := "".join(ids)) or ("+" in joined and ROUNDED_ID.search(joined)):
         return None
     return list(map(sys.intern, ids)) if intern else ids
 
 
 def parse_boolean(value: object) -> bool | None:
-    """Reads a bool, or the word true or false in any letter case. Returns None for anything else."""
+    """Reads a bool, or true, false, yes, no, pass or fail in any letter case. Returns None for anything else."""
     if isinstance(value, str):
-        return {TRUE_WORDS[0]: True, FALSE_WORDS[0]: False}.get(value.strip().lower())
+        return _BOOLEANS.get(value.strip().lower())
     return value if isinstance(value, bool) else None
 
 
@@ -115,7 +140,7 @@ def whole_number(value: object) -> int | None:
 def as_integer(value: object, what: str) -> int | None:
     if is_blank(value):
         return None
-    number = whole_number(value)
+    number = whole_number(value.number if isinstance(value, Shown) else value)
     if number is None and isinstance(value, str) and _EXPONENT.fullmatch(value.strip()):
         number = whole_number(float(value))
     if number is None or abs(number) >= 2**31:
@@ -124,8 +149,8 @@ def as_integer(value: object, what: str) -> int | None:
 
 
 def unpacked(value: Any, what: str) -> Any:
-    """Parses a list or object that a cell spells in JSON or as Python prints it. Returns anything else as it is."""
-    if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{")):
+    """Parses a list or object that a cell spells in JSON, Python or NumPy. Returns anything else as it is."""
+    if not isinstance(value, str) or not (text := value.strip()).startswith(("[", "{", "array([", "tensor([")):
         return value
     try:
         return parse_json(text)
@@ -137,15 +162,21 @@ def unpacked(value: Any, what: str) -> Any:
 
 
 def _python_literal(text: str) -> list[Any] | dict[Any, Any] | None:
-    # NumPy prints ['a' 'b'], which Python would join into one text, and shortens long arrays with "...".
-    if len(text) > 1_000_000 or re.search(r"S\s*S|\.\.\.", _PYTHON_STRING.sub("S", text)):
+    if len(text) > 1_000_000 or "\0" in text:
         return None
+    strings = iter(_PYTHON_STRING.findall(text))
+    code = _ARRAY_CALL.sub("(", _ARRAY_ARGUMENT.sub("", _PYTHON_STRING.sub("\0", text)))
+    # NumPy leaves out all of a list's commas, and shortens a long array with "...". Python would join two strings.
+    lacks_some = any("," in flat and _MISSING_COMMA.search(flat) for flat in re.split(r"[\[\]{}()]", code))
+    if lacks_some or "..." in code or "\0\0" in code or code[-1] not in "]})":
+        return None
+    code = re.sub(r"[A-Za-z]+", lambda word: _PYTHON_WORDS.get(word[0], word[0]), _MISSING_COMMA.sub(",", code))
     try:
         with warnings.catch_warnings(action="ignore"):
-            literal = json.loads(json.dumps(ast.literal_eval(text)))
+            literal = json.loads(json.dumps(ast.literal_eval(re.sub("\0", lambda _: next(strings), code))))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
-    return literal if isinstance(literal, list | dict) and text[-1] in "]}" else None
+    return literal if isinstance(literal, list | dict) else None
 
 
 def id_or_list(value: Any, what: str) -> Any:
@@ -183,7 +214,7 @@ class Cells:
         """Reads a scalar as text, never stripped. Returns None only for an absent value."""
         if isinstance(value, str):
             if is_storable(value):
-                return value
+                return str(value)
             self.repaired_texts += 1
             return clean(value)
         if is_blank(value):
@@ -201,8 +232,10 @@ class Cells:
     def number(self, value: object, what: str) -> float:
         """Reads any number, NaN and the infinities included."""
         try:
+            if isinstance(value, Shown):
+                return float(value.number)
             if isinstance(value, str) and "_" not in value:
-                return float(self._with_point(value.replace("−", "-"), what))
+                return float(self._with_point(value.strip().replace("−", "-"), what))
             if isinstance(value, int | float) and not isinstance(value, bool):
                 return float(value)
         except (ValueError, OverflowError):
@@ -241,17 +274,18 @@ class Cells:
         return numbers if math.isfinite(sum(numbers)) else None
 
     def _with_point(self, text: str, what: str) -> str:
-        if not self.decimal_comma:
-            if re.fullmatch(r"\s*[+-]?[\d.]+(,[\d.]+)+\s*", text):
-                raise BadValue(
-                    f"the {what} {shown(text)} has a comma; decimal commas are read only beside semicolons, "
-                    "and thousands separators never"
-                )
-            return text
-        if "," in text:
-            self._has_decimal_comma = True
-        elif re.fullmatch(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*", text):
+        """Spells a number as Python does. Only 1,200 and 1.200 have two readings, which the file must settle."""
+        if not _ONE_MARK.fullmatch(text):
+            if grouped := _GROUPED.fullmatch(text):
+                text = grouped[1].replace(grouped[2], "") + (grouped[3] or "") + (grouped[4] or "")
+        elif "." in text:
             self._may_group_thousands = text
+        elif not (self.decimal_comma or self._has_decimal_comma):
+            raise BadValue(
+                f"the comma in the {what} {shown(text)} may group thousands or be a decimal one; "
+                "leave it out, write a point, or part the cells with semicolons"
+            )
+        self._has_decimal_comma |= _DECIMAL_COMMA.fullmatch(text) is not None
         if self._has_decimal_comma and (doubtful := self._may_group_thousands):
             self._may_group_thousands = None
             raise BadValue(f"the file has decimal commas, so the point in {shown(doubtful)} may group thousands")

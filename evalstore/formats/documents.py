@@ -8,6 +8,7 @@ from typing import Any
 from evalstore.errors import InputError
 from evalstore.formats.cells import as_id
 from evalstore.formats.names import KNOWN, header_name, squashed
+from evalstore.formats.paths import follow
 from evalstore.formats.problems import BadValue, Place
 from evalstore.formats.table import Batch, Table, record_batches
 
@@ -20,6 +21,33 @@ def use_rows(table: Table, rows: Iterable[tuple[Place, Any]]) -> None:
 
 
 def unwrap(table: Table) -> None:
+    """Makes rows of a lone object that is a wrapper around rows, one row, or a mapping from ids to mapped columns."""
+    _open_wrapper(table)
+    if not (document := table.document):
+        return
+    if _is_a_row(document):
+        use_rows(table, [(1, document)])
+    elif isinstance(first := next(iter(document.values())), dict) and any(
+        follow(first, path) is not None for path in table.paths
+    ):
+        use_keyed_rows(table, document)
+
+
+def use_keyed_rows(table: Table, rows: Mapping[Any, Any]) -> None:
+    use_rows(table, ((str(key), {**row, "id": key} if isinstance(row, dict) else row) for key, row in rows.items()))
+
+
+def _is_a_row(document: dict[Any, Any]) -> bool:
+    """One item without an id has our field names for keys, and a mapping has ids."""
+    if len(document) >= 50:
+        return False
+    if isinstance(document.get("question"), str) or isinstance(document.get("qas"), list):
+        return True
+    known = sum(squashed(str(key)) in KNOWN for key in document)
+    return known >= 2 and 2 * known >= len(document)
+
+
+def _open_wrapper(table: Table) -> None:
     """Opens `{"data": [rows]}` and the like, where nothing else in the object could be an entry of the same kind."""
     document = table.document or {}
     if len(document) > 20:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from evalstore.errors import InputError, some, unknown_name
-from evalstore.formats.names import FIELDS, LABELS, MAPPABLE, header_name, squashed
+from evalstore.formats.names import FIELDS, INDEX, LABELS, MAPPABLE, UNNAMED, UNNAMED_INDEX, header_name, squashed
+from evalstore.formats.paths import paths_in
 from evalstore.formats.problems import BadValue, Place
 from evalstore.formats.table import Batch, Table
 
@@ -25,8 +27,13 @@ def checked_map(column_map: Mapping[str, str]) -> dict[str, str]:
     """--map with squashed fields."""
     for field in column_map:
         if squashed(field) not in MAPPABLE:
-            raise unknown_name("--map field", field, FIELDS)
+            raise unknown_name("--map field", field, (*FIELDS, "model"))
     return {squashed(field): column for field, column in column_map.items()}
+
+
+def counts_rows(values: Sequence[Any]) -> bool:
+    """Says whether a column is 0, 1, 2 and so on, as is the index of a data frame that was given none."""
+    return all(str(value) == str(row) for row, value in enumerate(values))
 
 
 class Fields:
@@ -35,7 +42,7 @@ class Fields:
     def __init__(self, table: Table, column_map: Mapping[str, str], wanted: Wanted, *, lenient: bool = False) -> None:
         """With `lenient`, a mapped column that this file lacks is taken to be meant for another file."""
         self.table = table
-        self._wanted = wanted
+        self.wanted = wanted
         self._map = checked_map(column_map)
         self._lenient = lenient
         self.names: dict[str, None] = {}  # every column so far, in order
@@ -48,6 +55,9 @@ class Fields:
             if typed := next((self._map[key] for key in own if key in self._map), None):
                 self.mapped[field] = typed
         self._learn(table.first)
+        self.index = self._index()  # the column of ids, where it is only the table's index
+        if self.index:
+            self.columns["id"] = self.index
         if table.container not in ("json", "memory"):
             self.check_map()
 
@@ -107,11 +117,22 @@ class Fields:
                 self.table.warn(f"--map {field}={typed} does nothing for this task.")
 
     def no_such_column(self, typed: str, option: str) -> InputError:
-        return InputError(f"{self.table.name}, {option}: {unknown_name('column', typed, self.names)}")
+        rows = self.table.first.records()[:5]
+        nested = (".".join(path) for row in rows for path in islice(paths_in(row, typed.count(".") + 1), 1000))
+        return InputError(f"{self.table.name}, {option}: {unknown_name('column', typed, [*self.names, *nested])}")
 
     def unused(self) -> list[str]:
-        used = set(self.columns.values())
+        used = {*self.columns.values(), *UNNAMED_INDEX}
         return [name for name in self.names if name not in used]
+
+    def _index(self) -> str | None:
+        """Finds the index of a table that has no id and a row for each item. `--map id=` says that it holds no ids."""
+        if "id" not in self.wanted or "id" in self or "id" in self.mapped or "id" in self._map:
+            return None
+        if "doc_id" in self or "target_id" in self:
+            return None
+        column = next((name for name in INDEX if name in self.names and name not in self.columns.values()), None)
+        return None if column == UNNAMED and counts_rows(self.table.first.column(column)) else column
 
     def _learn(self, batch: Batch) -> None:
         if all(name in self.names for name in batch.names):
@@ -121,7 +142,7 @@ class Fields:
         mapped = {field: column for field, typed in self.mapped.items() if (column := self.find(typed))}
         # A column may be both the id and the question, but --map response=answer leaves no answer.
         taken = {column for field, column in mapped.items() if field not in ("id", "query_id")}
-        for field, names in self._wanted.items():
+        for field, names in self.wanted.items():
             column = mapped.get(field)
             if field not in self.mapped or (column is None and self._lenient):
                 column = next((found for name in names if (found := self.find(name)) and found not in taken), None)

@@ -22,6 +22,14 @@ PREDICTION = ("prediction_text", "predicted_answer", "prediction", "pred", "mode
 RESPONSE = ("response", "responses", "completion")
 NO_ANSWER_SCORE = ("no_answer_score", "no_answer_probability", "null_odds", "na_prob")
 
+# Where a table has no id, its index may hold the ids. pandas calls a first column without a header "Unnamed: 0".
+UNNAMED = "unnamed: 0"
+UNNAMED_INDEX = ("__index_level_0__", UNNAMED)
+INDEX = ("custom_id", "idx", "index", *UNNAMED_INDEX)
+# Several values in one of these columns make several runs.
+MODEL = ("model", "model_name", "model_id", "system", "system_name")
+RUN = ("run", "run_id", "run_name", "run_tag")
+
 # In --map, any of these stands for the label or prediction of whichever task is being read.
 LABELS = ("answer", "answers", "relevant", "ranked", "matches")
 PREDICTED_FIELDS = ("response", "logits", "probabilities", "doc_id", "target_id")
@@ -53,9 +61,9 @@ KNOWN = frozenset(
     )
     for name in names
 )
-MAPPABLE = KNOWN | {prefix + letter for prefix in ("", "op") for letter in ascii_lowercase}
+MAPPABLE = KNOWN | {"model"} | {prefix + letter for prefix in ("", "op") for letter in ascii_lowercase}
 
 
 def expected_names(column_map: Mapping[str, str]) -> frozenset[str]:
     """The squashed names by which a header row is recognised."""
-    return KNOWN | {squashed(column) for column in column_map.values()}
+    return KNOWN | {"idx"} | {squashed(column) for column in column_map.values() if column}

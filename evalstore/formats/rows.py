@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalstore.errors import InputError, unknown_name
-from evalstore.formats.names import expected_names, squashed
+from evalstore.formats.names import KNOWN, UNNAMED, expected_names, squashed
 from evalstore.formats.problems import Problems
-from evalstore.formats.sources import Source, is_frame
+from evalstore.formats.sources import RowsWithheld, Source, is_frame
 from evalstore.formats.table import Batch, Table, record_batches
-from evalstore.formats.tables import delimited, json_rows, memory, parquet, trec, xlsx
+from evalstore.formats.tables import api_batches, delimited, json_rows, memory, parquet, trec, xlsx
 from evalstore.formats.tables.grid import noting_totals
 from evalstore.formats.tables.text import Text
 from evalstore.records import ReadOptions, Warn
@@ -46,38 +46,52 @@ def format_name(options: ReadOptions) -> str | None:
     return name
 
 
-def read_rows(source: Source, options: ReadOptions, warn: Warn) -> Table:
-    """Opens any input as a table: walk `rows()` or `batches()`, then call `finish()`."""
-    named = format_name(options)
+def read_rows(source: Source, options: ReadOptions, warn: Warn, *, by_row: bool = False) -> Table:
+    """Opens any input as a table: walk `rows()` or `batches()`, then call `finish()`.
+
+    With `by_row`, the rows stand for items by their position, so a bare value or an empty object is one too.
+    """
+    if source.withholds_rows:
+        raise RowsWithheld
     if isinstance(source.data, Table):
         return source.data
+    table = _open(source, options, warn, by_row)
+    table.paths = [*filter(None, options.map.values()), *options.tag_columns]
+    table.replace(table.batches())
+    if api_batches.are_results(table.first):
+        table.replace(api_batches.flattened(table.batches()))
+    return table
+
+
+def _open(source: Source, options: ReadOptions, warn: Warn, by_row: bool) -> Table:
+    named = format_name(options)
     if source.data is not None:
-        return _from_memory(source, options, warn)
+        return _from_memory(source, options, warn, by_row)
     with source.open() as stream:
         magic = stream.read(512)
     binary = "parquet" if _PARQUET.match(magic) else "xlsx" if magic.startswith(b"PK\x03\x04") else None
     if named != binary and (named in ("parquet", "xlsx") or (binary and named in ("json", "jsonl", "csv", "tsv"))):
         raise InputError(f"{source.name} is not a {named} file, as --from says.")
+    if binary == "parquet":
+        return parquet.read(source, [*options.map.values()], warn)
     if binary:
         problems = Problems(source.name, "row")
-        if binary == "parquet":
-            return Table(binary, parquet.batches(source), problems, warn)
         return Table(
             binary, noting_totals(xlsx.batches(source, options, problems, warn), problems, warn), problems, warn
         )
     for pattern, what in _OTHER_FILES.items():
         if re.match(pattern, magic):
             raise InputError(f"{source.name} is {what}.")
-    return _from_text(Text(source, options.encoding, warn), named, options, warn)
+    return _from_text(Text(source, options.encoding, warn), named, options, warn, by_row)
 
 
-def _from_text(text: Text, named: str | None, options: ReadOptions, warn: Warn) -> Table:
+def _from_text(text: Text, named: str | None, options: ReadOptions, warn: Warn, by_row: bool) -> Table:
     problems = Problems(text.name)
     if named in ("json", "jsonl") or (named not in ("csv", "tsv", "trec", "qrels") and json_rows.is_json(text.head)):
         content = json_rows.read(text, problems)
         if isinstance(content, dict):
             return _from_object("json", content, options, problems, warn)
-        return Table("json", record_batches(content, problems, text.batch_rows), problems, warn)
+        return Table("json", record_batches(content, problems, text.batch_rows, by_row=by_row), problems, warn)
     text.check_line_length()
     expected = expected_names(options.map)
     dialect = delimited.detect(text, named, expected)
@@ -89,27 +103,38 @@ def _from_text(text: Text, named: str | None, options: ReadOptions, warn: Warn) 
     return Table("csv", batches, problems, warn, decimal_comma=dialect.delimiter == ";")
 
 
-def _from_memory(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def _from_memory(source: Source, options: ReadOptions, warn: Warn, by_row: bool) -> Table:
     problems = Problems(source.name, "row")
     content = memory.plain_data(source.data, source.name)
     if isinstance(content, dict):
         return _from_object("memory", content, options, problems, warn)
     container = "frame" if is_frame(source.data) else "memory"
-    return Table(container, record_batches(enumerate(content, 1), problems), problems, warn)
+    return Table(container, record_batches(enumerate(content, 1), problems, by_row=by_row), problems, warn)
 
 
 def _from_object(container: str, value: dict[Any, Any], options: ReadOptions, problems: Problems, warn: Warn) -> Table:
     """Reads a lone object as one row if it has an id, a table if it holds columns, and otherwise a document."""
-    id_names = {"id", "query_id", *(options.map.get(field, "id").strip().lower() for field in ("id", "query_id"))}
+    mapped = (options.map.get(field) or "id" for field in ("id", "query_id"))
+    id_names = {"id", "query_id", "custom_id", *(column.strip().lower() for column in mapped)}
     id_names |= {squashed(name) for name in id_names}
     keys = value if len(value) <= _WIDEST_ROW else id_names.intersection(value)
     id_keys = [key for key in keys if str(key).strip().lower() in id_names]
-    if not id_keys:
-        return Table(container, [], problems, warn, document=value)
-    if columns := _columns(value, value[id_keys[0]]):
+    if columns := _columns(value, value[id_keys[0]]) if id_keys else _columns_without_ids(value):
         problems.unit = "row"
         return Table(container, [columns], problems, warn)
+    if not id_keys:
+        return Table(container, [], problems, warn, document=value)
     return Table(container, record_batches([(1, value)], problems), problems, warn)
+
+
+def _columns_without_ids(value: dict[Any, Any]) -> Batch | None:
+    """Reads columns that are named as our fields are. Those that pandas writes have its index as their keys."""
+    if not 0 < len(value) < 50 or 2 * sum(squashed(str(key)) in KNOWN for key in value) < len(value):
+        return None
+    first = next(iter(value.values()))
+    if isinstance(first, dict) and (columns := _columns(value, first)):
+        return columns.with_column(UNNAMED, list(first))
+    return _columns(value, value["question"]) if isinstance(value.get("question"), list) else None
 
 
 def _columns(value: Mapping[Any, Any], ids: object) -> Batch | None:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import pickle
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from operator import methodcaller
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from evalstore.formats.cells import Cells, Unreadable, as_id, clean_ids, is_blank, is_storable
 from evalstore.formats.names import header_name
+from evalstore.formats.paths import follow
 from evalstore.formats.problems import BadValue, Place, Problems, Tally, shown
 from evalstore.records import Warn
 
@@ -28,21 +32,28 @@ class Batch:
         places: Sequence[Place],
         columns: Mapping[str, Sequence[Any]] | None = None,
         records: list[dict[str, Any]] | None = None,
+        spellings: Mapping[str, str] | None = None,
     ) -> None:
         self.places = places
         self._columns = columns or {}
         self._records = records
+        self.spellings = spellings or {}  # by name, the file's own spelling of it, which may have capitals
         self.names = list(self._columns if records is None else dict.fromkeys(chain.from_iterable(records)))
 
     @classmethod
-    def of_columns(cls, places: Sequence[Place], columns: Iterable[tuple[object, Sequence[Any]]]) -> Batch:
+    def of_columns(
+        cls, places: Sequence[Place], columns: Iterable[tuple[object, Sequence[Any]]], chosen: Collection[str] = ()
+    ) -> Batch:
+        """Of headers that differ only in case, one that is `chosen` as it is spelt hides the others."""
         named: dict[str, Sequence[Any]] = {}
+        spellings: dict[str, str] = {}
         for header, values in columns:
-            name = header_name(header)
-            named[name] = (
-                [_either(name, *pair) for pair in zip(named[name], values, strict=True)] if name in named else values
-            )
-        return cls(places, named)
+            name, spelt = header_name(header), str(header).strip()
+            if name not in named or (spelt in chosen and spellings[name] not in chosen):
+                named[name], spellings[name] = values, spelt
+            elif spelt in chosen or spellings[name] not in chosen:
+                named[name] = [_either(name, *pair) for pair in zip(named[name], values, strict=True)]
+        return cls(places, named, spellings=spellings)
 
     @classmethod
     def of_records(cls, places: Sequence[Place], records: list[dict[str, Any]]) -> Batch:
@@ -50,7 +61,8 @@ class Batch:
         names = {key: header_name(key) for key in batch.names}
         if all(key == name for key, name in names.items()):
             return batch
-        return cls(places, records=[_renamed(record, names) for record in records])
+        spellings = {name: str(key).strip() for key, name in names.items()}
+        return cls(places, records=[_renamed(record, names) for record in records], spellings=spellings)
 
     def column(self, name: str | None) -> Sequence[Any]:
         """Returns a column's values, with None wherever it is absent."""
@@ -62,6 +74,54 @@ class Batch:
         if self._records is not None:
             return self._records
         return [dict(zip(self.names, cells, strict=True)) for cells in zip(*self._columns.values(), strict=True)]
+
+    def with_column(self, name: str, values: Sequence[Any]) -> Batch:
+        """Adds or replaces a column. A record that lacks the key gains it only with a value."""
+        if self._records is None:
+            return Batch(self.places, {**self._columns, name: values}, spellings=self.spellings)
+        pairs = zip(self._records, values, strict=True)
+        records = [row if value is None and name not in row else {**row, name: value} for row, value in pairs]
+        return Batch(self.places, records=records, spellings=self.spellings)
+
+    def renamed(self, names: Mapping[str, str | None]) -> Batch:
+        """Gives columns other names, and leaves out those whose new name is None."""
+
+        def of(values: Mapping[str, Any]) -> dict[str, Any]:
+            return {new: value for name, value in values.items() if (new := names.get(name, name)) is not None}
+
+        records = None if self._records is None else list(map(of, self._records))
+        return Batch(self.places, of(self._columns), records, self.spellings)
+
+    def take(self, rows: Sequence[int]) -> Batch:
+        """Keeps the rows at these positions."""
+        columns = {name: [values[row] for row in rows] for name, values in self._columns.items()}
+        records = None if self._records is None else [self._records[row] for row in rows]
+        return Batch([self.places[row] for row in rows], columns, records, self.spellings)
+
+    def with_paths(self, paths: Iterable[str]) -> Batch:
+        """Adds a column for each dotted path that leads to a value. A real column of that name wins."""
+        batch = self
+        for path in paths:
+            if "." in path and (name := header_name(path)) not in self.names:
+                values = [follow(record, path.strip()) for record in self.records()]
+                if values.count(None) < len(values):
+                    batch = batch.with_column(name, values)
+        return batch
+
+
+class Held(Generic[T]):
+    """Batches that wait to be walked, perhaps more than once. Beyond some rows they are held compressed."""
+
+    def __init__(self, plain_rows: int = 200_000) -> None:
+        self.plain_rows = plain_rows  # how many more are held as they are
+        self._batches: list[T | bytes] = []
+
+    def add(self, batch: T, rows: int) -> None:
+        self.plain_rows -= rows
+        self._batches.append(zlib.compress(pickle.dumps(batch), 1) if rows and self.plain_rows < 0 else batch)
+
+    def __iter__(self) -> Iterator[T]:
+        return (pickle.loads(zlib.decompress(each)) if isinstance(each, bytes) else each for each in self._batches)
 
 
 def _either(name: str, first: object, second: object) -> object:
@@ -76,12 +136,19 @@ def _renamed(record: dict[str, Any], names: Mapping[str, str]) -> dict[str, Any]
     return renamed
 
 
-def record_batches(rows: Iterable[tuple[Place, Any]], problems: Problems, size: int = BATCH_ROWS) -> Iterator[Batch]:
-    """Batches the values that are objects. Empty ones are skipped, and anything else is a problem."""
+def record_batches(
+    rows: Iterable[tuple[Place, Any]], problems: Problems, size: int = BATCH_ROWS, *, by_row: bool = False
+) -> Iterator[Batch]:
+    """Batches the values that are objects. Empty ones are skipped, and anything else is a problem.
+
+    With `by_row` every value is a row, and one that is no object is the row's prediction.
+    """
 
     def objects() -> Iterator[tuple[Place, dict[str, Any]]]:
         for place, value in rows:
-            if not isinstance(value, dict):
+            if by_row:
+                yield place, value if isinstance(value, dict) else {"prediction": value}
+            elif not isinstance(value, dict):
                 problems.add(place, f"a row should be an object with named fields, not {shown(value)}")
             elif not all(map(is_blank, value.values())):
                 yield place, value
@@ -109,13 +176,31 @@ class Table:
         self.document = document  # a lone JSON object that is not a row. There are then no batches
         self.problems = problems
         self.cells = Cells(decimal_comma=decimal_comma, padded=container in ("parquet", "frame"))
+        self.paths: Sequence[str] = ()  # the columns that options name, which may lie inside others
+        self.class_names: Mapping[str, list[str]] = {}  # by column, the names that its numbers stand for
         self._warn = warn
         self.replace(batches)
 
     def replace(self, batches: Iterable[Batch]) -> None:
         """Puts other rows in place of the file's own, such as those of a nested layout."""
-        self._rest = iter(batches)
-        self.first = next(self._rest, Batch([]))
+        self._rest = map(methodcaller("with_paths", self.paths), batches)
+        self.first: Batch = next(self._rest, Batch([]))
+
+    def hold(self) -> Held[Batch]:
+        """Reads all the rows, and gives them to be walked as often as needed. The table can still be walked once."""
+        held = Held[Batch]()
+        for batch in self.batches():
+            held.add(batch, len(batch.places))
+        self.problems.check()
+        self.replace(held)
+        return held
+
+    def with_rows(self, batches: Iterable[Batch], problems: Problems) -> Table:
+        """Makes a table of other rows, which are read as this file's are."""
+        table = Table(self.container, (), problems, self._warn, decimal_comma=self.cells.decimal_comma)
+        table.paths = self.paths
+        table.replace(batches)
+        return table
 
     def batches(self) -> Iterator[Batch]:
         return chain([self.first] if self.first.places else [], self._rest)
@@ -150,7 +235,4 @@ class Table:
 
 def clean_texts(values: Sequence[Any]) -> bool:
     """Whether a column holds only texts that need no repair."""
-    try:
-        return is_storable("".join(values))
-    except TypeError:
-        return False
+    return set(map(type, values)) <= {str} and is_storable("".join(values))

@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import math
-import pickle
-import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from evalstore import arguments, formats
 from evalstore.arguments import RunDetails
-from evalstore.db import catalog
+from evalstore.db import catalog, stored_truth
+from evalstore.db.catalog import Version
 from evalstore.db.database import Database
 from evalstore.db.duckdb.staging import Stage
 from evalstore.errors import InputError, some
 from evalstore.formats import Source
+from evalstore.formats.shapes import KnownIds, NamedFile, Shape, runs_in
 from evalstore.formats.sources import within_memory
-from evalstore.records import ReadOptions
+from evalstore.formats.table import Held
+from evalstore.records import ReadOptions, Truth, Warn
 from evalstore.results import Rows
 from evalstore.rows import IngestRow
-from evalstore.runs.writer import RunWriter, default_model, outcome
+from evalstore.runs.writer import RunWriter, outcome
 from evalstore.tasks import TASKS, require_options
 from evalstore.tasks.base import Task
 from evalstore.tasks.prediction_files import read_no_answer_scores
@@ -30,54 +33,112 @@ from evalstore.tasks.runs import RunOptions
 _MOST_HELD_PLAIN = 1_000_000
 
 
+class _ReadRun(Struct):
+    """A run that is read, and awaits the lock."""
+
+    name: str  # for messages
+    model: str
+    files: list[str]
+    options: RunOptions
+    batches: Iterable[Any]
+
+
 def ingest(
     database: Database,
     reference: str,
     sources: Sequence[Source],
     options: ReadOptions,
     details: RunDetails,
-    no_answer_scores: object = None,
-    threshold: float | None = None,
-    unnamed: str | None = None,
+    no_answer_scores: object,
+    threshold: float | None,
+    shape: Shape,
 ) -> Rows[IngestRow]:
-    """Stores and scores a run for each source. `unnamed` is the model of one that names none, if that may be."""
+    """Stores and scores each run that the sources hold."""
     with database.read() as session:
-        dataset = catalog.find_version(session, reference).dataset
+        version = catalog.find_version(session, reference)
+        ids = [row[0] for row in session.rows(stored_truth.named_members(version))]
+    dataset, known = version.dataset, KnownIds(version.title, ids, lambda: _truth_of(database, version))
     task, warnings = TASKS[dataset.task], list[str]()
-    check_options(task, len(sources), options, details, no_answer_scores, threshold)
-    models = [
-        details.model or arguments.name("A model's name", default_model(s.path, s.name, unnamed)) for s in sources
-    ]
+    groups = shape.groups(sources)
+    check_options(task, len(groups), options, details, no_answer_scores, threshold)
     run_options = RunOptions(options, threshold)
     if no_answer_scores is not None:
         with within_memory(scores := formats.as_source(no_answer_scores)):
-            run_options = RunOptions(options, threshold, read_no_answer_scores(scores, options, warnings.append))
+            read_scores = read_no_answer_scores(scores, options, warnings.append, known)
+        run_options = replace(run_options, no_answer_scores=read_scores)
     with Stage() as stage:
-        waiting: list[_Batches] = []
-        for done, source in enumerate(sources):
-            database.progress("Reading", done, len(sources))
-            with within_memory(source):
-                batches = task.read_run(source, run_options, warnings.append, stage)
-                waiting.append(_Batches(batches, waiting[-1].rows_held if waiting else 0))
+        runs: list[_ReadRun] = []
+        plain_rows = _MOST_HELD_PLAIN
+        for done, files in enumerate(groups):
+            database.progress("Reading", done, len(groups))
+            with within_memory(files[0].source):
+                for run in _read(task, files, run_options, shape, known, stage, warnings.append):
+                    held = Held[Any](plain_rows)
+                    for batch in run.batches:
+                        held.add(batch, len(getattr(batch, "samples", ())))
+                    runs.append(replace(run, batches=held, model=arguments.name("A model's name", run.model)))
+                    plain_rows = held.plain_rows
+        check_options(task, len(runs), options, details, no_answer_scores, threshold)
         with database.write() as session:
             version = catalog.find_version(session, reference)
             if version.dataset != dataset:
                 raise InputError(f"{dataset.name} was replaced while its files were being read. Run the command again.")
             writer, written = RunWriter(session, version, warnings), []
-            for done, (source, model) in enumerate(zip(sources, models, strict=True)):
-                database.progress("Storing", done, len(sources))
-                written.append(writer.add(source.name, replace(details, model=model), waiting.pop(0), run_options))
+            for done, run in enumerate(runs):
+                database.progress("Storing", done, len(runs))
+                written.append(writer.add(run.name, replace(details, model=run.model), run.batches, run.options))
+                run.batches = ()
             writer.score(written, database.progress)
             if not any(each.is_new for each in written):
                 session.discard()
             rows = outcome(session, version, written, warnings)
+    note_origins(rows, [run.name for run in runs])
     rows.warnings += tuple(
-        f"{source.name}: every answer is right. If 'answer' holds the gold ones, name the model's column with "
+        f"{run.name}: every answer is right. If 'answer' holds the gold ones, name the model's column with "
         f"--map answer=COLUMN; the file also has {some(each.unread_columns)}."
-        for source, row, each in zip(sources, rows, written, strict=True)
+        for run, row, each in zip(runs, rows, written, strict=True)
         if each.unread_columns and row.value == 1
     )
     return rows
+
+
+def _truth_of(database: Database, version: Version) -> Truth:
+    with database.read() as session:
+        return stored_truth.truth_of(session, version)
+
+
+def _read(
+    task: Task[Any],
+    files: Sequence[NamedFile],
+    options: RunOptions,
+    shape: Shape,
+    known: KnownIds,
+    stage: Stage,
+    warn: Warn,
+) -> Iterator[_ReadRun]:
+    source = files[0].source
+    # A task may have a fast reader for a file of one run. Its ids must then be the truth's as they stand.
+    if len(files) == 1 and not shape.repeats and not shape.by_row:
+        batches, warnings = list[Any](), list[str]()
+        with source.only_as_bytes():
+            batches = list(task.read_run(source, options, warnings.append, stage))
+        if (ids := {name for batch in batches for name in batch.ids}) and not known.items.meant_by(ids):
+            known.require_same_numbering(source.name, ids)
+            for warning in warnings:
+                warn(warning)
+            model = files[0].model_name(shape.model, None, shape.unnamed)
+            yield _ReadRun(source.name, model, [source.name], options, batches)
+            return
+    for run in runs_in(files, options.read, task.prediction_columns or {}, shape, warn, known):
+        own = replace(options, read=run.options)
+        yield _ReadRun(run.source.name, run.model, run.files, own, task.read_run(run.source, own, warn, stage))
+
+
+def note_origins(rows: Rows[IngestRow], sources: Sequence[str]) -> None:
+    """Says which source became which run, where a model has several. `sources` has one for each row."""
+    runs = Counter(row.model for row in rows)
+    pairs = zip(sources, rows, strict=True)
+    rows.notes = (*(f"{source} is the run {row.run}." for source, row in pairs if runs[row.model] > 1), *rows.notes)
 
 
 def check_options(
@@ -98,17 +159,3 @@ def check_options(
             raise InputError(f"{option} is for one run, and {runs} were given.")
     if threshold is not None and not math.isfinite(threshold):
         raise InputError(f"--no-answer-threshold must be a finite number, not {threshold}.")
-
-
-class _Batches:
-    """A run that is read and awaits the lock. Once a command holds many predictions, it holds the rest compressed."""
-
-    def __init__(self, batches: Iterable[Any], rows_held: int) -> None:
-        self._batches, self.rows_held = list[Any](), rows_held
-        for batch in batches:
-            self.rows_held += (rows := len(getattr(batch, "samples", ())))
-            is_packed = rows and self.rows_held > _MOST_HELD_PLAIN
-            self._batches.append(zlib.compress(pickle.dumps(batch), 1) if is_packed else batch)
-
-    def __iter__(self) -> Iterator[Any]:
-        return (pickle.loads(zlib.decompress(each)) if isinstance(each, bytes) else each for each in self._batches)

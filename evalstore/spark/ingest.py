@@ -16,6 +16,7 @@ from evalstore.db.catalog import Run
 from evalstore.db.database import Database
 from evalstore.errors import InputError
 from evalstore.formats.rows import format_name
+from evalstore.formats.shapes import Shape
 from evalstore.records import ReadOptions
 from evalstore.results import Rows
 from evalstore.rows import IngestRow
@@ -42,10 +43,16 @@ def ingest_on_spark(
     details: RunDetails,
     no_answer_scores: object,
     threshold: float | None,
+    shape: Shape,
     spark: object,
     master: str | None,
 ) -> Rows[IngestRow]:
     paths = _paths(given)
+    if shape.join or shape.repeats or shape.by_row:
+        raise InputError(
+            "--join, --repeats and --by-row need rows in an order, which Spark does not keep. "
+            "Put a run's shards in one folder, and give its rows ids."
+        )
     warnings: list[str] = []
     with database.read() as session:
         version = catalog.find_version(session, reference)

@@ -124,7 +124,10 @@ class PartReader:
 
     def _tables(self, run_id: int, part: Any, findings: Findings) -> Iterator[tuple[str, dict[str, Any]]]:
         plan, (name, files) = self._plan, self._sources[run_id]
-        cells = [(own, _cells(part, column, name)) for column, own in self._names.items()]
+        cells = [
+            (own, plain_column(part[column], own, name) if column in part.column_names else [None] * part.num_rows)
+            for column, own in self._names.items()
+        ]
         table = PartTable(Batch.of_columns(range(part.num_rows), cells), _RowsOfFiles(name, files, part), findings)
         context = plan.context(name, [])
         for batch in plan.task.read_table(table, plan.options):
@@ -160,15 +163,6 @@ class _RowsOfFiles(Problems):
             return super().describe(place)
         file, row = self._files[self._part["file"][place].as_py()], self._part["row"][place].as_py()
         return f"{file} row {row + 1}".lstrip()
-
-
-def _cells(part: Any, column: str, name: str) -> Sequence[Any]:
-    if column not in part.column_names:
-        return [None] * int(part.num_rows)
-    try:
-        return plain_column(part[column].to_pylist(maps_as_pydicts="lossy"), name)
-    except (UnicodeError, OverflowError) as error:
-        raise InputError(f"{name}: the Parquet file is damaged ({error}).") from None
 
 
 def cut_into_parts(batches: Iterable[Any]) -> Iterator[tuple[int, Any]]:

@@ -15,7 +15,6 @@ from evalstore.errors import InputError
 from evalstore.formats import Source, read_rows
 from evalstore.formats.documents import unwrap
 from evalstore.formats.fields import Wanted
-from evalstore.formats.names import header_name
 from evalstore.formats.table import Table
 from evalstore.records import Item, LoggedRun, Settings, Target, Truth, Warn
 from evalstore.rows import Answer, GroupRow, Status
@@ -174,15 +173,6 @@ class Task(Generic[BatchT]):
     def read_table(self, table: Table, options: RunOptions) -> Iterable[BatchT]:
         """Reads rows that are a whole run, or that hold all the rows of some of its items."""
         unwrap(table)
-        # Rows of targets or documents from two models would pool without any id being repeated.
-        mapped = set(map(header_name, options.read.map.values()))
-        for column in ("model", "run", "system"):
-            if (
-                column in table.first.names
-                and column not in mapped
-                and len({*map(str, table.first.column(column))}) > 1
-            ):
-                table.warn(f"{column!r} has several values, but a file is one run. Give each run a file of its own.")
         return self.read_predictions(table, options)
 
     def read_predictions(self, table: Table, options: RunOptions) -> Iterable[BatchT]:

@@ -15,6 +15,7 @@ from evalstore.formats.cells import Cells, as_id, is_blank, whole_number
 from evalstore.formats.documents import unwrap, use_mapping
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, shown
+from evalstore.formats.shapes.item_ids import KnownIds, respell
 from evalstore.records import Item, ReadOptions, Warn
 from evalstore.tasks.option_lists import listed_options
 from evalstore.tasks.runs import Evidence, KnownTruth, NoAnswerScores, RunContext
@@ -172,7 +173,9 @@ def _loose(name: str) -> str:
     return name.casefold().removesuffix(".0").lstrip("0")
 
 
-def read_no_answer_scores(source: Source, options: ReadOptions, warn: Warn) -> NoAnswerScores:
+def read_no_answer_scores(
+    source: Source, options: ReadOptions, warn: Warn, known: KnownIds | None = None
+) -> NoAnswerScores:
     """Reads a file of `{id: number}` or rows, whose scores replace any that the predictions have."""
     own_map = {field: column for field, column in options.map.items() if field in ("id", "no_answer_score")}
     table = read_rows(source, ReadOptions(map=own_map, encoding=options.encoding), warn)
@@ -180,6 +183,8 @@ def read_no_answer_scores(source: Source, options: ReadOptions, warn: Warn) -> N
     if table.document is not None:
         use_mapping(table, "no_answer_score")
     wanted = {"id": names.ID, "no_answer_score": (*names.NO_ANSWER_SCORE, "score")}
+    if known:
+        respell(table, own_map, wanted, known)
     fields = Fields(table, own_map, wanted, lenient=True)
     fields.require("id")
     fields.require("no_answer_score")

@@ -10,17 +10,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from evalstore.errors import InputError, some, unknown_name
-from evalstore.formats import Source, names, read_rows
+from evalstore.formats import Source, read_rows
 from evalstore.formats.documents import lower_keys, place_of, unwrap, use_mapping, use_rows
 from evalstore.formats.names import squashed
 from evalstore.formats.problems import BadValue, Place, Problems
 from evalstore.formats.rows import format_name
+from evalstore.formats.shapes.file_names import distinct_names
+from evalstore.formats.shapes.item_ids import KnownIds, respell
 from evalstore.formats.sources import within_memory
 from evalstore.formats.table import Batch, Row, Table
 from evalstore.records import ReadOptions, Truth
 from evalstore.tasks import TASKS, require_options
 from evalstore.tasks.base import Task
 from evalstore.tasks.truth_files import ColumnSigns, Draft, TruthFile, TruthRequest
+from evalstore.truth.shapes import with_class_options, with_item_ids
 
 _EXPORTED_BY_ALL = ("id", "question", "context", "tags", "task")
 _FORMULA_GUARD = re.compile(r"'+[=+\-@\t\r]")
@@ -32,14 +35,18 @@ def read_truth(sources: Sequence[Source], request: TruthRequest, task: Task[Any]
         raise InputError("Name at least one file of ground truth.")
     columns: dict[str, None] = {}
 
+    stems = distinct_names([source.stem for source in sources], [source.path for source in sources])
+
     def files(task: Task[Any], first: Table) -> Iterator[TruthFile]:
-        for source, table in zip(sources, chain([first], (_table(s, request) for s in sources[1:])), strict=True):
-            yield (file := _truth_file(table, task, request, source.stem if len(sources) > 1 else None))
+        for stem, table in zip(stems, chain([first], (_table(s, request, task) for s in sources[1:])), strict=True):
+            own = replace(request, options=with_item_ids(table, request.options, task.truth_columns, len(stems) > 1))
+            yield (file := _truth_file(table, task, own, stem if len(stems) > 1 else None))
             columns.update(file.fields.names)
 
     with within_memory(sources[0]):
-        first = _table(sources[0], request)
-        task = task or _implied_task(request) or _declared_task(first) or _recognized_task(first, request.options)
+        task = task or _implied_task(request)
+        first = _table(sources[0], request, task)
+        task = task or _declared_task(first) or _recognized_task(first, request.options)
         truth = task.read_truth(files(task, first), request)
     if not truth.items:
         raise InputError(f"{sources[0].name} is empty: it has no items.")
@@ -51,9 +58,11 @@ def edit_truth(base: Truth, source: Source, request: TruthRequest) -> Truth:
     """Makes a new truth in which each row has corrected, added or dropped something. `base` is left as it is."""
     task = TASKS[base.task]
     with within_memory(source):
-        table = _table(source, request)
+        table = _table(source, request, task)
         if table.container in ("csv", "xlsx"):
             table.replace(_unguarded(table.batches()))
+        known = KnownIds("the truth", [item.id for item in base.items], lambda: base)
+        respell(table, request.options.map, task.truth_columns, known)
         file, draft = _truth_file(table, task, request, None), Draft(base, table)
         targets = task.read_edits(file, draft, replace(request, previous=base))
         truth = Truth(base.task, draft.finish(), targets)
@@ -77,8 +86,10 @@ def exported_rows(truth: Truth) -> list[dict[str, Any]]:
     return [{key: value for key, value in row.items() if value is not None} | {"task": task.name} for row in rows]
 
 
-def _table(source: Source, request: TruthRequest) -> Table:
+def _table(source: Source, request: TruthRequest, task: Task[Any] | None) -> Table:
     _flatten(table := read_rows(source, request.options, request.warn))
+    if table.class_names and (task is None or "options" in task.truth_columns):
+        with_class_options(table, request.options)
     return table
 
 
@@ -162,17 +173,8 @@ def _flatten(table: Table) -> None:
     if table.container == "trec":
         raise InputError(f"{table.name} is a TREC run, not ground truth. If it holds qrels, say so with --from qrels.")
     unwrap(table)
-    if table.document is not None and _is_a_row(table.document):
-        use_rows(table, [(1, table.document)])
     if "paragraphs" in table.first.names or "qas" in table.first.names or table.first.names == ["header"]:
         use_rows(table, _questions(table.rows(), table.problems))
-
-
-def _is_a_row(document: dict[Any, Any]) -> bool:
-    """One item without an id has our field names for keys, and a mapping has ids."""
-    if isinstance(document.get("question"), str) or isinstance(document.get("qas"), list):
-        return True
-    return len(document) < 50 and sum(names.squashed(str(key)) in names.KNOWN for key in document) >= 2
 
 
 def _questions(rows: Iterator[Row], problems: Problems) -> Iterator[tuple[Place, dict[str, Any]]]:

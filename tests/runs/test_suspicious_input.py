@@ -16,8 +16,6 @@ def test_lookalikes_of_the_truths_ids_are_named(store, task):
     store.add_truth("d", TRUTH[task])
     for given, words in [
         ({"q": ["flu"], "r": ["x"]}, "'flu' is not 'Flu'"),
-        ({"q": ["10.0"], "r": ["x"]}, "'10.0' is not '10'"),
-        ({"q": ["7"], "r": ["x"]}, "'7' is not '007'"),
         ({"q": ["D10"], "r": ["Dx"]}, "none of its"),
     ]:
         (warning,) = store.ingest("d", given, model="m").warnings
@@ -127,10 +125,3 @@ def test_the_gold_column_of_a_results_sheet(store):
     assert "'gpt'" in warning
     assert store.ingest("d", rows, model="m", map={"answer": "gpt"}).warnings == ()
     assert store.ingest("d", dict.fromkeys(range(3), "A"), model="m").warnings == ()
-
-
-def test_two_models_in_one_file(store):
-    store.add_truth("d", TRUTH["matching"][1:])
-    rows = [{"model": "a", "query_id": "r", "target_id": "x"}, {"model": "b", "query_id": "r", "target_id": "y"}]
-    assert "'model' has several values" in store.ingest("d", rows, model="m").warnings[0]
-    assert store.ingest("d", rows[:1], model="m").warnings == ()

@@ -21,6 +21,7 @@ ODD_FIELDS = [
     *("NULL", "None", "NA", "\\N", "\\", "a\\", "q0", "Q1", "#", "#a", "a#b"),
     *('"', '"a"', "'a'", "é", "a b", "a\tb", "\0"),
     *("1e", "e1", "1e+", "--1", "1f", "1d", "0.1234567890123456789", "5%", "$5", "true", "total", "query_id", "sep="),
+    "1.2316E+18",
 ]
 ODD_LINES = ["", " ", "# note", "1 Q0 a 1 2", "1 Q0 a 1 2 m more", " 1 Q0 z 1 2 m", "1 Q0 z 1 2 m ", "1 Q0 y 1 2 m\r"]
 
@@ -54,8 +55,9 @@ def both_readers(stage, source):
     fast, warnings = outcome(lambda: stage.plain_trec(partial(offer_plain, source, ReadOptions()), "run")), []
 
     def general():
-        batches = TASKS["ranking"].read_table(formats.read_rows(source, ReadOptions(), warnings.append), RunOptions())
-        return stage.batches(batches, "run")
+        table = formats.read_rows(source, ReadOptions(), warnings.append)
+        table.replace(batch.renamed({"rank": None}) for batch in table.batches())  # these ranks are random
+        return stage.batches(TASKS["ranking"].read_table(table, RunOptions()), "run")
 
     return fast, fast and outcome(general), warnings
 

@@ -19,6 +19,9 @@ def ingest(
     tag: options.Tag = None,
     replace: options.Replace = False,
     subset: Annotated[bool, option("--subset", "The run was asked only the items that its file has.")] = False,
+    join: options.Join = False,
+    repeats: options.Repeats = None,
+    by_row: options.ByRow = False,
     no_answer_scores: options.NoAnswerScores = None,
     no_answer_threshold: options.NoAnswerThreshold = None,
     index_base: options.IndexBase = None,
@@ -33,7 +36,7 @@ def ingest(
     engine: options.Engine = None,
     spark_master: options.SparkMaster = None,
 ) -> None:
-    """Store and score predictions, one run for each file.
+    """Store and score predictions, one run for each file and model.
 
     All the files are stored, or none. Predictions that are missing, unknown, invalid or tied are counted. Ingesting
     the same predictions and parameters again changes nothing.
@@ -42,6 +45,8 @@ def ingest(
         evalstore ingest squad runs/*.json
         evalstore ingest exam out.jsonl --model heron --param lr=0.1
         evalstore ingest exam heron.csv --map id=question_id --map answer=guess
+        evalstore ingest exam all.csv --map 'answer=pred_{model}'
+        evalstore ingest exam shard-*.jsonl --join --model heron
         evalstore ingest search s3a://evals --engine spark --spark-master yarn
     """
     rows = app.store.ingest(
@@ -54,6 +59,9 @@ def ingest(
         tags=tag or (),
         replace=replace,
         subset=subset,
+        join=join,
+        repeats=repeats,
+        by_row=by_row,
         no_answer_scores=no_answer_scores,
         no_answer_threshold=no_answer_threshold,
         index_base=index_base,

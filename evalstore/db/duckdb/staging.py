@@ -75,7 +75,7 @@ class Stage:
         return self._checked(path, source_name)
 
     def plain_trec(self, offer: Callable[[Path], str | None], source_name: str) -> StagedRun | None:
-        """Reads six fields a line, or returns None if any line is other than plain: the general reader then decides.
+        """Reads six fields a line, with one tag. Returns None for anything else: the general reader then decides.
 
         `offer` puts the lines at a path, and returns their separator.
         """
@@ -84,10 +84,13 @@ class Stage:
         try:
             if (separator := offer(lines)) is None:
                 return None
+            with lines.open("rb") as stream:
+                tag = stream.readline().split()[-1].decode()
             self._scratch.execute(
                 f"""copy (
                     select id, 1 as sample, doc, cast(null as int) as place,
-                        case when id is not null and doc is not null and tag is not null and q = 'Q0'
+                        case when id is not null and doc is not null and tag = $tag and q = 'Q0'
+                            and not contains(id, '+') and not (contains(doc, '+') and regexp_matches(doc, '[Ee]\\+'))
                             and not contains(rank, '_') and try_cast(rank as double) is not null
                             and not contains(score, '_') and isfinite(cast(score as double))
                         then cast(score as double) else error('not plain') end as score
@@ -96,7 +99,7 @@ class Stage:
                         columns = {{id: 'varchar', q: 'varchar', doc: 'varchar', rank: 'varchar', score: 'varchar',
                             tag: 'varchar'}})
                 ) to $path {_PARQUET}""",
-                {"file": str(lines), "separator": separator, "path": str(path)},
+                {"file": str(lines), "separator": separator, "tag": tag, "path": str(path)},
             )
         except duckdb.Error:
             return None

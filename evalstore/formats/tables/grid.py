@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from evalstore.errors import counted
 from evalstore.formats.cells import is_blank
-from evalstore.formats.names import header_name, squashed
+from evalstore.formats.names import UNNAMED, header_name, squashed
 from evalstore.formats.problems import Problems
 from evalstore.formats.table import Batch
 from evalstore.records import Warn
@@ -51,7 +51,10 @@ def find_header(sample: Sequence[Sequence[Any]], expected: frozenset[str], *, mm
             best = index
     best = wide[0] if best is None else best
     cells = [cell if isinstance(cell, str) else "" for cell in sample[best]]
-    return Header(cells, best + 1, _count_known(cells, expected))
+    known = _count_known(cells, expected)
+    if not cells[0].strip() and any(row and not is_blank(row[0]) for row in sample[best + 1 :]):
+        cells[0], known = UNNAMED, known + bool(known)
+    return Header(cells, best + 1, known)
 
 
 def _width(row: Sequence[Any]) -> int:
@@ -99,7 +102,7 @@ def line_up(places: Sequence[int], rows: list[list[Any]], header: Header, proble
     kept_places, kept = [], []
     for place, row in zip(places, rows, strict=True):
         width = _width(row)
-        if not width or (header_name(row[0]) == names[0] and list(map(header_name, row[:width])) == names[:width]):
+        if not width or _repeats_header(row[:width], names):
             continue
         if width <= named_width and _MAY_BE_LEFT_OFF.issuperset(names[len(row) :]):
             kept_places.append(place)
@@ -109,7 +112,12 @@ def line_up(places: Sequence[int], rows: list[list[Any]], header: Header, proble
             hint = "; a cell that holds the separator needs quotes" * (found > named_width and problems.unit == "line")
             problems.add(place, f"the row has {counted(found, 'cell')}, but the header has {named_width}{hint}")
     columns = list(zip(*kept, strict=True)) or [()] * named_width
-    return Batch.of_columns(kept_places, (pair for pair in zip(names, columns, strict=False) if pair[0]))
+    named = zip(header.cells, columns, strict=False)
+    return Batch.of_columns(kept_places, (pair for pair in named if header_name(pair[0])))
+
+
+def _repeats_header(row: Sequence[Any], names: list[str]) -> bool:
+    return (header_name(row[0]) or UNNAMED) == names[0] and list(map(header_name, row[1:])) == names[1 : len(row)]
 
 
 def as_batch(places: Sequence[int], columns: Sequence[Sequence[Any]], header: Header) -> Batch | None:

@@ -19,6 +19,10 @@ from evalstore.records import ReadOptions
 _BATCH_LINES = 100_000
 _NUMBER = re.compile(r"(?i)[+-]?(\d++[.,]?\d*|\.\d+)(e[+-]?\d+)?|[+-]?(nan|inf|infinity)")
 _FIELD = re.compile(r"[^ \t\r\n\f\v]+")
+_COLUMNS = {
+    "qrels": ("query_id", "", "doc_id", "grade"),
+    "trec": ("query_id", "", "doc_id", "rank", "score", "model"),
+}
 _LAYOUT = {"qrels": "query iteration doc grade", "trec": "query Q0 doc rank score tag"}
 
 
@@ -48,33 +52,44 @@ def is_trec(head: str) -> bool:
 
 def kind_of(head: str, named: str | None) -> str:
     """Tells judgments ("qrels") from a run ("trec")."""
-    sample = _sample(head)
+    sample = [fields[:4] if _holds_two_lines(fields, "qrels") else fields for fields in _sample(head)]
     runs = sum(len(f) >= 5 and (f[1].upper() == "Q0" or len(f) >= 6) and _is_run_line(f) for f in sample)
     broken_runs = sum(len(f) >= 6 and f[1].upper() == "Q0" for f in sample)
     return "trec" if named != "qrels" and 2 * max(runs, broken_runs) >= max(len(sample), 1) else "qrels"
 
 
 def batches(text: Text, kind: str, problems: Problems) -> Iterator[Batch]:
-    needed, value = (4, "grade") if kind == "qrels" else (5, "score")
-    first = 1
+    """A run's tag is its column `model`."""
+    names = _COLUMNS[kind]
+    width, first = len(names), 1
     with text.open() as stream:
         while lines := list(islice(stream, _BATCH_LINES)):
             places: list[int] = []
-            queries: list[str] = []
-            docs: list[str] = []
-            values: list[str] = []
+            cells: list[str] = []
             for number, line in enumerate(lines, first):
                 # str.split would also cut an id at a no-break space.
                 fields = line.split() if line.isascii() else _FIELD.findall(line.lstrip("\ufeff"))
-                usual = len(fields) >= needed and fields[3].isdigit() and fields[0][0] != "#"
-                if usual or _is_data(fields, number, kind, problems):
-                    places.append(number)
-                    queries.append(fields[0])
-                    docs.append(fields[2])
-                    values.append(fields[needed - 1])
+                if len(fields) == width and fields[3].isdigit() and fields[0][0] != "#":
+                    cells += fields
+                elif _is_data(fields, number, kind, problems):
+                    cells += [*fields, ""][:width]
+                else:
+                    continue
+                places.append(number)
             first += len(lines)
             if places:
-                yield Batch(places, {"query_id": queries, "doc_id": docs, value: values})
+                yield Batch(places, {name: cells[at::width] for at, name in enumerate(names) if name})
+
+
+def _holds_two_lines(fields: list[str], kind: str) -> bool:
+    """`cat` joins the last line of a file that has no line end to the next file's first. Other stray fields pass."""
+    width, last_needed = (4, 2) if kind == "qrels" else (6, 3)
+    return any(
+        (fields[second] == fields[1] or fields[second].upper() in ("Q0", "0"))
+        and _NUMBER.fullmatch(fields[second + last_needed])
+        for second in range(width - (kind == "trec"), min(width + 2, len(fields) - last_needed))
+        if not any(field[0] == "#" for field in fields[width:second])
+    )
 
 
 def _is_data(fields: list[str], number: int, kind: str, problems: Problems) -> bool:
@@ -84,6 +99,9 @@ def _is_data(fields: list[str], number: int, kind: str, problems: Problems) -> b
         return False  # a header
     if len(fields) < (4 if kind == "qrels" else 5):
         problems.add(number, f"the line has {len(fields)} of the fields `{_LAYOUT[kind]}`")
+        return False
+    if _holds_two_lines(fields, kind):
+        problems.add(number, "two lines have run together; end each file with a line break before joining them")
         return False
     if kind == "trec" and not _NUMBER.fullmatch(fields[3]) and len(fields) > 6 and _NUMBER.fullmatch(fields[5]):
         problems.add(number, f"the rank is {shown(fields[3])}; an id in a TREC file cannot hold a space")

@@ -1,4 +1,4 @@
-"""Excel workbooks. Cells become the texts that a CSV file of the sheet would hold."""
+"""Excel workbooks. Cells become the texts that they show, and a number keeps its value beside its text."""
 
 from __future__ import annotations
 
@@ -6,58 +6,84 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, time
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
-from evalstore.errors import InputError, some
-from evalstore.formats.cells import Unreadable
+from evalstore.errors import InputError, some, unknown_name
+from evalstore.formats.cells import Shown, Unreadable
 from evalstore.formats.limits import MAX_RATIO, expands_too_far
-from evalstore.formats.names import expected_names
+from evalstore.formats.names import expected_names, header_name
 from evalstore.formats.problems import Problems
 from evalstore.formats.sources import Source
 from evalstore.formats.table import BATCH_ROWS, Batch
-from evalstore.formats.tables.grid import SAMPLE_ROWS, find_header, line_up, warn_of_skipped_rows
+from evalstore.formats.tables.grid import SAMPLE_ROWS, Header, find_header, line_up, warn_of_skipped_rows
 from evalstore.records import ReadOptions, Warn
 
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s[^>]*?ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
+_TO_BE_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](?:1|true)""")
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+# The first two stand for the reader's own way to write a date. Programs write the others for any date.
+_NO_DATE_FORMAT = re.compile(r"(?i)mm-dd-yy|m/d/yy h:mm|yyyy\\?-mm\\?-dd.*")
 _LAST_ROW = 1_048_576
 
 
 def batches(source: Source, options: ReadOptions, problems: Problems, warn: Warn) -> Iterator[Batch]:
-    with source.open() as stream:
-        data = stream.read()
-    expected = expected_names(options.map)
+    book, expected = _Book(source), expected_names(options.map)
+    titles = book.visible if options.sheet is None else [book.title(options.sheet)]
     with _reading(source.name):
-        book = _Book(data, source.name)
-        samples = {title: list(islice(book.rows(title), SAMPLE_ROWS)) for title in book.titles}
+        samples = {title: list(islice(book.rows(title), SAMPLE_ROWS)) for title in titles}
     headers = {title: find_header(rows, expected, mmlu=options.format == "mmlu") for title, rows in samples.items()}
-    usable = [title for title in headers if headers[title].is_certain] or [t for t in headers if headers[t].cells]
-    if not usable:
+    fits = {title: min(header.known, 2) for title, header in headers.items() if header.cells}
+    if not fits:
         raise InputError(f"{source.name} is empty.")
-    title = usable[0] if headers[usable[0]].is_certain else max(usable, key=lambda title: headers[title].known)
-    if len(usable) > 1:
-        warn(f"{source.name}: read the sheet {title!r}, and not {some(t for t in usable if t != title)}.")
+    title, *others = (title for title, fit in fits.items() if fit == max(fits.values()))
+    if others:
+        raise InputError(f"{source.name} has several sheets that fit: {some([title, *others])}. Name one with --sheet.")
     header = headers[title]
     warn_of_skipped_rows(samples[title][: header.data_from], header, source.name, warn)
     book.first_date = None
-    remaining = islice(book.rows(title), header.data_from, None)
     first = header.data_from + 1
+    with _reading(source.name):
+        remaining = _unmerged(islice(book.rows(title), header.data_from, None), first, header, book.merged(title))
     while True:
         with _reading(source.name):
-            rows = [row + [""] * (len(header.cells) - len(row)) for row in islice(remaining, BATCH_ROWS)]
+            rows = list(islice(remaining, BATCH_ROWS))
         if not rows:
             break
         if (batch := line_up(range(first, first + len(rows)), rows, header, problems)).places:
             yield batch
         first += len(rows)
     if book.first_date:
-        warn(
-            f"{source.name}: dates, as in cell {book.first_date}, were read as ISO 8601 text. Excel may have made them."
-        )
+        warn(f"{source.name}: dates, as in cell {book.first_date}, were read as text. Excel may have made them.")
+
+
+def has_sheet(source: Source, name: str) -> bool:
+    """Says whether the source is a workbook with this sheet."""
+    with suppress(InputError):
+        return bool(_Book(source).title(name))
+    return False
+
+
+def _unmerged(rows: Iterable[list[Any]], first: int, header: Header, merged: Iterable[Any]) -> Iterator[list[Any]]:
+    """Pads rows to the header's width, and gives each merged cell the value. Titles and headers stay as they are."""
+    starting: dict[int, list[Any]] = defaultdict(list)
+    for cells in merged:
+        starting[cells.min_row].append(cells)
+    filling: dict[int, tuple[int, Any]] = {}  # by column, the last row to fill and the value
+    for number, row in enumerate(rows, first):
+        row += [""] * (len(header.cells) - len(row))
+        for cells in starting.get(number, ()):
+            for column in range(cells.min_col - 1, min(cells.max_col, len(header.cells))):
+                filling[column] = cells.max_row, row[cells.min_col - 1]
+        for column, (last, value) in filling.items():
+            if number <= last:
+                row[column] = value
+        yield row
 
 
 @contextmanager
@@ -72,22 +98,47 @@ def _reading(name: str) -> Iterator[None]:
 
 
 class _Book:
-    def __init__(self, data: bytes, name: str) -> None:
+    def __init__(self, source: Source) -> None:
         from openpyxl import load_workbook
 
-        has_formulas = _inspect(data, name)
-        self._values = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        self._formulas = load_workbook(io.BytesIO(data), read_only=True) if has_formulas else None
-        self.titles = [sheet.title for sheet in self._values.worksheets if sheet.sheet_state == "visible"]
+        with source.open() as stream:
+            data = stream.read()
+        self._name = source.name
+        with _reading(source.name):
+            self._archive = archive = zipfile.ZipFile(io.BytesIO(data))
+            _check_members(archive, len(data), source.name)
+            sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
+            has_formulas = any(_FORMULA.search(chunk) for sheet in sheets for chunk in _chunks(archive, sheet))
+            # XlsxWriter saves 0 for each formula, and asks the next program to calculate them.
+            books = [name for name in archive.namelist() if name.startswith("xl/workbook")]
+            self._zero_is_no_result = any(_TO_BE_CALCULATED.search(archive.read(name)) for name in books)
+            self._values = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            self._formulas = load_workbook(io.BytesIO(data), read_only=True) if has_formulas else None
+        self.visible = [sheet.title for sheet in self._values.worksheets if sheet.sheet_state == "visible"]
         self.first_date: str | None = None
+
+    def title(self, typed: str) -> str:
+        titles = {header_name(sheet.title): sheet.title for sheet in self._values.worksheets}
+        if header_name(typed) not in titles:
+            raise InputError(f"{self._name}, --sheet: {unknown_name('sheet', typed, titles.values())}")
+        return str(titles[header_name(typed)])
+
+    def merged(self, title: str) -> list[Any]:
+        """Finds a sheet's merged ranges, which openpyxl gives only for a sheet that it holds whole."""
+        from openpyxl.worksheet.cell_range import CellRange
+
+        sheet: Any = self._values[title]
+        found = {cells for chunk in _chunks(self._archive, sheet._worksheet_path) for cells in _MERGED.findall(chunk)}
+        return [CellRange(cells.decode()) for cells in found]
 
     def rows(self, title: str) -> Iterator[list[Any]]:
         formula_rows = None if self._formulas is None else _cells(self._formulas[title])
+        no_results = (None, 0) if self._zero_is_no_result else (None,)
         for cells in _cells(self._values[title]):
             row = [self._text(cell) for cell in cells]
             for position, cell in enumerate(next(formula_rows) if formula_rows else ()):
-                if cell.data_type == "f" and cells[position].value is None and cells[position].data_type == "n":
-                    row[position] = Unreadable("is a formula without a saved result; open and save the workbook")
+                if cell.data_type == "f" and cells[position].value in no_results and cells[position].data_type == "n":
+                    row[position] = Unreadable("is a formula that was never calculated; open and save the workbook")
             while row and row[-1] == "":
                 row.pop()
             yield row
@@ -102,10 +153,25 @@ class _Book:
             return _ESCAPED_CONTROL.sub(lambda escape: chr(int(escape[1], 16)), value)
         if isinstance(value, bool):
             return "TRUE" if value else "FALSE"
+        number_format = cell.number_format or "General"
         if isinstance(value, int | float):
-            return _number_text(value, cell.number_format or "")
+            is_whole = isinstance(value, int) or (value.is_integer() and abs(value) < 1e15)
+            value = int(value) if is_whole else value
+            plain = str(value) if is_whole else f"{value:.15g}"  # a spreadsheet shows no more digits
+            text = plain if number_format in ("General", "@") else _formatted(value, number_format) or plain
+            return text if text == str(value) else Shown.of(text, value)
         self.first_date = self.first_date or cell.coordinate
-        return value.date().isoformat() if isinstance(value, datetime) and value.time() == time() else str(value)
+        plain = value.date().isoformat() if isinstance(value, datetime) and value.time() == time() else str(value)
+        return plain if _NO_DATE_FORMAT.fullmatch(number_format) else _formatted(value, number_format) or plain
+
+
+def _formatted(value: Any, number_format: str) -> str:
+    """Gives what a cell shows, or "" where that is nothing: a hidden value, or a number too long to show."""
+    from xlfmt import format_value  # type: ignore[import-untyped]
+
+    with suppress(ArithmeticError):
+        return str(format_value(value, number_format)).strip()
+    return ""
 
 
 def _cells(sheet: Any) -> Iterator[Any]:
@@ -113,29 +179,19 @@ def _cells(sheet: Any) -> Iterator[Any]:
     return islice(sheet.iter_rows(), _LAST_ROW)
 
 
-def _number_text(value: float, number_format: str) -> str:
-    if isinstance(value, float) and not (value.is_integer() and abs(value) < 1e15):
-        return repr(value)
-    # The format 000 shows 7 as 007, which is another id.
-    return str(int(value)).zfill(len(number_format) if set(number_format) == {"0"} else 0)
+def _check_members(archive: zipfile.ZipFile, size: int, name: str) -> None:
+    """Refuses other zip files and bombs."""
+    members = archive.infolist()
+    if not any(member.filename.startswith("xl/") for member in members):
+        raise InputError(f"{name} is a zip archive, but not an xlsx workbook. Unpack it, or save it as xlsx.")
+    # zipfile never unpacks more than the size that a member declares.
+    if expands_too_far(size, sum(member.file_size for member in members)):
+        raise InputError(f"{name} unpacks to more than {MAX_RATIO} times its size, which is the limit.")
 
 
-def _inspect(data: bytes, name: str) -> bool:
-    """Refuses other zip files and bombs, and tells whether any sheet has a formula."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = archive.infolist()
-        if not any(member.filename.startswith("xl/") for member in members):
-            raise InputError(f"{name} is a zip archive, but not an xlsx workbook. Unpack it, or save it as xlsx.")
-        # zipfile never unpacks more than the size that a member declares.
-        if expands_too_far(len(data), sum(member.file_size for member in members)):
-            raise InputError(f"{name} unpacks to more than {MAX_RATIO} times its size, which is the limit.")
-        sheets = (member for member in members if member.filename.startswith("xl/worksheets/"))
-        return any(map(_FORMULA.search, chain.from_iterable(_chunks(archive, sheet) for sheet in sheets)))
-
-
-def _chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+def _chunks(archive: zipfile.ZipFile, member: str) -> Iterator[bytes]:
     with archive.open(member) as stream:
         tail = b""
         while chunk := stream.read(1 << 20):
             yield tail + chunk
-            tail = chunk[-16:]
+            tail = chunk[-100:]

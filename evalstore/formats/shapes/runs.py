@@ -1,0 +1,161 @@
+"""Takes files through the steps that make runs of them: split by model, give ids, and join."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evalstore.errors import InputError, some
+from evalstore.formats import names
+from evalstore.formats.documents import has_field_names, unwrap, use_keyed_rows, use_mapping, use_rows
+from evalstore.formats.fields import Fields, Wanted
+from evalstore.formats.rows import read_rows
+from evalstore.formats.shapes import item_ids, joins, models
+from evalstore.formats.shapes.file_names import NamedFile, in_numeric_order, named_files
+from evalstore.formats.shapes.item_ids import KnownIds
+from evalstore.formats.sources import Source
+from evalstore.formats.table import Batch, Table
+from evalstore.records import ReadOptions, Warn
+
+
+class Shape(Struct, frozen=True):
+    """The options that say how a command's files make runs."""
+
+    model: str | None = None  # a name, in which {model}, {stem} and {folder} are filled in
+    join: bool = False
+    repeats: str | None = None
+    by_row: bool = False
+    unnamed: str | None = None  # the model of a file that names none, if that may be
+
+    def groups(self, sources: Sequence[Source]) -> list[list[NamedFile]]:
+        """Puts the files in order, with those together that make one run."""
+        if self.repeats not in (None, *joins.REPEATS):
+            raise InputError(f"--repeats takes first, last or samples, not {self.repeats!r}.")
+        if not self.join:
+            return [[file] for file in named_files(in_numeric_order(sources))]
+        # Shards are told apart by their stems or by their folders, and what they share names the model.
+        files = [file for source in in_numeric_order(sources) for file in named_files([source])]
+        if len({file.model for file in files}) > 1:
+            folders = {file.source.path.parent.name if file.source.path else "" for file in files}
+            shared = folders.pop() if len(folders) == 1 else ""
+            files = [replace(file, model=None if shared in ("", "..") else shared) for file in files]
+        if not self.model or not any(field in self.model for field in ("{stem}", "{folder}")):
+            return [files]
+        by_model: dict[str, list[NamedFile]] = {}
+        for file in files:
+            by_model.setdefault(file.model_name(self.model, "model"), []).append(file)
+        return list(by_model.values())
+
+
+class RunTable(Struct):
+    """One run's rows. They can be read once, as `read_rows(source, options, warn)`."""
+
+    source: Source
+    options: ReadOptions
+    model: str
+    files: list[str]  # the names of the files that they came from
+
+
+def find_runs(
+    sources: Sequence[Source],
+    options: ReadOptions,
+    wanted: Wanted,
+    shape: Shape,
+    warn: Warn,
+    known: KnownIds | None = None,
+) -> Iterator[RunTable]:
+    """Finds every run in the files. `wanted` are the fields of their reader, and `known` the items that they answer."""
+    for files in shape.groups(sources):
+        yield from runs_in(files, options, wanted, shape, warn, known)
+
+
+def runs_in(
+    files: Sequence[NamedFile],
+    options: ReadOptions,
+    wanted: Wanted,
+    shape: Shape,
+    warn: Warn,
+    known: KnownIds | None = None,
+) -> Iterator[RunTable]:
+    """Finds the runs in one of `shape.groups`."""
+    tables = [_rows(file.source, options, shape, warn, known) for file in files]
+    by_rows = list(models.by_rows(tables, options.map, wanted, len(files) > 1))
+    for values, own_rows in by_rows:
+        by_columns = list(models.by_columns(own_rows, options.map))
+        for in_columns, column_map, own in by_columns:
+            found = _model(values, in_columns, options, shape)
+            if found and shape.model and "{model}" not in shape.model and len(by_rows) * len(by_columns) > 1:
+                others = (_model(other, name, options, shape) for other, _ in by_rows for name, _, _ in by_columns)
+                raise InputError(
+                    f"{tables[0].name} holds several models ({some(dict.fromkeys(map(str, others)), 3)}), and --model "
+                    f"names one. Leave it out, or write --model '{shape.model}-{{model}}'."
+                )
+            column_map = {field: column for field, column in column_map.items() if names.squashed(field) != "model"}
+            table, column_map = _one_table(own, replace(options, map=column_map), wanted, shape, known)
+            yield RunTable(
+                Source(table.name, data=table),
+                replace(options, map=column_map),
+                files[0].model_name(shape.model, found, shape.unnamed),
+                [file.source.name for file in files],
+            )
+
+
+def _rows(source: Source, options: ReadOptions, shape: Shape, warn: Warn, known: KnownIds | None) -> Table:
+    unwrap(table := read_rows(source, options, warn, by_row=shape.by_row))
+    if not (document := table.document):
+        return table
+    objects = [value for value in document.values() if isinstance(value, dict)]
+    if models.has_pattern(options.map):
+        if known and known.items.ids.isdisjoint(map(str, document)) and len(objects) == len(document):
+            # The keys are models, and each has a mapping from ids.
+            ids = dict.fromkeys(item for answers in objects for item in answers)
+            document = {item: {model: own[item] for model, own in document.items() if item in own} for item in ids}
+        use_keyed_rows(table, document)
+    elif shape.by_row and has_field_names(document):
+        use_rows(table, [(1, document)])
+    elif shape.join or shape.repeats or shape.by_row:
+        use_mapping(table, "prediction", objects_are_rows=all(map(has_field_names, objects)))
+    return table
+
+
+def _model(values: dict[str, str], in_columns: str | None, options: ReadOptions, shape: Shape) -> str | None:
+    """Names the model that the rows show. A value of `run` does so only where it is no number and nothing else does."""
+    runs = {*map(names.squashed, names.RUN)} - {names.squashed(options.map.get("model", ""))}
+    by_model = [value for column, value in values.items() if names.squashed(column) not in runs][:1]
+    by_run = [] if shape.model and "{model}" not in shape.model else [v for v in values.values() if not v.isdigit()]
+    return "/".join([*by_model, *filter(None, [in_columns])] or by_run[:1]) or None
+
+
+def _one_table(
+    tables: Sequence[Table], options: ReadOptions, wanted: Wanted, shape: Shape, known: KnownIds | None
+) -> tuple[Table, dict[str, str]]:
+    column_map = dict(options.map)
+    if known:
+        if item_ids.identify(tables, column_map, wanted, known, shape.by_row, options.other_inputs == "keep"):
+            own = {field: column for field, column in column_map.items() if names.squashed(field) != "queryid"}
+            column_map = own | {"id": "id"}
+        for table in tables:
+            item_ids.respell(table, column_map, wanted, known)
+    elif shape.by_row:
+        raise InputError("--by-row needs a dataset whose items the rows can be matched with.")
+    table = (
+        tables[0] if len(tables) == 1 and not shape.repeats else joins.joined(tables, column_map, wanted, shape.repeats)
+    )
+    fields = Fields(table, column_map, wanted, lenient=True)
+    # A question shows whether its row is the item's, and a column that --map names is taken at its word.
+    if known and "id" not in fields.mapped and not any(map(fields.find, names.QUESTION)):
+        if table.document is not None:
+            known.require_same_numbering(table.name, table.document)
+        elif "id" in fields:
+            table.replace(_numbered_alike(table.batches(), fields, known))
+    return table, column_map
+
+
+def _numbered_alike(batches: Iterable[Batch], fields: Fields, known: KnownIds) -> Iterator[Batch]:
+    ids: set[str] = set()
+    for batch in batches:
+        ids.update(map(str, fields.column(batch, "id")))
+        yield batch
+    known.require_same_numbering(fields.table.name, ids)

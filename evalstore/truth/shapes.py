@@ -1,0 +1,70 @@
+"""Prepares a table of ground truth whose ids or options are not in columns of their own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from evalstore.errors import InputError
+from evalstore.formats import names
+from evalstore.formats.cells import Shown
+from evalstore.formats.fields import Fields, Wanted, checked_map, counts_rows
+from evalstore.formats.shapes import models
+from evalstore.formats.table import Batch, Table
+from evalstore.records import ReadOptions
+from evalstore.tasks.option_lists import option_columns
+
+_LIKE_A_NUMBERING = re.compile(r"(?!answer|label|gold|correct).*(idx|index|id|number|num)|no\.?|nr\.?|#|key|ind|row")
+
+
+def with_item_ids(table: Table, options: ReadOptions, wanted: Wanted, is_one_of_several: bool) -> ReadOptions:
+    """Settles whether a table without ids has them in its index, or is numbered. Gives the options to read it with."""
+    fields = Fields(table, options.map, wanted, lenient=True)
+    typed = checked_map(options.map)
+    if table.document is not None or ("id" in fields and not fields.index) or "id" in fields.mapped:
+        return options
+    if "doc_id" in fields or "target_id" in fields:
+        return options
+    if typed.get("model") and not fields.index:  # every model's rows repeat the items
+        _, (rows,) = next(models.by_rows([table], options.map, wanted, joined=False))
+        table.replace(rows.batches())
+    ids = list(map(str, table.first.column(fields.index)))
+    # Each of several files has an index of its own, and frames that were put together repeat theirs.
+    if fields.index and (is_one_of_several or (fields.index in names.UNNAMED_INDEX and len(set(ids)) < len(ids))):
+        return replace(options, map={**options.map, "id": ""})
+    if not fields.index and "id" not in typed and not is_one_of_several:
+        _require_no_other_numbering(fields)
+    return options
+
+
+def _require_no_other_numbering(fields: Fields) -> None:
+    """Runs that go by such a column would be matched, in silence, with the rows that we give those numbers."""
+    for column in filter(_LIKE_A_NUMBERING.fullmatch, fields.unused()):
+        cells = fields.table.first.column(column)
+        values = set(map(str, cells))
+        shared = len(values.intersection(map(str, range(len(cells)))))
+        if len(values) == len(cells) > 2 and 2 * shared > len(cells) and not counts_rows(cells):
+            raise InputError(
+                f"{fields.table.name} has no column 'id', and {column!r} numbers its rows otherwise than from 0. "
+                f"Give --map 'id={column}' to use those numbers, or --map id= to number the rows from 0."
+            )
+
+
+def with_class_options(table: Table, options: ReadOptions) -> None:
+    """Reads a label that is a named class as an index. The names are the options, if there are no others."""
+    wanted = {"answer": ("answer", *names.INDEX_FIELDS), "options": names.OPTIONS, "doc_id": names.DOC_ID}
+    fields = Fields(table, options.map, {**wanted, "target_id": names.TARGET_ID}, lenient=True)
+    column = fields.columns.get("answer", "")
+    if column not in table.class_names or "doc_id" in fields or "target_id" in fields:
+        return
+    has_options = "options" in fields or option_columns(fields, options.map)
+
+    def batches(own: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in own:
+            indexes = [cell.number if isinstance(cell, Shown) else cell for cell in batch.column(column)]
+            batch = batch.with_column(column, indexes).with_column("index_base", [0] * len(indexes))
+            yield batch if has_options else batch.with_column("options", [table.class_names[column]] * len(indexes))
+
+    table.replace(batches(table.batches()))
