@@ -144,3 +144,4 @@ class LoggedRun(Struct):
     is_plain: bool = False  # whether it is a file of plain scores, which says nothing of what the run was asked
     fields: dict[str, Mapping[str, object]] = {}  # what the harness's dataset holds for each item, by its id
     notes: list[str] = []  # what was left out on purpose
+    files: list[str] = []  # the names of the files that it came from

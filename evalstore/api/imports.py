@@ -24,6 +24,9 @@ class ImportMethods(StoreBase):
         tags: Names = (),
         replace: bool = False,
         subset: bool = False,
+        join: bool = False,
+        repeats: str | None = None,
+        by_row: bool = False,
         unscored: str | None = None,
         split: str | None = None,
         tag_column: Names = (),
@@ -38,22 +41,27 @@ class ImportMethods(StoreBase):
         """Stores harness logs (files or folders) or plain per-item scores. Each task becomes a dataset.
 
         In a qa or choice dataset, whether it exists or `task` makes it, a log's responses are scored here too.
+        `model`, `join`, `repeats` and `by_row` are as for `ingest`.
         """
         from msgspec import structs
 
         from evalstore import arguments, formats
+        from evalstore.formats.shapes import Shape
         from evalstore.runs import import_logs
 
         options = arguments.read_options(
             map, None, encoding, index_base, tag_column, sheet, answers=answers, other_inputs=other_inputs
         )
+        repeats = arguments.one_of("--repeats", repeats, ("first", "last", "samples"))
         unscored = arguments.one_of("--unscored", unscored, ("zero", "skip", "keep"))
+        details = arguments.run_details(model, run, date, params, tags, replace, subset)
         return import_logs.import_logs(
             self._database,
             formats.as_sources(logs),
             dataset,
             structs.replace(options, unscored=unscored, split=split),
-            arguments.run_details(model, run, date, params, tags, replace, subset),
+            details,
+            Shape(details.model, join, repeats, by_row),
             task,
             {"primary": primary, "normalizer": normalizer},
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,12 +18,13 @@ from evalstore.errors import InputError, counted, some
 from evalstore.formats import Source, read_rows
 from evalstore.formats.logs import read_logs
 from evalstore.formats.logs.item_fields import response_rows
+from evalstore.formats.shapes import KnownIds, Shape, named_files
 from evalstore.records import Item, LoggedRun, ReadOptions
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
 from evalstore.runs.log_datasets import LogDatasets, Placed
 from evalstore.runs.log_versions import VersionRequest, write_version
-from evalstore.runs.writer import RunWriter, Written, default_model, outcome
+from evalstore.runs.writer import RunWriter, Written, outcome
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import Selection
 from evalstore.scoring.summaries import differs
@@ -38,14 +40,15 @@ def import_logs(
     dataset: str | None,
     options: ReadOptions,
     details: RunDetails,
-    task_name: str | None = None,
-    settings: Mapping[str, Any] | None = None,
+    shape: Shape,
+    task_name: str | None,
+    settings: Mapping[str, Any],
 ) -> Rows[IngestRow]:
     """Stores a run for each log. `settings` are those of the truth, each None where it is to be chosen or inherited."""
     takers = [name for name, task in TASKS.items() if task.extracts or not task.prediction_columns]
     task = TASKS.get(arguments.one_of("--task", task_name, takers) or "")
     read_warnings: list[str] = []
-    logs = read_logs(sources, options, read_warnings.append)
+    logs = read_logs(sources, options, read_warnings.append, shape, _known_ids(database, dataset))
     tasks = {log.dataset: None for log in logs if log.dataset}
     if dataset is not None and len(tasks) > 1:
         raise InputError(f"--dataset is for logs of one task, and these have {len(tasks)}: {some(tasks)}.")
@@ -66,7 +69,7 @@ def import_logs(
         if details.name is not None and len(datasets.used()) < len(planned):
             raise InputError("--run is for one run of each task, and these logs hold several.")
         # The items of all logs come first, so that no figure depends on the order of the files.
-        request = VersionRequest(settings or {}, options.index_base, warnings.append, notes.append, database.progress)
+        request = VersionRequest(settings, options.index_base, warnings.append, notes.append, database.progress)
         versions = {each.name: write_version(session, each, request) for each in datasets.used()}
         results, is_changed = [], any(is_new for _, is_new in versions.values())
         for done, placed in enumerate(planned):
@@ -81,6 +84,10 @@ def import_logs(
             results.append(outcome(session, version, [written], _disagreements(session, version, log, written.run)))
         if not is_changed:
             session.discard()
+        runs = Counter((result[0].dataset, result[0].model) for result in results)
+        for placed, (row,) in zip(planned, results, strict=True):
+            if runs[row.dataset, row.model] > 1:
+                notes.append(f"{placed.log.source} is the run {row.run} of {row.dataset}.")
         return Rows(
             [result[0] for result in results],
             fields_of(IngestRow),
@@ -92,8 +99,20 @@ def import_logs(
     return database.write_or_create(write)
 
 
+def _known_ids(database: Database, name: str | None) -> KnownIds | None:
+    """Gives the items of the named dataset, if it exists."""
+    if name is None or database.backend.is_vacant():
+        return None
+    with database.read() as session:
+        if (dataset := catalog.dataset_if_any(session, name)) is None:
+            return None
+        version = catalog.versions_of(session, dataset)[-1]
+        truth = stored_truth.truth_of(session, version)
+    return KnownIds(version.title, [item.id for item in truth.items], lambda: truth)
+
+
 def _details(log: LoggedRun, given: RunDetails, source: Source | None) -> RunDetails:
-    model = given.model or log.model or default_model(source.path if source else None, log.source)
+    model = log.model or named_files([source or Source(log.source)])[0].model_name(None)
     date = given.date or (log.date and arguments.moment(log.date))
     name, subset = arguments.name("A model's name", model), given.subset or not log.is_plain
     return replace(given, model=name, date=date, params=log.params | given.params, subset=subset)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -16,6 +15,7 @@ from evalstore.db.session import Session
 from evalstore.errors import InputError, counted, some
 from evalstore.formats.logs.figures import valid_dataset_name
 from evalstore.formats.logs.item_fields import renamed
+from evalstore.formats.shapes.item_ids import Spellings, plain_spelling
 from evalstore.records import Item, LoggedRun
 from evalstore.tasks import TASKS
 from evalstore.tasks.base import Task
@@ -23,7 +23,6 @@ from evalstore.truth.identity import same_input
 from evalstore.truth.versions import VersionWriter
 
 _TASK_ARGUMENT = "task_args."
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
 
 
 class Placed(Struct):
@@ -103,16 +102,16 @@ class LogDataset:
     def _with_stored_ids(self, log: LoggedRun, notes: list[str]) -> LoggedRun:
         """Spells ids as the dataset does, where a spreadsheet made `1.0` of `1`, and leaves out purged ones."""
         own = {item.id for item in log.items}
-        unknown = _by_plain_spelling(own - self.states.keys())
-        unused = _by_plain_spelling(self.states.keys() - own) if unknown else {}
-        ids = {name: unused[plain] for plain, name in unknown.items() if plain in unused}
+        meant = Spellings(self.states).meant_by(own)
+        ids = {name: found[0] for name, found in meant.items() if len(found) == 1}
+        if len({ids.get(name, name) for name in own}) < len(own) or len(ids) < len(meant):
+            raise InputError(f"{log.source}: it is unclear which items of {self.name} the ids {some(meant, 3)} are.")
         purged: set[str] = set()
         if self.stored:
-            spellings = {name: {name, _plain(name), f"{_plain(name)}.0"} for name in own - self.states.keys() - {*ids}}
-            found = provenance.purged_among(
-                self._session, self.stored, (s for all_ in spellings.values() for s in all_)
-            )
-            purged = {name for name, own_spellings in spellings.items() if own_spellings & found}
+            plain = {name: plain_spelling(name) for name in own - self.states.keys() - ids.keys()}
+            spellings = {name: {name, plain[name], f"{plain[name]}.0"} for name in plain}
+            found = provenance.purged_among(self._session, self.stored, chain.from_iterable(spellings.values()))
+            purged = {name for name in spellings if spellings[name] & found}
         if purged == own:
             raise InputError(f"{log.source}: all of its items were purged from {self.name}.")
         if purged:
@@ -192,16 +191,3 @@ class LogDatasets:
 
 def _task_arguments(params: Mapping[str, str]) -> dict[str, str]:
     return {key.removeprefix(_TASK_ARGUMENT): value for key, value in params.items() if key.startswith(_TASK_ARGUMENT)}
-
-
-def _plain(name: str) -> str:
-    number = _WHOLE_NUMBER.fullmatch(name)
-    return number[1] if number else unicodedata.normalize("NFC", name)
-
-
-def _by_plain_spelling(ids: Iterable[str]) -> dict[str, str]:
-    """Maps the plain spelling of each id to the id, unless two ids share it."""
-    spellings: dict[str, list[str]] = {}
-    for name in ids:
-        spellings.setdefault(_plain(name), []).append(name)
-    return {plain: names[0] for plain, names in spellings.items() if len(names) == 1}

@@ -31,6 +31,9 @@ def import_(
         str | None, option("--unscored zero|skip|keep", "Plain scores: what a blank, or a -1 for failure, counts as.")
     ] = None,
     split: Annotated[str | None, option("--split NAME", "HELM: the split. Default: the scenario's main one.")] = None,
+    join: options.Join = False,
+    repeats: options.Repeats = None,
+    by_row: options.ByRow = False,
     tag_column: options.TagColumn = None,
     map: Annotated[
         list[str] | None,
@@ -68,6 +71,9 @@ def import_(
         subset=subset,
         unscored=unscored,
         split=split,
+        join=join,
+        repeats=repeats,
+        by_row=by_row,
         tag_column=tag_column or (),
         map=options.pairs("--map", map),
         encoding=encoding,

@@ -14,6 +14,7 @@ from evalstore.errors import InputError, some, unknown_name
 from evalstore.formats.cells import as_id
 from evalstore.formats.logs.base import answers_text, as_text
 from evalstore.formats.names import CONTEXT, OPTIONS, squashed
+from evalstore.formats.paths import follow
 from evalstore.formats.problems import BadValue
 from evalstore.records import Item, LoggedRun
 
@@ -51,13 +52,9 @@ def with_mapped_fields(run: LoggedRun, field_map: Mapping[str, str]) -> LoggedRu
 
 
 def _value(run: LoggedRun, item: Item, fields: Mapping[str, object], name: str, typed: str) -> Any:
-    value: Any = fields
-    for step in [typed] if typed in fields else typed.split("."):
-        keys = {squashed(key): key for key in value} if isinstance(value, Mapping) else {}
-        if squashed(step) not in keys:
-            unknown = unknown_name(f"field of the item {item.id!r}:", step, keys.values())
-            raise InputError(f"{run.source}, --map {name}={typed}: {unknown}")
-        value = value[step if step in value else keys[squashed(step)]]
+    if (value := follow(dict(fields), typed)) is None:
+        unknown = unknown_name("field", typed, (key for key in fields if fields[key] is not None))
+        raise InputError(f"{run.source}, item {item.id!r}, --map {name}={typed}: {unknown}")
     return value
 
 

@@ -5,18 +5,23 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from string import ascii_lowercase
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalstore.errors import InputError, counted, some
 from evalstore.formats.cells import Cells, Unreadable, as_id, as_integer, clean, is_blank, parse_boolean, unpacked
+from evalstore.formats.documents import use_keyed_rows
 from evalstore.formats.fields import Fields
 from evalstore.formats.logs.base import as_text
 from evalstore.formats.logs.figures import finished, is_known_loss
 from evalstore.formats.names import ID, PREDICTION, QUESTION, header_name, squashed
 from evalstore.formats.problems import BadValue, Place
 from evalstore.formats.rows import read_rows
+from evalstore.formats.shapes import KnownIds, Shape, find_runs
+from evalstore.formats.shapes.models import has_pattern
 from evalstore.formats.sources import Source
 from evalstore.formats.table import Row, Table
 from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, ReadOptions, Warn
@@ -38,7 +43,6 @@ _FAILURE_CODES = (-1, -9, -99, -100, -999, -9999)
 _MAIN_WORDS = "correct|correctness|reward|judge|accuracy|acc|pass|passed|success|solved|resolved|f1|em|grade|rating"
 _MAIN_NAME = re.compile(rf"(is)?({_MAIN_WORDS}|score|exactmatch|judge?ment|verdict)(score)?")
 _TOTAL = re.compile(r"(?i)\s*((grand )?(total)s?|sum|mean|average|avg|overall):?\s*")
-_WORDS = {"yes": 1.0, "no": 0.0, "pass": 1.0, "fail": 0.0}
 
 
 class _Column(Struct):
@@ -48,44 +52,66 @@ class _Column(Struct):
     faults: list[tuple[Place, BadValue]] = []
 
 
-def read_plain_scores(source: Source, harnesses: str, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
-    """Reads a file that is no log of `harnesses` as one run of per-item scores."""
-    table = read_rows(source, options, warn)
-    if table.document is not None:
-        raise InputError(f"{source.name} is neither a log of {harnesses}, nor rows with an id and scores.")
-    own = {squashed(name) for name in _FIELDS} | {"answer"}
-    field_map = {name: column for name, column in options.map.items() if squashed(name) in own}
-    fields = Fields(table, field_map, _FIELDS)
+def read_plain_scores(
+    sources: Sequence[Source], harnesses: str, options: ReadOptions, shape: Shape, known: KnownIds | None, warn: Warn
+) -> Iterator[LoggedRun]:
+    """Reads files that are no logs of `harnesses` as runs of per-item scores."""
+    # --map may give a metric any name, but the readers of rows know only fields. So an option's stands in for it.
+    own = {*map(squashed, (*_FIELDS, "answer", "model"))}
+    metrics = [name for name in options.map if squashed(name) not in own]
+    if len(metrics) > len(ascii_lowercase):
+        raise InputError(f"--map can name at most {len(ascii_lowercase)} metrics.")
+    stand_ins = {name: f"op{letter}" for name, letter in zip(metrics, ascii_lowercase, strict=False)}
+    options = replace(options, map={stand_ins.get(name, name): column for name, column in options.map.items()})
+    is_wide = has_pattern({name: options.map[name] for name in stand_ins.values()})
+
+    def warn_of_file(message: str) -> None:
+        if not message.endswith("was read as data."):  # a row of totals, which is left out here
+            warn(message)
+
+    for run in find_runs(sources, options, _FIELDS, shape, warn_of_file, known):
+        table = read_rows(run.source, run.options, warn_of_file)
+        if table.document is not None:
+            if not all(isinstance(row, dict) for row in table.document.values()):
+                raise InputError(f"{table.name} is neither a log of {harnesses}, nor rows with an id and scores.")
+            use_keyed_rows(table, table.document)
+        columns = {name: run.options.map[stand_in] for name, stand_in in stand_ins.items()}
+        yield replace(_read_run(table, run.options, columns, is_wide, warn), model=run.model, files=run.files)
+
+
+def _read_run(
+    table: Table, options: ReadOptions, mapped_metrics: Mapping[str, str], is_wide: bool, warn: Warn
+) -> LoggedRun:
+    """Reads one run's rows. In a wide file, which has a column for each model, only those in --map are this one's."""
+    fields = Fields(table, options.map, _FIELDS)
     fields.require("id")
     rows = [Row(*entry) for batch in fields.batches() for entry in zip(batch.places, batch.records(), strict=True)]
 
     tag_columns = [_find(fields, name, "--tag-column ") for name in options.tag_columns]
-    renamed = {
-        _find(fields, column, f"--map {name}="): header_name(name)
-        for name, column in options.map.items()
-        if name not in field_map
-    }
+    renamed = {_find(fields, column, f"--map {name}="): header_name(name) for name, column in mapped_metrics.items()}
     rows = _without_totals(fields, rows)
     numberings = {name for name in fields.unused() if _NUMBERINGS.fullmatch(name)} - renamed.keys()
-    others = [name for name in fields.unused() if name not in tag_columns and name not in numberings]
+    replaced = set(renamed.values()) - renamed.keys()  # a column whose name --map gives to another
+    others = [name for name in fields.unused() if name not in {*tag_columns, *numberings, *replaced}]
+    others = list(renamed) if is_wide else others
     columns = _metrics(table, rows, {name: clean(renamed.get(name, name)) for name in others}, renamed.keys())
     table.problems.check()
     if not columns:
-        raise InputError(f"{source.name} has no column of numbers to score. It has {some(fields.names, 12)}.")
+        raise InputError(f"{table.name} has no column of numbers to score. It has {some(fields.names, 12)}.")
     for column in columns:
         _settle_unscored(table, rows, column, options.unscored)
     items, samples = _items_and_samples(fields, rows, columns, tag_columns)
     table.finish()
 
     names = [column.name for column in columns]
-    main = _main_metric(names)
+    main = _main_metric(names) or _main_metric(list(renamed.values()))
     metrics = [LoggedMetric(name) for name in sorted(names, key=lambda name: name != main)]
-    run = LoggedRun(source.name, None, False, None, None, {}, items, samples, metrics, main is not None, is_plain=True)
+    run = LoggedRun(table.name, None, False, None, None, {}, items, samples, metrics, main is not None, is_plain=True)
     read = {*tag_columns, *(column.header for column in columns)}
     if passed_over := [name for name in fields.unused() if name and name not in read]:
-        run.notes.append(f"{source.name}: passed over {some(passed_over, 12)}, as no scores. --tag-column keeps one.")
+        run.notes.append(f"{table.name}: passed over {some(passed_over, 12)}, as no scores. --tag-column keeps one.")
     # Where the user has said that failures count 0, they need no warning.
-    return [finished(run, None, (lambda _message: None) if options.unscored == "zero" else warn)]
+    return finished(run, None, (lambda _message: None) if options.unscored == "zero" else warn)
 
 
 def _main_metric(names: list[str]) -> str | None:
@@ -196,8 +222,6 @@ def _score(value: object, name: str, cells: Cells) -> float | None:
         return None
     if (boolean := parse_boolean(value)) is not None:
         return float(boolean)
-    if isinstance(value, str) and value.strip().lower() in _WORDS:
-        return _WORDS[value.strip().lower()]
     number = cells.number(value, f"score {name!r}")
     if not math.isfinite(number):
         raise BadValue(f"the score {name!r} is not finite")

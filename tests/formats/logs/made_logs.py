@@ -7,6 +7,7 @@ from statistics import fmean
 
 from evalstore.formats.logs import read_logs
 from evalstore.formats.logs.inspect_ai.archive import zstd
+from evalstore.formats.shapes import Shape
 from evalstore.formats.sources import as_source
 from evalstore.records import ReadOptions
 
@@ -18,10 +19,12 @@ DOCS = [
 ]
 
 
-def read(*sources, **options):
+def read(*sources, shape=None, **options):
     """The runs, and all warnings as one text."""
     warnings = []
-    runs = read_logs([as_source(source) for source in sources], ReadOptions(**options), warnings.append)
+    runs = read_logs(
+        [as_source(source) for source in sources], ReadOptions(**options), warnings.append, shape or Shape(unnamed="m")
+    )
     return runs, "\n".join(warnings)
 
 

@@ -13,7 +13,7 @@ def run_of(tmp_path, text, **options):
 
 def test_each_numeric_column_is_a_metric(tmp_path):
     run, warnings = run_of(tmp_path, ",ID,Judge Score,passed,note\n0,007,0.5,TRUE,fine\n1,7,1,false,good\n")
-    assert (run.dataset, run.model, run.date, run.has_logits, warnings) == (None, None, None, False, "")
+    assert (run.dataset, run.model, run.date, run.has_logits, warnings) == (None, "m", None, False, "")
     assert [item.id for item in run.items] == ["007", "7"]
     assert [metric.name for metric in run.metrics] == ["judge score", "passed"]
     assert run.samples[0].scores == {"judge score": 0.5, "passed": 1}

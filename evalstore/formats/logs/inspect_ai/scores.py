@@ -16,7 +16,6 @@ from evalstore.records import LoggedMetric, LoggedSample, Warn
 _Key: TypeAlias = tuple[str, str | None]  # a scorer, and the key where its scores are dictionaries
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "no": 0.0}
 _MEANS = ("accuracy", "mean")
 _SPREADS = re.compile(r".*stderr.*|.*std|var|ci_.*")
 # Inspect leaves out a sample whose score is NaN. With one of these reasons that is a failure, and not on purpose.
@@ -182,9 +181,7 @@ def _reported(summary: ScoreSummary, name: str, figure: Figure) -> _Reported:
 
 def _number(value: object) -> float | None:
     """Reads a score as Inspect's `value_to_float` does, but returns None, not 0, for what it cannot read."""
-    if isinstance(value, str) and (known := _GRADES.get(value, _WORDS.get(value.lower()))) is not None:
-        return known
-    return finite(value)
+    return _GRADES[value] if isinstance(value, str) and value in _GRADES else finite(value)
 
 
 def _name(key: _Key) -> str:
