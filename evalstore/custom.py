@@ -27,6 +27,7 @@ class Prediction(Struct, frozen=True):
     answers: list[str]  # candidates, option letters, documents or targets, best first
     scores: list[float | None]  # beside each: its no-answer score, logit or score
     raw: str | None  # the answer or response as the file gave it
+    response: str | None = None  # the whole response, also where the file states the answer beside it
 
 
 MetricFunction: TypeAlias = Callable[[Item, Prediction], float]

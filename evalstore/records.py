@@ -40,6 +40,9 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     primary: Annotated[str, "summary"]
     cluster: Annotated[str, "summary"] = "none"  # a tag, "context" or "none"
     normalizer: Annotated[str | None, "reading"] = None
+    extract: Annotated[str, "reading"] = "auto"
+    stop: Annotated[tuple[str, ...], "reading"] = ()
+    extract_gold: Annotated[str | None, "reading"] = None
     min_grade: Annotated[float | None, "item"] = None
     index_base: Annotated[int | None, "file"] = None
     tag_columns: Annotated[tuple[str, ...], "file"] = ()
@@ -95,6 +98,7 @@ class Truth(Struct):
     task: str
     items: list[Item]
     targets: list[Target] = []
+    settings: dict[str, Any] = {}  # what the file's layout implies for a new dataset
 
 
 class RankedBatch(Struct):

@@ -99,6 +99,10 @@ class IngestRow(Row, frozen=True):
     unknown: int
     invalid: int
     tied: int
+    blank: int
+    unreadable: int
+    cut_off: int
+    errors: int
 
 
 class RunRow(Row, frozen=True):
@@ -144,6 +148,7 @@ class ItemRow(Row, frozen=True):
     truth_answer: Answer
     input: str | None
     truth: str
+    response: Answer  # a list has one for each sample
 
 
 class LeaderboardRow(Row, frozen=True):
@@ -229,6 +234,8 @@ class FlipRow(Row, frozen=True):
     prediction_b: Answer
     truth_answer: Answer
     truth: str
+    response_a: Answer
+    response_b: Answer
 
 
 class FaultRow(Row, frozen=True):

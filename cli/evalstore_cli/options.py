@@ -87,7 +87,26 @@ Cluster = Annotated[
     str | None, option("--cluster TAG|none", "Items that share this tag count as one cluster in intervals and tests.")
 ]
 Normalizer = Annotated[
-    str | None, option("--normalizer NAME", "qa: squad (the default), exact, triviaqa or mlqa-LANG.")
+    str | None,
+    option(
+        "--normalizer NAME",
+        "qa: standard, squad, number, math, exact, triviaqa or mlqa-LANG; by default the file decides. ranking: exact "
+        "or standard.",
+    ),
+]
+Extract = Annotated[
+    str | None,
+    option(
+        "--extract RULE",
+        "How an answer is taken from a response: auto (the default), number, boxed, json:KEY, tag:NAME, first:REGEX "
+        "or last:REGEX.",
+    ),
+]
+Stop = Annotated[
+    list[str] | None, option("--stop TEXT", "Ignore a response from this text on. Repeatable; none clears it.")
+]
+ExtractGold = Annotated[
+    str | None, option("--extract-gold RULE", "qa: the same for golds that are worked solutions, or none.")
 ]
 MinGrade = Annotated[float | None, option("--min-grade N", "ranking: the lowest grade that is relevant. Default: 1.")]
 Queries = Annotated[str | None, option("--queries FILE", "matching: each query's id and text.")]

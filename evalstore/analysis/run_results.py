@@ -13,7 +13,7 @@ from evalstore.db.query import relation
 from evalstore.errors import InputError, counted
 from evalstore.results import Rows
 from evalstore.rows import FlipRow, ItemRow, ScoreRow, Status, fields_of
-from evalstore.scoring.answers import Answers, status_of
+from evalstore.scoring.answers import Answers, responses_of, status_of
 from evalstore.scoring.item_scores import (
     SCORE_COLUMNS,
 )
@@ -101,6 +101,7 @@ def items(database: Database, dataset: str, name: str, wanted: object, slicing: 
                         truth,
                         answers.input_of(item_truth_id),
                         selection.version.label,
+                        responses_of(given),
                     )
                 )
     title = f"{run.name} on {selection.title}, {metric.name}"
@@ -138,6 +139,7 @@ def flips(
                         next(shown),
                         truth,
                         selection.version.label,
+                        *(responses_of(of_run.get(item_truth_id, [])) for of_run in samples),
                     )
                 )
     better = sum((row.b > row.a) != metric.lower_is_better for row in rows)

@@ -29,6 +29,9 @@ class TruthMethods(StoreBase):
         cluster: str | None = None,
         tag_column: Names = (),
         normalizer: str | None = None,
+        extract: str | None = None,
+        stop: Names | None = None,
+        extract_gold: str | None = None,
         index_base: int | None = None,
         min_grade: float | None = None,
         queries: Data = None,
@@ -59,16 +62,24 @@ class TruthMethods(StoreBase):
             arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers),
             changes.Change(label, note, changed_inputs, queries, targets, edits, purged),
             task,
-            {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade},
+            {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade}
+            | {"extract": extract, "stop": stop, "extract_gold": extract_gold},
         )
 
     def edit_truth(
         self,
         dataset: str,
-        edits: Data,
+        edits: Data = None,
         *,
         label: str | None = None,
         note: str | None = None,
+        primary: str | None = None,
+        cluster: str | None = None,
+        normalizer: str | None = None,
+        extract: str | None = None,
+        stop: Names | None = None,
+        extract_gold: str | None = None,
+        min_grade: float | None = None,
         tag_column: Names = (),
         index_base: int | None = None,
         queries: Data = None,
@@ -81,7 +92,10 @@ class TruthMethods(StoreBase):
         sheet: str | None = None,
         answers: str | None = None,
     ) -> Rows[TruthRow]:
-        """Makes a new version from the newest, or from `NAME@VERSION`. Each row corrects, adds or drops an item."""
+        """Makes a new version from the newest, or from `NAME@VERSION`. Each row corrects, adds or drops an item.
+
+        To change only settings, give no edits. `stop=[]` and `extract_gold="none"` clear those two.
+        """
         from evalstore import arguments
         from evalstore.truth import changes
 
@@ -91,6 +105,8 @@ class TruthMethods(StoreBase):
             edits,
             arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers),
             changes.Change(label, note, changed_inputs, queries, targets, purged=purged),
+            {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade}
+            | {"extract": extract, "stop": stop, "extract_gold": extract_gold},
         )
 
     def list_truth(self, dataset: str) -> Rows[TruthRow]:

@@ -19,7 +19,16 @@ OPTIONS = ("options", "choices", "endings")
 INDEX_FIELDS = ("answer_idx", "cop", "answer_index", "label")
 GRADE = ("grade", "relevance", "rel", "score", "label", "judgment")
 PREDICTION = ("prediction_text", "predicted_answer", "prediction", "pred", "model_answer")
-RESPONSE = ("response", "responses", "completion")
+RESPONSE = (
+    *("response", "responses", "completion", "completions", "raw_response", "model_response", "raw_output"),
+    *("model_output", "model_outputs", "generated_text", "generation", "output"),
+)
+FINISH_REASON = ("finish_reason", "stop_reason", "done_reason", "finish_reasons")
+ERROR = ("error", "exception", "error_message")
+GOLD = (
+    *("correct_answer", "ground_truth", "gold_answer", "gold_answers", "gold", "true_answer", "reference_answer"),
+    *("expected_answer", "correct_option"),
+)
 NO_ANSWER_SCORE = ("no_answer_score", "no_answer_probability", "null_odds", "na_prob")
 
 # Where a table has no id, its index may hold the ids. pandas calls a first column without a header "Unnamed: 0".
@@ -38,7 +47,7 @@ FIELDS = (
     *LABELS,
     *("id", "query_id", "doc_id", "target_id", "question", "context", "options", "text", "query_text", "target_text"),
     *("start", "end", "rank", "sample", "score", "grade", "tie", "tags", "drop", "target"),
-    *("logits", "probabilities", "response", "no_answer_score"),
+    *("logits", "probabilities", "response", "no_answer_score", "finish_reason", "error"),
 )
 
 
@@ -57,7 +66,7 @@ KNOWN = frozenset(
     squashed(name)
     for names in (
         *(FIELDS, ID, QUERY_ID, DOC_ID, TARGET_ID, QUESTION, CONTEXT, OPTIONS, INDEX_FIELDS, GRADE, PREDICTION),
-        *(RESPONSE, NO_ANSWER_SCORE, ("opa", "opb", "answer_key", "proposed")),
+        *(RESPONSE, GOLD, NO_ANSWER_SCORE, ("opa", "opb", "answer_key", "proposed")),
     )
     for name in names
 )

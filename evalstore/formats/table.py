@@ -174,6 +174,7 @@ class Table:
         self.name = problems.source_name
         self.container = container  # json, csv, trec, qrels, parquet, xlsx, frame or memory
         self.document = document  # a lone JSON object that is not a row. There are then no batches
+        self.has_paragraphs = False  # whether its rows were nested as SQuAD's and MRQA's are
         self.problems = problems
         self.cells = Cells(decimal_comma=decimal_comma, padded=container in ("parquet", "frame"))
         self.paths: Sequence[str] = ()  # the columns that options name, which may lie inside others

@@ -123,7 +123,7 @@ class ExternalWriter(RunWriter):
 
     def preview(self, read: ExternalRun) -> Run | None:
         """Refuses what `add_external` would, and writes nothing. Gives None for a repeat, which needs no scoring."""
-        self._require_known_ids(read.source, read.totals)
+        self._require_usable(read.source, read.totals)
         run = self._new_run(read.details, read.totals, read.rule, self._columns(read, read.recipe))
         if any(self._is_same(run, other, read.details) for other in self._candidates(read.details)):
             return None

@@ -16,7 +16,7 @@ from evalstore.db import catalog, stored_truth
 from evalstore.db.catalog import Version
 from evalstore.db.database import Database
 from evalstore.db.duckdb.staging import Stage
-from evalstore.errors import InputError, some
+from evalstore.errors import InputError
 from evalstore.formats import Source
 from evalstore.formats.shapes import KnownIds, NamedFile, Shape, runs_in
 from evalstore.formats.sources import within_memory
@@ -93,12 +93,6 @@ def ingest(
                 session.discard()
             rows = outcome(session, version, written, warnings)
     note_origins(rows, [run.name for run in runs])
-    rows.warnings += tuple(
-        f"{run.name}: every answer is right. If 'answer' holds the gold ones, name the model's column with "
-        f"--map answer=COLUMN; the file also has {some(each.unread_columns)}."
-        for run, row, each in zip(runs, rows, written, strict=True)
-        if each.unread_columns and row.value == 1
-    )
     return rows
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 from itertools import count
@@ -40,7 +40,7 @@ class Written(Struct):
     unknown: int
     invalid: int
     tied: int
-    unread_columns: list[str]
+    counts: Counter[str]
 
 
 def default_model(path: Path | None, source_name: str, fallback: str | None = None) -> str:
@@ -87,7 +87,8 @@ class RunWriter:
         logged: Tables | None = None,
     ) -> Written:
         """Checks and loads a run's batches, which are walked twice. `logged` has the rows of an imported log."""
-        task, context = self._task, RunContext(source, options, self.truth, self._warnings.append)
+        task, reading = self._task, self._readings[self.version.reading_id]
+        context = RunContext(source, options, self.truth, self._warnings.append, reading)
         evidence = reduce(Evidence.add, (task.survey(batch, context) for batch in batches))
         rule = options.rule | task.decide(evidence, context)
         run_id, totals, filled = self._next_run_id, RunTotals(), self._load(RunRows(RunTotals(), logged or {}))
@@ -127,7 +128,7 @@ class RunWriter:
 
     def _register(self, source: str, details: RunDetails, totals: RunTotals, rule: Rule, **columns: Any) -> Written:
         """Names a run whose predictions are loaded, or takes them out again if it repeats a stored one."""
-        self._require_known_ids(source, totals)
+        self._require_usable(source, totals)
         run = self._new_run(details, totals, rule, columns)
         repeated = next((other for other in self._candidates(details) if self._is_same(run, other, details)), None)
         if repeated:
@@ -139,7 +140,7 @@ class RunWriter:
         unknown, missing = self._unknown(totals), self._missing(totals.ids)
         self._warn_of_counts(source, missing, unknown, totals)
         counts = len(missing), len(unknown), totals.invalid, totals.tied
-        return Written(repeated or run, not repeated, *counts, totals.unread_columns)
+        return Written(repeated or run, not repeated, *counts, totals.counts)
 
     def _tables(self) -> list[sa.Table]:
         return [table for table in (*self._task.fact_tables, self._task.answer_table) if table is not None]
@@ -147,13 +148,14 @@ class RunWriter:
     def _unknown(self, totals: RunTotals) -> list[str]:
         return [] if self._known.issuperset(totals.ids) else [name for name in totals.ids if name not in self._known]
 
-    def _require_known_ids(self, source: str, totals: RunTotals) -> None:
+    def _require_usable(self, source: str, totals: RunTotals) -> None:
         if self._known.isdisjoint(totals.ids):
             raise InputError(
                 f"{source}: none of its ids ({some(totals.ids, 3)}) is in {self.version.title} "
                 f"({some((name for name in self.item_ids if name in self._known), 3)}). "
                 "Is it for another dataset, or does it need --map id=COLUMN?"
             )
+        totals.require_readable(source)
 
     def _add_item_ids(self, unknown: list[str]) -> None:
         fresh = [name for name in unknown if name not in self.all_item_ids()]
@@ -266,10 +268,13 @@ class RunWriter:
 
     def _warn_of_counts(self, source: str, missing: list[str], unknown: list[str], totals: RunTotals) -> None:
         effect = "empty answers" if self._task.absent_is_empty else "0"
+        causes = {"blank": "blank", "unreadable": "with no answer found", "errors": "with an error"}
+        why = ", ".join(f"{totals.counts[key]:,} {words}" for key, words in causes.items() if totals.counts[key])
         found = [
             missing and f"{len(missing):,} missing, scored as {effect} ({some(missing, 3)})",
             unknown and f"{len(unknown):,} unknown, kept in case a later version adds them ({some(unknown, 3)})",
-            totals.invalid and f"{totals.invalid:,} invalid, scored as 0",
+            totals.invalid and f"{totals.invalid:,} invalid, scored as 0{why and f' ({why})'}",
+            totals.counts["cut_off"] and f"{totals.counts['cut_off']:,} cut off at the limit of tokens",
             totals.tied and f"{totals.tied:,} tied for the highest logit, where the first option wins",
         ]
         if any(found):
@@ -285,6 +290,7 @@ def outcome(session: Session, version: Version, written: Sequence[Written], warn
     for each in written:
         run, score = each.run, scores[each.run.run_id, metric.metric_id]
         counts = (each.missing, each.unknown, each.invalid, each.tied)
+        responses = (each.counts[key] for key in ("blank", "unreadable", "cut_off", "errors"))
         rows.append(
             IngestRow(
                 version.dataset.name,
@@ -296,6 +302,7 @@ def outcome(session: Session, version: Version, written: Sequence[Written], warn
                 score.value,
                 score.n,
                 *counts,
+                *responses,
             )
         )
         absent = "pending" if score.pending else "undefined"

@@ -67,6 +67,10 @@ class Answers:
             if prediction is not None and not (self._task.answers_are_sets and prediction in sample.answers):
                 sample.answers.append(prediction)
                 sample.scores.append(score)
+        given = relation(schema.responses.name, "item_id", "sample", "response").c
+        for item_id, number, response in self._session.rows(query.statement(sa.select(*given))):
+            if found := samples.get(self._item_truth_of.get(item_id, 0), {}).get(number):
+                found.response = response
         if view := self._task.usability_view:
             self._mark_unusable(query, view, samples)
         return {item_truth_id: list(of_item.values()) for item_truth_id, of_item in samples.items()}
@@ -87,7 +91,15 @@ class Answers:
         )
         for item_truth_id, number, errored in self._session.rows(query.statement(select)):
             sample = samples[item_truth_id][number]
-            sample.status, sample.answers, sample.scores = "error" if errored else "invalid", [], []
+            status: Status = "error" if errored or sample.status == "error" else "invalid"
+            sample.status, sample.answers, sample.scores = status, [], []
+
+
+def responses_of(samples: Sequence[Sample]) -> Answer:
+    """Gives the response, or a list with one for each sample, or None where the run has none."""
+    if all(sample.response is None for sample in samples):
+        return None
+    return samples[0].response if len(samples) == 1 else [sample.response or "" for sample in samples]
 
 
 def status_of(samples: Sequence[Sample]) -> Status:

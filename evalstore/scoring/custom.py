@@ -90,7 +90,8 @@ def _python_scores(
             return _unusable(metric)
         # Made anew for each call, so that a function which changes its arguments affects no other score.
         item = _public_item(answers, item_truth_id)
-        prediction = Prediction(next(iter(sample.answers), ""), list(sample.answers), sample.scores, sample.raw)
+        first = next(iter(sample.answers), "")
+        prediction = Prediction(first, list(sample.answers), sample.scores, sample.raw, sample.response)
         try:
             return _number(metric.function(item, prediction))
         except Exception as error:

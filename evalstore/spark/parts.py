@@ -38,7 +38,7 @@ class ReadPlan(Struct):
     surveys: bool = True  # off for a run whose rule was decided when it was ingested
 
     def context(self, source: str, warnings: list[str]) -> RunContext:
-        return RunContext(source, self.options, self.truth, warnings.append)
+        return RunContext(source, self.options, self.truth, warnings.append, next(iter(self.readings.values())))
 
 
 class Findings(Struct):

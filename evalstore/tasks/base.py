@@ -55,6 +55,7 @@ class Sample(Struct):
     scores: list[float | None]
     raw: str | None
     span: tuple[int, int] | None  # of the first answer
+    response: str | None = None
 
 
 class Line(Struct, omit_defaults=True):
@@ -122,6 +123,17 @@ class Task(Generic[BatchT]):
     def checked_settings(self, settings: Settings) -> Settings:
         """Refuses a bad value of one of `own_settings`, and puts the others in their stored form."""
         return settings
+
+    def suggest_settings(self, truth: Truth, named: Mapping[str, Any]) -> dict[str, Any]:
+        """Chooses settings for a new dataset from its labels, or refuses labels that leave them in doubt."""
+        return {}
+
+    def check_truth(self, truth: Truth, settings: Settings) -> None:
+        """Refuses labels that these settings cannot score."""
+
+    def better_settings(self, settings: Settings, items: Mapping[int, Item], facts: Iterable[Tables]) -> str | None:
+        """Gives the options of `truth edit` that a new dataset would get, if they would change these runs' scores."""
+        return None
 
     def read_truth(self, files: Iterable[TruthFile], request: TruthRequest) -> Truth:
         raise NotImplementedError
@@ -209,6 +221,10 @@ class Task(Generic[BatchT]):
         """Makes the rows of `answer_table` from facts, whether they come from a file or from the store."""
         raise NotImplementedError
 
+    def compares_with_labels(self, reading: Reading) -> bool:
+        """Says whether what `derive` makes under this reading depends on an item's labels, and not only its inputs."""
+        return False
+
     def rows(self, batch: BatchT, run: RunContext, rule: Rule, readings: Mapping[int, Reading]) -> RunRows:
         """Makes a batch's facts, and its answers under each reading. Its totals are those of the first reading."""
         rows = self.facts(batch, run.options, rule)
@@ -216,6 +232,8 @@ class Task(Generic[BatchT]):
             derived = {key: self.derive(rows.tables, run.truth, rule, reading) for key, reading in readings.items()}
             first = next(iter(derived.values()))
             rows.totals.invalid, rows.totals.tied = first.invalid, first.tied
+            rows.totals.counts += first.counts
+            rows.totals.keeps_unreadable = bool(run.options.read.unreadable)
             rows.tables[self.answer_table] = {
                 "reading_id": [key for key, answers in derived.items() for _ in answers.columns["id"]],
                 **{name: [*chain(*(each.columns[name] for each in derived.values()))] for name in first.columns},

@@ -64,6 +64,13 @@ class Reducer(Struct, frozen=True, kw_only=True):
 REDUCERS = {
     "mean": Reducer(step="mean_of_samples", samples="mean_samples", keeps_single_sample=True),
     "parts": Reducer(step="parts_of_samples", samples="part_samples", columns=("bucket", "weight")),
+    "majority": Reducer(
+        step="majority_vote",
+        samples="voting_samples",
+        columns=("answer_key",),
+        label="Majority Vote",
+        description="The {} of the most frequent answer among an item's samples; tied answers share the credit",
+    ),
     "pass@K": Reducer(
         step="pass_at_k",
         samples="pass_samples",

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
-from itertools import compress, islice
-from typing import Any, TypeAlias
-
-from msgspec import Struct
+from itertools import islice
+from typing import TypeAlias
 
 from evalstore.errors import some
 from evalstore.formats import Source, names, read_rows
-from evalstore.formats.cells import Cells, as_id, is_blank, whole_number
+from evalstore.formats.cells import Cells, as_id, whole_number
 from evalstore.formats.documents import unwrap, use_mapping
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.shapes.item_ids import KnownIds, respell
-from evalstore.records import Item, ReadOptions, Warn
-from evalstore.tasks.option_lists import listed_options
-from evalstore.tasks.runs import Evidence, KnownTruth, NoAnswerScores, RunContext
+from evalstore.records import ReadOptions, Warn
+from evalstore.tasks.runs import Evidence, NoAnswerScores
 
 Label: TypeAlias = tuple[int, int, str]  # sorts blanks first, then numbers by value, then texts
 NO_LABEL: Label = (0, 0, "")
@@ -43,105 +39,11 @@ def sample_numbers(ids: Sequence[str], labels: Sequence[Label]) -> list[int]:
     return [numbers[key] for key in zip(ids, labels, strict=True)]
 
 
-def response_rows(ids: list[str], samples: list[int], responses: list[str | None]) -> dict[str, list[Any]]:
-    """Makes the rows of `es_responses`: one for each sample that has a response."""
-    has_one = [response is not None for response in responses] if responses.count(None) < len(ids) else []
-    columns: dict[str, list[Any]] = {"id": ids, "sample": samples, "response": responses}
-    return {name: list(compress(values, has_one)) for name, values in columns.items()}
-
-
-def responses_beside(rows: dict[str, Any], responses: dict[str, Any]) -> list[str | None]:
-    """Gives the response of each row's sample, or None."""
-    if not responses["id"]:
-        return [None] * len(rows["id"])
-    by_sample = dict(zip(zip(responses["id"], responses["sample"], strict=True), responses["response"], strict=True))
-    return list(map(by_sample.get, zip(rows["id"], rows["sample"], strict=True)))
-
-
 def repeated(item: str, apart_by: str = "'sample'") -> str:
     return f"the id {shown(item)} is repeated with another prediction; a column {apart_by} would tell them apart"
 
 
-_TRUTH_FIELDS = (
-    *("question", "context", "options", "choices", "opa", "a", "answer_idx", "cop", "answers", "answer", "answer_key"),
-    *("relevant", "is_impossible"),
-)
-
-
-def truth_fields(fields: Fields) -> list[str]:
-    unused = set(map(names.squashed, fields.unused()))
-    return [name for name in _TRUTH_FIELDS if names.squashed(name) in unused]
-
-
-def warn_of_truth_fields(fields: Fields, read: str) -> None:
-    """`read` is the field that the predictions were taken from."""
-    if read in fields and read not in fields.mapped and (carried := truth_fields(fields)):
-        fields.table.warn(
-            f"it also carries the truth's fields ({some(carried)}). Predictions were read from "
-            f"{fields.columns[read]!r}; if that is the gold answer, name the model's with --map {read}=COLUMN."
-        )
-
-
-_ROWS_SEEN = 200
 IDS_SEEN = 10_000
-
-
-class ExtraColumns(Struct):
-    """What a predictions file holds beside its predictions. It is checked, and not stored."""
-
-    inputs: list[Item] = []  # of some rows
-    unread: list[str] = []  # the other columns, where the one that was read is named as a gold answer's would be
-
-
-def extra_columns(fields: Fields) -> ExtraColumns:
-    unused, batch = fields.unused(), fields.table.first
-    question, options = (
-        next((column for name in group if (column := fields.find(name)) in unused), None)
-        for group in (names.QUESTION, names.OPTIONS)
-    )
-    inputs = []
-    if question or options:
-        rows = [*zip(fields.column(batch, "id"), batch.column(question), batch.column(options), strict=True)]
-        for name, text, listed in rows[:: 1 + len(rows) // _ROWS_SEEN]:
-            with suppress(BadValue):
-                texts = None if is_blank(listed) else listed_options(Cells(), listed)[0]
-                inputs.append(Item(as_id(name), text if isinstance(text, str) else None, options=texts))
-    return ExtraColumns(inputs, unused if fields.columns.get("answer") == "answer" and not fields.mapped else [])
-
-
-class InputEvidence(Evidence):
-    """Whether the questions and options that a file carries are the truth's."""
-
-    checked: int = 0
-    mismatched: list[str] = []
-
-    @classmethod
-    def of(cls, extra: ExtraColumns, truth: KnownTruth) -> InputEvidence:
-        seen = [item for item in extra.inputs if item.id in truth.items]
-        return cls(len(seen), [item.id for item in seen if _differ(item, truth.items[item.id])])
-
-    def warn(self, run: RunContext) -> None:
-        if self.mismatched:
-            run.warn(
-                f"{run.source}: in {len(self.mismatched):,} of {self.checked:,} rows checked, the question or the "
-                f"options are not those of {run.truth.title}: {some(self.mismatched, 3)}. If the run answers other "
-                "inputs, its scores are wrong."
-            )
-
-
-def _differ(carried: Item, truth: Item) -> bool:
-    pairs = [(carried.question, truth.question)]
-    if carried.options and truth.options:
-        if len(carried.options) != len(truth.options):
-            return True
-        pairs += zip(carried.options, truth.options, strict=True)
-    # A file may give the whole prompt, or an option with its letter.
-    return any(a and b and bare(a) not in bare(b) and bare(b) not in bare(a) for a, b in pairs)
-
-
-def bare(text: str) -> str:
-    """Keeps only a text's letters and digits, in lower case."""
-    return "".join(filter(str.isalnum, text.casefold()))
 
 
 class IdEvidence(Evidence):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar, cast
@@ -10,9 +11,12 @@ from typing import Any, Self, TypeAlias, TypeVar, cast
 import sqlalchemy as sa
 from msgspec import Struct, field
 
+from evalstore.errors import InputError
 from evalstore.records import Item, ReadOptions, Truth, Warn
+from evalstore.text.reading import Reading
 
 T = TypeVar("T")
+_FEWEST_TO_JUDGE = 20
 # Each column is a list, or one value for every row. The column `id` stands for the item.
 Tables: TypeAlias = dict[sa.Table, dict[str, Any]]
 # What a run's options and its whole file settle about how to read it. It is stored with the run, as JSON.
@@ -40,8 +44,14 @@ class RunOptions(Struct, frozen=True):
 class KnownTruth:
     """The truth that a run answers. Each part is loaded when it is first needed, since many runs need neither."""
 
-    def __init__(self, title: str, version: Callable[[], Truth], items: Callable[[], Mapping[Any, Item]]) -> None:
-        self.title, self._load_version, self._load_items = title, version, items
+    def __init__(
+        self,
+        title: str,
+        version: Callable[[], Truth],
+        items: Callable[[], Mapping[Any, Item]],
+        history: Callable[[], Mapping[Any, Sequence[Item]]],
+    ) -> None:
+        self.title, self._load_version, self._load_items, self._load_history = title, version, items, history
         self._computed: dict[object, Any] = {}
 
     @cached_property
@@ -53,6 +63,11 @@ class KnownTruth:
         """Every item that the run may answer, with the inputs that it saw, by its value in the column `id`."""
         return self._load_items()
 
+    @cached_property
+    def history(self) -> Mapping[Any, Sequence[Item]]:
+        """Every state that each of those items has in any version."""
+        return self._load_history()
+
     def cached(self, compute: Callable[[KnownTruth], T]) -> T:
         """Computes something from this truth once, for all batches and runs."""
         if compute not in self._computed:
@@ -61,8 +76,8 @@ class KnownTruth:
 
     def detach(self) -> Self:
         """Loads everything, so that it can outlive the transaction and be pickled."""
-        _ = self.version, self.items
-        del self._load_version, self._load_items
+        _ = self.version, self.items, self.history
+        del self._load_version, self._load_items, self._load_history
         return self
 
 
@@ -73,6 +88,7 @@ class RunContext(Struct):
     options: RunOptions
     truth: KnownTruth
     warn: Warn
+    reading: Reading  # of the version that the run answers
 
 
 class Evidence(Struct):
@@ -110,7 +126,10 @@ class RunTotals(Struct):
     no_answer_threshold: float | None = None
     invalid: int = 0
     tied: int = 0
-    unread_columns: list[str] = []
+    # `responses` that an answer was sought in, and `unreadable` ones among them; `stated` answers, and `not_answers`
+    # among them; `blank` responses; those `cut_off`; and `errors`.
+    counts: Counter[str] = field(default_factory=Counter)
+    keeps_unreadable: bool = False
 
     @classmethod
     def of(cls, ids: Iterable[str], samples: list[int], **more: Any) -> RunTotals:
@@ -125,9 +144,26 @@ class RunTotals(Struct):
         self.most_samples = max(self.most_samples, other.most_samples)
         self.most_candidates = max(self.most_candidates, other.most_candidates)
         self.has_logits |= other.has_logits
-        self.unread_columns = self.unread_columns or other.unread_columns
+        self.counts += other.counts
+        self.keeps_unreadable |= other.keeps_unreadable
         if other.no_answer_threshold is not None:
             self.no_answer_threshold = other.no_answer_threshold
+
+    def require_readable(self, source: str) -> None:
+        """Refuses a run in which most responses or stated answers come to nothing, since the reading is at fault."""
+        counts, keep = self.counts, "To store it as it is, give --unreadable keep."
+        if self.keeps_unreadable:
+            return
+        if _FEWEST_TO_JUDGE <= counts["responses"] < 2 * counts["unreadable"]:
+            raise InputError(
+                f"{source}: no answer was found in {counts['unreadable']:,} of {counts['responses']:,} responses. Say "
+                f"how to find it with --extract RULE, on `truth edit DATASET` or `score`. {keep}"
+            )
+        if _FEWEST_TO_JUDGE <= counts["stated"] < 2 * counts["not_answers"]:
+            raise InputError(
+                f"{source}: {counts['not_answers']:,} of {counts['stated']:,} answers are not of the kind that the "
+                f"truth has. If they are whole responses, give --map response=COLUMN. {keep}"
+            )
 
 
 class RunRows(Struct):
@@ -144,3 +180,4 @@ class DerivedAnswers(Struct):
     columns: dict[str, Any]
     invalid: int = 0
     tied: int = 0
+    counts: Counter[str] = field(default_factory=Counter)

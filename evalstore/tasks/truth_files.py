@@ -45,6 +45,7 @@ class TruthFile:
         self._tag_names = (*own_tags, *(name.strip() for name in options.tag_columns))
         self.match_flags = MatchFlags(self.fields, self._tag_names)
         self._tag_columns: list[tuple[str, str]] = []
+        self._gold_columns: list[str] | None = None
         self._columns_seen = 0
         self._is_numbered = "id" not in self.fields
         self._rows = 0
@@ -89,6 +90,21 @@ class TruthFile:
             if (text := self.cells.text(value, f"tag {name!r}")) is not None and (self.exported or text.strip()):
                 tags[as_id(name, "tag's name")] = text if self.exported else text.strip()
         return tags
+
+    def other_golds(self, entry: Entry, label: str, *more: str) -> list[tuple[str, Any]]:
+        """Gives the row's values in the other columns that could hold its gold, unless --map has chosen."""
+        if self._gold_columns is None:
+            found = () if label in self.fields.mapped else map(self.fields.find, ("answer", *names.GOLD, *more))
+            kept = {*self.fields.columns.values(), *map(self.fields.find, self._tag_names)}
+            self._gold_columns = [column for column in found if column and column not in kept]
+        return [(column, value) for column in self._gold_columns if not is_blank(value := entry.values.get(column))]
+
+    def two_golds(self, entry: Entry, label: str, other: str) -> InputError:
+        column = self.fields.columns[label]
+        return InputError(
+            f"{self.table.name}: both {column!r} and {other!r} could be the gold, and they disagree, as at "
+            f"{self.table.problems.describe(entry.place)}. Choose with --map answer={column} or --map answer={other}."
+        )
 
     def check_label(self, label: str, *others: str, inputs: bool) -> None:
         """A hidden test set has inputs and no labels. A file with neither has other column names than ours."""
@@ -220,10 +236,12 @@ class ColumnSigns:
         """Whether there are answers, and most are more than the letters or indexes of an answer key."""
         if self.has("answers") or self.has("answer_start"):
             return True
-        column = self._table.first.column(self.fields.find(self._map.get("answer", "answer")))
+        named = self._map.get("answer", "answer"), *names.GOLD
+        column = self._table.first.column(next(filter(None, map(self.fields.find, named)), None))
         answers = [value for value in column[:200] if not is_blank(value)]
         texts = sum(whole_number(value) is None and letter_index(str(value)) is None for value in answers)
-        return 2 * texts > len(answers)
+        is_no_index = any(not -1 <= (whole_number(value) or 0) <= 26 for value in answers)
+        return is_no_index or 2 * texts > len(answers)
 
 
 class ItemRows:

@@ -12,8 +12,14 @@ _MOST_REMEMBERED = 1_000_000
 class Reading:
     """Its arguments are the settings of a version whose effect is "reading"."""
 
-    def __init__(self, normalizer: str | None = None, extract: str = "auto", stop: Sequence[str] = ()) -> None:
-        self.normalizer, self.extract, self.stop = normalizer, extract, tuple(stop)
+    def __init__(
+        self,
+        normalizer: str | None = None,
+        extract: str = "auto",
+        stop: Sequence[str] = (),
+        extract_gold: str | None = None,
+    ) -> None:
+        self.normalizer, self.extract, self.stop, self.extract_gold = normalizer, extract, tuple(stop), extract_gold
         self._normalized: dict[str | None, str | None] = {None: None}
 
     def revisions(self, *, extracts: bool) -> dict[str, int]:
@@ -26,6 +32,10 @@ class Reading:
     def answer(self, response: str) -> str | None:
         """Finds the free answer that a response gives."""
         return extraction.answer_in(response, self.normalizer, self.extract, self.stop)
+
+    def gold(self, text: str) -> str:
+        """Finds the answer in a gold that is a worked solution. Any other gold is its own answer."""
+        return (self.extract_gold and extraction.extract(self.extract_gold, text, self.normalizer)) or text
 
     def choice(self, response: str, options: Sequence[str] | None) -> int | None:
         """Finds the option that a response chooses."""

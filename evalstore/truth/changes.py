@@ -21,12 +21,13 @@ from evalstore.records import ReadOptions, Settings, Truth, Warn
 from evalstore.results import Rows
 from evalstore.rows import TruthRow, fields_of
 from evalstore.scoring.metric_catalog import MetricCatalog
-from evalstore.tasks import TASKS, require_options
+from evalstore.tasks import TASKS
 from evalstore.tasks.base import Task
 from evalstore.tasks.truth_files import EditedTruth, TruthRequest
 from evalstore.truth import guards
 from evalstore.truth.files import edit_truth, read_truth
 from evalstore.truth.reports import truth_row
+from evalstore.truth.settings import settings_for
 from evalstore.truth.standing_edits import StandingEdits, edit_steps, is_same
 from evalstore.truth.versions import Outcome, VersionWriter, create_dataset
 
@@ -86,10 +87,11 @@ def add(
             truth, used, warnings = _read(sources, options, change, task, latest, latest_truth)
         warnings = list(warnings)
         dataset = latest.dataset if latest else create_dataset(session, name, truth.task)
-        settings = _settings(TASKS[truth.task], latest.settings if latest else None, named, used)
-        settings = replace(settings, primary=_primary(MetricCatalog(session, dataset), settings.primary))
+        if latest is None and not TASKS[truth.task].prediction_columns:
+            raise InputError(f"A {truth.task} dataset is created by `evalstore import FILE --dataset NAME`.")
+        settings, notes = settings_for(truth, latest.settings if latest else None, named)
+        settings = replace(settings, index_base=used.index_base, tag_columns=tuple(used.tag_columns))
         writer = VersionWriter(session, dataset)
-        notes: list[str] = []
         if latest:
             truth = guards.without_purged(session, dataset, truth, bool(change.purged), warnings.append)
             truth = _with_edits(session, writer, truth, change, partial(_is_export, sources[0], used), notes, warnings)
@@ -102,9 +104,14 @@ def add(
     return database.write_or_create(write)
 
 
-def edit(database: Database, reference: str, edits: object, options: ReadOptions, change: Change) -> Rows[TruthRow]:
-    change, source = change.checked(), formats.as_source(edits)
-    if source.path is None and source.data is None:
+def edit(
+    database: Database, reference: str, edits: object, options: ReadOptions, change: Change, named: Mapping[str, Any]
+) -> Rows[TruthRow]:
+    """Adds a version with the edits of a file, if there is one, and the named settings."""
+    change, source = change.checked(), None if edits is None else formats.as_source(edits)
+    if source is None and (any(change.files) or all(value is None for value in named.values())):
+        raise InputError("Give a file of edits, or only a setting to change, such as --primary or --extract.")
+    if source and source.path is None and source.data is None:
         with source.open():  # waits for a pipe now, not while holding the lock
             pass
     with database.write() as session:
@@ -124,7 +131,8 @@ def edit(database: Database, reference: str, edits: object, options: ReadOptions
                         note = f"No change: this edit was made already, as {after.title}."
                         return Rows([truth_row(base)], fields_of(TruthRow), title=base.dataset.name, notes=[note])
             raise
-        return _write(database, session, writer, truth, base.settings, change, warnings, "edit")
+        settings, _ = settings_for(truth, base.settings, named)
+        return _write(database, session, writer, truth, settings, change, warnings, "edit")
 
 
 def _ignore(message: str) -> None:
@@ -135,12 +143,14 @@ def _edited(
     session: Session,
     writer: VersionWriter,
     base: Version,
-    source: Source,
+    source: Source | None,
     options: ReadOptions,
     change: Change,
     warn: Warn,
 ) -> Truth:
     former, old = {stored.item.id for stored in writer.history}, writer.truth_of(base)
+    if source is None:
+        return old
 
     def was_removed(name: str) -> bool:
         return name in former or bool(provenance.purged_among(session, base.dataset, [name]))
@@ -240,15 +250,6 @@ def _read(
     raise errors[-1]
 
 
-def _settings(task: Task[Any], inherited: Settings | None, named: Mapping[str, Any], options: ReadOptions) -> Settings:
-    require_options(task, **named)
-    if inherited is None and not task.prediction_columns:
-        raise InputError(f"A {task.name} dataset is created by `evalstore import FILE --dataset NAME`.")
-    given = {name: value for name, value in named.items() if value not in (None, "")}
-    of_files = {"index_base": options.index_base, "tag_columns": tuple(options.tag_columns)}
-    return task.checked_settings(replace(inherited or task.default_settings, **given, **of_files))
-
-
 def _primary(metric_catalog: MetricCatalog, name: str) -> str:
     metric = metric_catalog.find(name)
     if metric.is_count or metric.is_custom:
@@ -266,6 +267,7 @@ def _write(
     warnings: list[str],
     origin: provenance.Origin,
 ) -> Rows[TruthRow]:
+    settings = replace(settings, primary=_primary(MetricCatalog(session, writer.dataset), settings.primary))
     outcome = writer.write(
         truth,
         settings,

@@ -25,7 +25,7 @@ from evalstore.tasks.base import Task
 from evalstore.tasks.truth_files import ColumnSigns, Draft, TruthFile, TruthRequest
 from evalstore.truth.shapes import with_class_options, with_item_ids
 
-_EXPORTED_BY_ALL = ("id", "question", "context", "tags", "task")
+_EXPORTED_BY_ALL = ("id", "question", "context", "tags", "task", "settings")
 _FORMULA_GUARD = re.compile(r"'+[=+\-@\t\r]")
 
 
@@ -47,7 +47,10 @@ def read_truth(sources: Sequence[Source], request: TruthRequest, task: Task[Any]
         task = task or _implied_task(request)
         first = _table(sources[0], request, task)
         task = task or _declared_task(first) or _recognized_task(first, request.options)
+        declared = first.first.column("settings")[0] if _declared_task(first) is task else None
         truth = task.read_truth(files(task, first), request)
+    if isinstance(declared, dict):
+        truth.settings = {name: value for name, value in declared.items() if name in task.own_settings}
     if not truth.items:
         raise InputError(f"{sources[0].name} is empty: it has no items.")
     _check_tag_columns(truth, request.options, columns, sources[0].name)
@@ -83,6 +86,7 @@ def exported_rows(truth: Truth) -> list[dict[str, Any]]:
         for item in truth.items
     ]
     rows += [{"target_id": target.id, "text": target.text, "tie": target.tie} for target in truth.targets]
+    rows[0]["settings"] = truth.settings or None
     return [{key: value for key, value in row.items() if value is not None} | {"task": task.name} for row in rows]
 
 
@@ -174,6 +178,7 @@ def _flatten(table: Table) -> None:
         raise InputError(f"{table.name} is a TREC run, not ground truth. If it holds qrels, say so with --from qrels.")
     unwrap(table)
     if "paragraphs" in table.first.names or "qas" in table.first.names or table.first.names == ["header"]:
+        table.has_paragraphs = True
         use_rows(table, _questions(table.rows(), table.problems))
 
 

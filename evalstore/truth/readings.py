@@ -16,7 +16,7 @@ from evalstore.db.session import Session
 from evalstore.db.stored_truth import StoredItem, rows_of
 from evalstore.records import Item, Settings
 from evalstore.tasks import TASKS
-from evalstore.tasks.runs import KnownTruth, Rule
+from evalstore.tasks.runs import KnownTruth, Rule, Tables
 from evalstore.text.reading import Reading
 
 
@@ -87,20 +87,28 @@ class StoredAnswers:
             seen = self._items_seen(version.version_id, newest_id)
             return {name: seen[item_id] for name, item_id in item_ids().items() if item_id in seen}
 
-        return KnownTruth(version.title, partial(stored_truth.truth_of, self._session, version), items)
+        def history() -> dict[str, list[Item]]:
+            return {name: self._history[item_id] for name, item_id in item_ids().items() if item_id in self._history}
 
-    def derived(
-        self, run: Run, readings: Mapping[int, Reading], item_ids: Collection[int] | None = None
-    ) -> Iterator[dict[str, Any]]:
-        """Gives, for each reading, the run's columns of the task's table of answers."""
+        return KnownTruth(version.title, partial(stored_truth.truth_of, self._session, version), items, history)
+
+    def facts(self, run: Run, item_ids: Collection[int] | None = None) -> Tables:
+        """Reads a run's stored predictions, to all items or to some."""
         facts = {}
         for table in self._task.fact_tables:
             rows = self._session.rows(sa.select(table).where(_of_runs(table, [run], item_ids)))
             facts[table] = {name: [row[at] for row in rows] for at, name in enumerate(table.columns.keys())}
             facts[table]["id"] = facts[table].pop("item_id")
-        version = self._versions[run.version_id]
+        return facts
+
+    def derived(
+        self, run: Run, readings: Mapping[int, Reading], item_ids: Collection[int] | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """Gives, for each reading, the run's columns of the task's table of answers."""
+        facts, version = self.facts(run, item_ids), self._versions[run.version_id]
         items = partial(self._items_seen, run.version_id, run.newest_version_id)
-        truth = KnownTruth(version.title, partial(stored_truth.truth_of, self._session, version), items)
+        truth_of = partial(stored_truth.truth_of, self._session, version)
+        truth = KnownTruth(version.title, truth_of, items, lambda: self._history)
         for reading_id, reading in readings.items():
             columns = self._task.derive(facts, truth, rule_of(run), reading).columns
             count, columns["item_id"] = len(columns["id"]), columns.pop("id")
@@ -139,6 +147,13 @@ class StoredAnswers:
     @cached_property
     def _versions(self) -> dict[int, Version]:
         return {version.version_id: version for version in catalog.versions_of(self._session, self._dataset)}
+
+    @cached_property
+    def _history(self) -> dict[int, list[Item]]:
+        states: dict[int, list[Item]] = {}
+        for stored in self._item_truths.values():
+            states.setdefault(stored.item_id, []).append(stored.item)
+        return states
 
     @cached_property
     def _item_truths(self) -> dict[int, StoredItem]:

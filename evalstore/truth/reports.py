@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from evalstore.db import catalog, schema, stored_truth
@@ -19,6 +20,7 @@ from evalstore.rows import Answer, DatasetRow, DiffRow, GroupRow, TruthRow, fiel
 from evalstore.tasks import TASKS
 from evalstore.tasks.base import ItemTruth
 from evalstore.truth.files import exported_rows
+from evalstore.truth.settings import option_of, setting_text
 
 
 def datasets(database: Database) -> Rows[DatasetRow]:
@@ -47,7 +49,11 @@ def truth_row(version: Version) -> TruthRow:
 
 def export(database: Database, dataset: str) -> list[dict[str, Any]]:
     with database.read() as session:
-        truth = stored_truth.truth_of(session, catalog.find_version(session, dataset))
+        version = catalog.find_version(session, dataset)
+        truth = stored_truth.truth_of(session, version)
+    # Without them, a new dataset would get the settings that its labels suggest, and other figures.
+    own = version.settings.altering("reading", "item")
+    truth.settings = msgspec.to_builtins({name: own[name] for name in TASKS[truth.task].own_settings if name in own})
     return exported_rows(truth)
 
 
@@ -87,7 +93,7 @@ def between(session: Session, old: Version, new: Version) -> Rows[DiffRow]:
     effects: tuple[Effect, ...] = "reading", "item", "summary"
     for setting in old.settings.altering(*effects) | new.settings.altering(*effects):
         if (was := getattr(old.settings, setting)) != (now := getattr(new.settings, setting)):
-            notes.append(f"--{setting.replace('_', '-')} changed from {was} to {now}.")
+            notes.append(f"{option_of(setting)} changed from {setting_text(was)} to {setting_text(now)}.")
     if old.target_set_id != new.target_set_id:
         moved = set(stored_truth.targets_of(session, old)) ^ set(stored_truth.targets_of(session, new))
         notes.append(f"The text or tie name of {counted(len({target.id for target in moved}), 'target')} differs.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
@@ -115,7 +115,7 @@ class VersionWriter:
         session.load(schema.version_items, {"version_id": version_id, "cluster_number": clusters, **members})
         version = catalog.versions_of(session, dataset)[-1]
 
-        self._derive_answers(version, truth, item_ids)
+        self._derive_answers(version, {item_id for item_id, _ in fresh})
         stored.store_defaults(session, version, self._runs, progress)
         added = sum(item.id not in self.newest for item in truth.items)
         return Outcome(
@@ -127,15 +127,16 @@ class VersionWriter:
             runs=sum(not run.retracted and run.location is None for run in self._runs),
         )
 
-    def _derive_answers(self, version: Version, truth: Truth, item_ids: Mapping[str, int]) -> None:
-        """Reads the stored runs under a new reading, and against options that were unknown until now."""
+    def _derive_answers(self, version: Version, changed: set[int]) -> None:
+        """Reads the stored runs under a new reading, and against inputs and labels that were unknown until now."""
         runs = [run for run in self._runs if run.location is None]
         answers, earlier = StoredAnswers(self._session, self.dataset), readings_of(self.versions)
         if version.reading_id not in earlier:
             answers.store(runs, readings_of([version]))
-        fixed = {stored.item_id for stored in self.history if fixes_meaning(stored)}
-        if runs and (first_seen := {item_ids[item.id] for item in truth.items if item.options} - fixed):
-            answers.store(runs, earlier, first_seen)
+        if not any(map(TASKS[self.dataset.task].compares_with_labels, earlier.values())):
+            changed = changed - {stored.item_id for stored in self.history if fixes_meaning(stored)}
+        if runs and changed:
+            answers.store(runs, earlier, changed)
 
     def _members(self, version: Version) -> list[StoredItem]:
         select = sa.select(schema.version_items.c.item_truth_id).order_by(schema.version_items.c.place)

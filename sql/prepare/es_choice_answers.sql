@@ -8,6 +8,7 @@ with given as (
         p.logit_count,
         case
             when a.invalid or a.choice >= v.option_count or p.logit_count <> v.option_count then null
+            when position(',' || cast(v.gold_choice as varchar) || ',' in a.same_text) > 0 then v.gold_choice
             else coalesce(a.choice, o.choice)
         end as choice
     from es_choice_predictions as p

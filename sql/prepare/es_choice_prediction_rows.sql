@@ -5,6 +5,7 @@ with options as (
         p.run_id,
         p.item_id,
         p.sample,
+        p.errored,
         a.invalid,
         l.logit,
         coalesce(p.answer, r.response) as raw,
@@ -31,5 +32,5 @@ select
     cast(null as integer) as start_offset,
     cast(null as integer) as end_offset,
     case when choice < 26 then chr(65 + choice) else '#' || cast(choice + 1 as varchar) end as prediction,
-    case when invalid then 'invalid' else 'answered' end as status
+    case when errored then 'error' when invalid then 'invalid' else 'answered' end as status
 from options

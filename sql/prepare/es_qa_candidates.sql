@@ -5,13 +5,13 @@ select
     v.item_truth_id,
     p.sample,
     p.place,
-    p.answer,
-    p.start_offset,
-    p.end_offset,
+    n.start_offset,
+    n.end_offset,
     p.no_answer_score,
-    n.normalized,
     v.has_answer,
-    coalesce(p.answer is not null and p.no_answer_score > r.no_answer_threshold, false) as withheld
+    case when n.normalized is not null then coalesce(p.answer, n.extracted) end as answer,
+    coalesce(e.normalized, n.normalized) as normalized,
+    coalesce(n.normalized is not null and p.no_answer_score > r.no_answer_threshold, false) as withheld
 from es_qa_predictions as p
 inner join es_item_truths as v on p.item_id = v.item_id
 inner join es_runs as r on p.run_id = r.run_id
@@ -22,4 +22,15 @@ inner join es_qa_answers as n
         and p.sample = n.sample
         and p.place = n.place
         and v.reading_id = n.reading_id
+        and n.label_key is null
+-- An answer that equals a gold in another spelling takes the gold's.
+left join es_qa_answers as e
+    on
+        p.run_id = e.run_id
+        and p.item_id = e.item_id
+        and p.sample = e.sample
+        and p.place = e.place
+        and v.reading_id = e.reading_id
+        and v.label_key = e.label_key
+        and e.label_key is not null
 where v.scored

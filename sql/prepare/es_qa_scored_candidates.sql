@@ -7,6 +7,7 @@ select
     c.place,
     c.no_answer_score,
     c.answer is not null as answered,
+    case when c.withheld then '' else c.normalized end as answer_key,
     coalesce(t.em, 0) as given_em,
     coalesce(t.f1, 0) as given_f1,
     case when not c.withheld then coalesce(t.em, 0) when c.has_answer then 0 else 1 end as em,

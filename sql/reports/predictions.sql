@@ -21,7 +21,9 @@ select
     p.score,
     p.raw,
     p.start_offset,
-    p.end_offset
+    p.end_offset,
+    s.response
 from all_tasks as p
 inner join es_named_runs as r on p.run_id = r.run_id
 inner join es_items as i on p.item_id = i.item_id
+left join es_responses as s on p.run_id = s.run_id and p.item_id = s.item_id and p.sample = s.sample and p.place = 1

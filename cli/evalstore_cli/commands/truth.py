@@ -39,6 +39,9 @@ def add(
     cluster: options.Cluster = None,
     tag_column: options.TagColumn = None,
     normalizer: options.Normalizer = None,
+    extract: options.Extract = None,
+    stop: options.Stop = None,
+    extract_gold: options.ExtractGold = None,
     index_base: options.IndexBase = None,
     min_grade: options.MinGrade = None,
     queries: options.Queries = None,
@@ -72,6 +75,9 @@ def add(
         cluster=cluster,
         tag_column=tag_column or (),
         normalizer=normalizer,
+        extract=extract,
+        stop=stop,
+        extract_gold=extract_gold,
         index_base=index_base,
         min_grade=min_grade,
         queries=queries,
@@ -91,9 +97,16 @@ def add(
 def edit(
     app: Invocation,
     dataset: options.Version,
-    file: Annotated[str, argument("FILE", "A row for each item to change; - reads standard input.")],
+    file: Annotated[str | None, argument("FILE", "A row for each item to change; - reads standard input.")] = None,
     label: Label = None,
     note: Note = None,
+    primary: options.Primary = None,
+    cluster: options.Cluster = None,
+    normalizer: options.Normalizer = None,
+    extract: options.Extract = None,
+    stop: options.Stop = None,
+    extract_gold: options.ExtractGold = None,
+    min_grade: options.MinGrade = None,
     tag_column: options.TagColumn = None,
     index_base: options.IndexBase = None,
     queries: options.Queries = None,
@@ -106,20 +119,28 @@ def edit(
     sheet: options.Sheet = None,
     answers: options.Answers = None,
 ) -> None:
-    """Correct, add or drop some items, as a new version.
+    """Correct, add or drop some items, or change settings, as a new version.
 
     Absent fields and blank cells stay as they were, [] sets no answer, and a true 'drop' removes the item. Existing
-    runs are scored on the new version, and the old one stays.
+    runs are scored on the new version, and the old one stays. A change of settings needs no file.
 
     Examples:
         evalstore truth edit exam fixes.csv -m "Two wrong labels"
         evalstore truth edit exam reviewed.csv --map id=item --map answer=proposed
+        evalstore truth edit exam --extract 'last:Final: (.)'
     """
     rows = app.store.edit_truth(
         dataset,
         file,
         label=label,
         note=note,
+        primary=primary,
+        cluster=cluster,
+        normalizer=normalizer,
+        extract=extract,
+        stop=stop,
+        extract_gold=extract_gold,
+        min_grade=min_grade,
         tag_column=tag_column or (),
         index_base=index_base,
         queries=queries,

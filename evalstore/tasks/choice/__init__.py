@@ -11,8 +11,10 @@ from evalstore.rows import Answer
 from evalstore.tasks.base import NO_ANSWER, Display, ItemTruth, Line, Sample, Task
 from evalstore.tasks.choice import answers, predictions, truth
 from evalstore.tasks.choice.metrics import METRICS, default_metrics
+from evalstore.tasks.runs import Rule, RunContext, RunRows
 from evalstore.tasks.truth_files import ColumnSigns
 from evalstore.text.options import letter_of
+from evalstore.text.reading import Reading
 
 
 class Choice(Task[predictions.ChoicePredictions]):
@@ -20,7 +22,8 @@ class Choice(Task[predictions.ChoicePredictions]):
     title = "Multiple choice"
     formats = ("medqa", "medmcqa", "mmlu")
     default_settings = Settings("accuracy")
-    run_options = ("index_base",)
+    own_settings = ("extract", "stop")
+    run_options = ("index_base", "answers")
 
     truth_columns = truth.WANTED
     label_column = "answer"
@@ -54,6 +57,11 @@ class Choice(Task[predictions.ChoicePredictions]):
 
     def recognizes_log(self, log: LoggedRun) -> bool:
         return log.has_logits
+
+    def rows(
+        self, batch: predictions.ChoicePredictions, run: RunContext, rule: Rule, readings: Mapping[int, Reading]
+    ) -> RunRows:
+        return super().rows(answers.in_truths_order(batch, run.truth), run, rule, readings)
 
     def export(self, item: Item) -> dict[str, Any]:
         if item.choice is None:

@@ -80,7 +80,7 @@ METRICS: list[Metric] = [
         "The mean F1 of the option letters that occur in the truth or the answers",
         summary="ratio",
     ),
-    *over_samples(accuracy),
+    *over_samples(accuracy, "answer_key"),
 ]
 
 

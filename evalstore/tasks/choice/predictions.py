@@ -2,93 +2,104 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalstore.db import schema
-from evalstore.db.schema import INT, REAL, TEXT, optional, required, sample_table
+from evalstore.db.schema import FLAG, INT, REAL, TEXT, optional, required, sample_table
 from evalstore.formats import names
 from evalstore.formats.cells import Cells, is_blank, unpacked, wrong_kind
 from evalstore.formats.documents import use_mapping
 from evalstore.formats.fields import Fields
-from evalstore.formats.problems import BadValue, Place, Tally, shown
+from evalstore.formats.problems import Place
 from evalstore.formats.table import Batch, Table, clean_texts
 from evalstore.records import LoggedRun
+from evalstore.tasks import responses
+from evalstore.tasks.carried import Carried
+from evalstore.tasks.choice.logits import as_logits
+from evalstore.tasks.choice.options import Options, carried_options
 from evalstore.tasks.option_lists import in_letter_order
-from evalstore.tasks.prediction_files import (
-    NO_LABEL,
-    ExtraColumns,
-    Label,
-    extra_columns,
-    repeated,
-    response_rows,
-    responses_beside,
-    sample_label,
-    sample_numbers,
-    truth_fields,
-    warn_of_truth_fields,
-)
-from evalstore.tasks.runs import (
-    Rule,
-    RunOptions,
-    RunRows,
-    RunTotals,
-    Tables,
-)
+from evalstore.tasks.prediction_files import NO_LABEL, Label, repeated, sample_label, sample_numbers
+from evalstore.tasks.responses import NO_OUTCOME, Outcome
+from evalstore.tasks.runs import Rule, RunOptions, RunRows, RunTotals, Tables
 
 WANTED = {
     "id": names.ID,
     "sample": ("sample",),
     "answer": (*names.PREDICTION, "answer_idx", "cop", "answer", "choice"),
-    "response": names.RESPONSE,
     "logits": ("logits", "logprobs", "log_probabilities", "loglikelihoods"),
     "probabilities": ("probabilities", "probs"),
+    "question": (),
+    "options": (),
+    **responses.WANTED,
 }
 _KINDS = ("answer", "logits", "probabilities", "response")
 _NOT_FINITE = re.compile(r"\b(?:nan|inf)\b")
 
 
-# `logit_count` is null for a sample without logits, and a null logit was NaN.
-PREDICTIONS = sample_table("es_choice_predictions", *optional(answer=TEXT, logit_count=INT))
+# `logit_count` is null for a sample without logits, and a null logit was NaN. Where the model saw the options shuffled,
+# `option_order` has the truth's index of each, as "1,0,2"; the logits are stored in the truth's order.
+PREDICTIONS = sample_table(
+    "es_choice_predictions", *optional(answer=TEXT, logit_count=INT, errored=FLAG, option_order=TEXT)
+)
 LOGITS = sample_table("es_choice_logits", *required(choice=INT), *optional(logit=REAL), key="choice")
 
 
 class ChoicePredictions(Struct):
     """Parallel lists, with one entry for each sample as the file gave it."""
 
-    ids: list[str]
-    samples: list[int]
-    answers: list[str | None]  # a letter, an option's text or an index, as text
-    responses: list[str | None]
-    logits: list[list[float] | None]  # may hold NaN and infinities; probabilities arrive as their logarithms
-    extra: ExtraColumns = field(default_factory=ExtraColumns)
+    ids: list[str] = []
+    samples: list[int] = []
+    answers: list[str | None] = []  # a letter, an option's text or an index, as text
+    outcomes: list[Outcome] = []
+    logits: list[list[float] | None] = []  # may hold NaN and infinities
+    probabilities: list[list[float] | None] = []
+    options: list[Options] = []
+    orders: list[list[int] | None] = []
+    carried: Carried = field(default_factory=Carried)
+
+    @classmethod
+    def of(cls, ids: list[str], samples: list[int], **columns: list[Any]) -> ChoicePredictions:
+        """Fills in the lists that are not given."""
+        absent: dict[str, Any] = {name: [None] * len(ids) for name in (*_STATED, "orders")}
+        absent["outcomes"] = [NO_OUTCOME] * len(ids)
+        absent.update(columns)
+        return cls(ids, samples, **absent)
+
+
+_STATED = ("answers", "outcomes", "logits", "probabilities", "options")
 
 
 def facts(batch: ChoicePredictions, options: RunOptions, rule: Rule) -> RunRows:
-    keys = {"id": batch.ids, "sample": batch.samples}
-    has_logits = batch.logits.count(None) < len(batch.ids)
-    counts = [None if own is None else len(own) for own in batch.logits] if has_logits else list(batch.logits)
+    all_logits, nothing = as_logits(batch.logits, batch.probabilities, rule), [None] * len(batch.ids)
+    has_logits = all_logits != nothing
     logit_rows: dict[str, list[Any]] = {"id": [], "sample": [], "choice": [], "logit": []}
-    for name, sample, logits in zip(batch.ids, batch.samples, batch.logits, strict=True) if has_logits else ():
+    for name, sample, logits, order in (
+        zip(batch.ids, batch.samples, all_logits, batch.orders, strict=True) if has_logits else ()
+    ):
         if logits is not None:
             logit_rows["id"] += [name] * len(logits)
             logit_rows["sample"] += [sample] * len(logits)
-            logit_rows["choice"] += range(len(logits))
+            logit_rows["choice"] += order if order and len(order) == len(logits) else range(len(logits))
             logit_rows["logit"] += [None if math.isnan(logit) else float(logit) for logit in logits]
-    return RunRows(
-        RunTotals.of(batch.ids, batch.samples, has_logits=has_logits, unread_columns=batch.extra.unread),
-        {
-            PREDICTIONS: {**keys, "answer": batch.answers, "logit_count": counts},
-            LOGITS: logit_rows,
-            schema.responses: response_rows(batch.ids, batch.samples, batch.responses),
-        },
+    rows = {
+        **{"id": batch.ids, "sample": batch.samples},
+        "answer": nothing if rule.get("answer_is_gold") else batch.answers,
+        "logit_count": [None if own is None else len(own) for own in all_logits],
+        "errored": [each.errored for each in batch.outcomes],
+        "option_order": [order and ",".join(map(str, order)) for order in batch.orders],
+    }
+    given = responses.response_rows(batch.ids, batch.samples, [each.response for each in batch.outcomes])
+    totals = RunTotals.of(
+        batch.ids, batch.samples, has_logits=has_logits, counts=responses.count_failures(batch.outcomes)
     )
+    return RunRows(totals, {PREDICTIONS: rows, LOGITS: logit_rows, schema.responses: given})
 
 
 def from_facts(tables: Tables) -> ChoicePredictions:
@@ -102,122 +113,87 @@ def from_facts(tables: Tables) -> ChoicePredictions:
         for name, sample, choice, logit in zip(*columns, strict=True):
             if logit is not None and choice < len(by_sample.get((name, sample)) or ()):
                 by_sample[name, sample][choice] = logit
-    responses = responses_beside(rows, tables[schema.responses])
-    return ChoicePredictions(rows["id"], rows["sample"], rows["answer"], responses, logits)
+    return ChoicePredictions.of(
+        rows["id"],
+        rows["sample"],
+        answers=rows["answer"],
+        outcomes=list(map(Outcome, responses.responses_beside(rows, tables[schema.responses]), rows["errored"])),
+        logits=logits,
+        orders=[order and list(map(int, order.split(","))) for order in rows["option_order"]],
+    )
 
 
 def from_log(log: LoggedRun) -> ChoicePredictions:
     ids, numbers = [sample.id for sample in log.samples], [sample.sample for sample in log.samples]
-    logits = [None if sample.errored else sample.logits for sample in log.samples]
-    return ChoicePredictions(ids, numbers, [None] * len(ids), [None] * len(ids), logits)
+    return ChoicePredictions.of(ids, numbers, logits=[None if each.errored else each.logits for each in log.samples])
 
 
 def read_predictions(table: Table, options: RunOptions) -> Iterator[ChoicePredictions]:
     if table.document is not None:
         use_mapping(table, "answer")
-    fields = Fields(table, options.read.map, WANTED)
-    fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
-    fields.require("id")
+    fields = responses.run_fields(table, options, WANTED)
     fields.require(*_KINDS)
     rows = _Rows(fields)
     for batch in fields.batches():
         rows.add(batch)
     found = rows.without_repeats()
     table.finish()
-    found.extra = extra_columns(fields)
-    if rows.reads_answers:
-        warn_of_truth_fields(fields, "answer")
-        both = "response" in fields and any(map(all, zip(found.answers, found.responses, strict=True)))
-        if both and "answer" not in fields.mapped:
-            table.warn(
-                f"{fields.columns['answer']!r} was scored, not the response beside it. "
-                f"To score the response: --map response={fields.columns['response']}."
-            )
-    if rows.not_summing:
-        scaled = "the probabilities of {count} do not add up to 1, and were scaled."
-        table.warn(Tally(scaled, rows.not_summing, ("row",)))
-    if rows.summing_logits:
-        mistaken = "the logits of {count} add up to 1. If they are probabilities: --map probabilities=COLUMN."
-        table.warn(Tally(mistaken, rows.summing_logits, ("row",)))
     yield found
 
 
 class _Rows:
     def __init__(self, fields: Fields) -> None:
         self._fields, self._table, self._cells = fields, fields.table, fields.table.cells
-        mapped = fields.mapped.keys() & set(_KINDS)
-        # Beside a column that --map names, an `answer` is likely the gold one.
-        self.reads_answers = not mapped or "answer" in mapped or not ("response" in mapped or truth_fields(fields))
-        self.not_summing = self.summing_logits = 0
-        self.places: list[Place] = []
-        self.ids: list[str] = []
-        self.labels: list[Label | None] = []
-        self.answers: list[str | None] = []
-        self.responses: list[str | None] = []
-        self.logits: list[list[float] | None] = []
+        self._places: list[Place] = []
+        self._labels: list[Label | None] = []
+        self._found = ChoicePredictions()
 
     def add(self, batch: Batch) -> None:
-        fields, cells = self._fields, self._cells
-        self.places += batch.places
-        self.ids += self._table.ids(batch.places, fields.column(batch, "id"))
-        self.labels += self._converted(batch, "sample", lambda value: sample_label(cells, value))
-        answers = fields.column(batch, "answer") if self.reads_answers else batch.column(None)
-        self.answers += (
-            answers if clean_texts(answers) else self._table.convert(batch.places, answers, lambda v: _answer(cells, v))
-        )
-        self.responses += self._converted(batch, "response", lambda value: _response(cells, value))
+        fields, cells, found = self._fields, self._cells, self._found
+        self._places += batch.places
+        self._labels += self._converted(batch, "sample", lambda value: sample_label(cells, value))
+        found.ids += self._table.ids(batch.places, fields.column(batch, "id"))
+        answers = fields.column(batch, "answer")
+        found.answers += answers if clean_texts(answers) else self._converted(batch, "answer", partial(_answer, cells))
+        found.outcomes += responses.outcomes(fields, batch)
         logits = self._converted(batch, "logits", lambda value: _numbers(cells, value, "logits"))
-        if "probabilities" not in fields:
-            self.summing_logits += sum(map(_are_probabilities, filter(None, logits)))
-        else:
-            logs = self._converted(batch, "probabilities", self._logarithms)
-            first, second = (logs, logits) if "probabilities" in fields.mapped else (logits, logs)
-            logits = [other if own is None else own for own, other in zip(first, second, strict=True)]
-        self.logits += logits
+        probabilities = self._converted(batch, "probabilities", lambda value: _numbers(cells, value, "probabilities"))
+        # A row keeps one of the two.
+        if "probabilities" in fields.mapped:
+            logits = _unless(logits, probabilities)
+        found.logits += logits
+        found.probabilities += _unless(probabilities, logits)
+        found.options += carried_options(fields, batch)
+        found.carried.add(fields, batch)
 
     def _converted(self, batch: Batch, field: str, read: Callable[[Any], object]) -> list[Any]:
         if field not in self._fields:
             return [None] * len(batch.places)
         return self._table.convert(batch.places, self._fields.column(batch, field), read)
 
-    def _logarithms(self, value: object) -> list[float] | None:
-        if (probabilities := _numbers(self._cells, value, "probabilities")) is None:
-            return None
-        if any(p < 0 for p in probabilities):
-            raise BadValue(f"the probabilities {shown(value)} include a negative one; logarithms belong under 'logits'")
-        self.not_summing += abs(sum(probabilities) - 1) > 0.02
-        return [-math.inf if p == 0 else math.log(p) for p in probabilities]
-
     def without_repeats(self) -> ChoicePredictions:
-        ids = self.ids
-        if len(set(ids)) == len(ids):
-            return ChoicePredictions(ids, [1] * len(ids), self.answers, self.responses, self.logits)
-        labels = [label or NO_LABEL for label in self.labels]
-        first: dict[tuple[str, Label], int] = {}
-        for row, key in enumerate(zip(ids, labels, strict=True)):
-            if (
-                (earlier := first.setdefault(key, row)) != row
-                and key[0]
-                and self._content(earlier) != self._content(row)
-            ):
-                self._table.problems.add(self.places[row], repeated(key[0]))
-        kept = list(first.values())
-        kept_ids = [ids[row] for row in kept]
-        return ChoicePredictions(
-            kept_ids,
-            sample_numbers(kept_ids, [labels[row] for row in kept]),
-            [self.answers[row] for row in kept],
-            [self.responses[row] for row in kept],
-            [self.logits[row] for row in kept],
-        )
-
-    def _content(self, row: int) -> object:
-        return self.answers[row], self.responses[row], repr(self.logits[row])  # NaN is not equal to itself
+        ids, columns = self._found.ids, {name: getattr(self._found, name) for name in _STATED}
+        samples = [1] * len(ids)
+        if len(set(ids)) < len(ids):
+            labels = [label or NO_LABEL for label in self._labels]
+            first: dict[tuple[str, Label], int] = {}
+            for row, key in enumerate(zip(ids, labels, strict=True)):
+                earlier = first.setdefault(key, row)
+                # NaN is not equal to itself.
+                if (
+                    earlier != row
+                    and key[0]
+                    and any(repr(each[earlier]) != repr(each[row]) for each in columns.values())
+                ):
+                    self._table.problems.add(self._places[row], repeated(key[0]))
+            ids = [name for name, _ in first]
+            samples = sample_numbers(ids, [label for _, label in first])
+            columns = {name: [values[row] for row in first.values()] for name, values in columns.items()}
+        return replace(ChoicePredictions.of(ids, samples, **columns), carried=self._found.carried)
 
 
-def _are_probabilities(logits: list[float]) -> bool:
-    """Ones and zeros are as likely to be logits that mark a choice."""
-    return abs(sum(logits) - 1) < 1e-3 and min(logits) >= 0 and max(logits) < 1
+def _unless(values: Sequence[Any], others: Sequence[Any]) -> list[Any]:
+    return [value if other is None else None for value, other in zip(values, others, strict=True)]
 
 
 def _answer(cells: Cells, value: object) -> str | None:
@@ -230,19 +206,6 @@ def _answer(cells: Cells, value: object) -> str | None:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return cells.text(value, "answer")
-
-
-def _response(cells: Cells, value: object) -> str | None:
-    if isinstance(value, str) and value.startswith(('["', "['")) and value.endswith("]"):
-        with suppress(BadValue):
-            value = listed if len(listed := unpacked(value, "response")) == 1 else value
-    while isinstance(value, list):
-        if len(value) > 1:
-            raise BadValue(f"there are {len(value)} responses; give each a row of its own, with a 'sample' number")
-        value = value[0] if value else None
-    if isinstance(value, dict):
-        value = json.dumps(value, ensure_ascii=False, default=str)
-    return cells.text(value, "response")
 
 
 def _numbers(cells: Cells, value: object, what: str) -> list[float] | None:

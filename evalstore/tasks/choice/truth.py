@@ -15,6 +15,7 @@ from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.records import Item, Settings, Target, Truth
 from evalstore.tasks.base import ItemTruth, TableRow
+from evalstore.tasks.choice.options import LetterEvidence, Options, meant_by
 from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells
 from evalstore.tasks.truth_files import Draft, ItemRows, TruthFile, TruthRequest, read_items
 from evalstore.text.options import could_be_index, letter_index, letter_of, named_by, numbers_are_texts, with_text
@@ -24,7 +25,7 @@ WANTED = {
     "question": names.QUESTION,
     "context": names.CONTEXT,
     "options": names.OPTIONS,
-    "answer": ("answer_idx", "cop", "answer", "answer_key", "answer_index", "label", "answers", "correct_answer"),
+    "answer": ("answer_idx", "cop", "answer", "answer_key", "answer_index", "label", "answers", *names.GOLD),
 }
 NO_LABEL = -1  # as a choice: the row says that the item is unlabelled
 
@@ -83,6 +84,7 @@ class ChoiceRows(ItemRows):
         self._numbers: list[_Number] = []
         self._has_texts = False
         self._letters: dict[str, int | None] = {}
+        self._spelt: list[tuple[int, str]] = []  # each row that has an answer, with it
 
     def _find_option_columns(self) -> None:
         fields = self.file.fields
@@ -97,7 +99,15 @@ class ChoiceRows(ItemRows):
         options, labels = self._options(entry, old.options if old else None)
         question, context, tags = file.text(entry, "question"), file.text(entry, "context"), file.tags(entry)
         choice = self._choice(entry, options, labels)
+        if self._base is None:
+            self._check_other_golds(entry, options)
         self.rows.append((entry.place, Item(item_id, question, context, options, choice=choice, tags=tags)))
+
+    def _check_other_golds(self, entry: Entry, options: Options) -> None:
+        for column, value in self.file.other_golds(entry, "answer", *WANTED["answer"]):
+            meant = [meant_by(str(each), options) for each in (value, entry.fields.get("answer"))]
+            if all(meant) and meant[0].isdisjoint(meant[1]):
+                raise self.file.two_golds(entry, "answer", column)
 
     def _options(self, entry: Entry, old: tuple[str, ...] | None) -> tuple[tuple[str, ...] | None, list[str]]:
         if not is_blank(listed := entry.fields.get("options")):
@@ -122,6 +132,7 @@ class ChoiceRows(ItemRows):
             value = value[0] if value else "[]"
         if (answer := self.file.cells.filled_text(value, "answer")) is None:
             return None
+        self._spelt.append((len(self.rows), answer))
         if answer not in self._letters:
             self._letters[answer] = letter_index(answer)
         if (letter := self._letters[answer]) is not None and (options is None or letter < len(options)):
@@ -146,6 +157,7 @@ class ChoiceRows(ItemRows):
     def settle(self) -> list[tuple[Place, Item]]:
         """Gives the items. Those of an edit file have NO_LABEL where a row says so."""
         rows, base = self.rows, self.file.options.index_base
+        self._settle_letters()
         numbers = [(number.value, number.spelling, rows[number.row][1].options) for number in self._numbers]
         as_texts = not self._in_index_field() and numbers_are_texts(
             numbers, among_texts=self._has_texts and base is None
@@ -172,6 +184,22 @@ class ChoiceRows(ItemRows):
         if self._base is None:
             return [(at, replace(item, choice=None) if item.choice == NO_LABEL else item) for at, item in rows]
         return rows
+
+    def _settle_letters(self) -> None:
+        """Reads again, as texts, the answers that were taken for letters, if the file shows that they are."""
+        file = self.file
+        if (
+            file.exported
+            or self._in_index_field()
+            or names.squashed(file.fields.columns.get("answer", "")) == "answerkey"
+        ):
+            return
+        spelt = [(row, answer) for row, answer in self._spelt if row < len(self.rows) and whole_number(answer) is None]
+        evidence = LetterEvidence.of((answer, self.rows[row][1].options) for row, answer in spelt)
+        for row, answer in spelt if evidence.are_texts(file.table.name, file.options.answers) else ():
+            place, item = self.rows[row]
+            if found := with_text(answer, item.options or ()):
+                self.rows[row] = place, replace(item, choice=found[0])
 
     def _proven_base(self) -> int:
         table = self.file.table

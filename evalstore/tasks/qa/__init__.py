@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from evalstore.db import schema
 from evalstore.formats import names
 from evalstore.records import Item, Settings
 from evalstore.rows import Answer
 from evalstore.tasks.base import NO_ANSWER, Display, ItemTruth, Line, Sample, Task
-from evalstore.tasks.qa import predictions, truth
+from evalstore.tasks.qa import answers, predictions, truth
+from evalstore.tasks.qa import settings as choosing
 from evalstore.tasks.qa.metrics import METRICS, default_metrics
+from evalstore.tasks.runs import Tables
 from evalstore.tasks.truth_files import ColumnSigns
+from evalstore.text import latex
 from evalstore.text.normalizers import normalizer
+from evalstore.text.reading import Reading
 
 
 class Qa(Task[predictions.QaPredictions]):
     name = "qa"
     title = "Question answering"
     formats = ("squad", "mrqa", "farm", "haystack")
-    default_settings = Settings("f1", cluster="context", normalizer="squad")
-    own_settings = ("normalizer",)
+    default_settings = Settings("f1", cluster="context", normalizer="standard")
+    own_settings = ("normalizer", "extract", "stop", "extract_gold")
     run_options = ("no_answer_scores", "no_answer_threshold")
 
     truth_columns = truth.WANTED
@@ -32,17 +37,20 @@ class Qa(Task[predictions.QaPredictions]):
     exported_keys = ("answers",)
     read_truth = staticmethod(truth.read_truth)
     read_edits = staticmethod(truth.read_edits)
+    suggest_settings = staticmethod(choosing.suggest)
+    check_truth = staticmethod(choosing.check)
     truth_rows = staticmethod(truth.truth_rows)
 
     prediction_columns = predictions.WANTED
-    fact_tables = (predictions.PREDICTIONS,)
-    answer_table = predictions.ANSWERS
+    fact_tables = (predictions.PREDICTIONS, schema.responses, schema.logged_samples, schema.logged_scores)
+    answer_table = answers.ANSWERS
+    extracts = True
     read_predictions = staticmethod(predictions.read_predictions)
     nests_ids = staticmethod(predictions.nests_ids)
-    survey = staticmethod(predictions.survey)
-    decide = staticmethod(predictions.decide)
+    survey = staticmethod(answers.survey)
+    decide = staticmethod(answers.decide)
     facts = staticmethod(predictions.facts)
-    derive = staticmethod(predictions.derive)
+    derive = staticmethod(answers.derive)
 
     metrics = METRICS
     default_metrics = staticmethod(default_metrics)
@@ -57,23 +65,37 @@ class Qa(Task[predictions.QaPredictions]):
         normalizer(name := (settings.normalizer or "").lower())
         return replace(settings, normalizer=name)
 
+    def better_settings(self, settings: Settings, items: Mapping[int, Item], facts: Iterable[Tables]) -> str | None:
+        readings = truth.reading_of(settings), truth.reading_of(replace(settings, normalizer="standard"))
+        for tables in facts if settings.normalizer == "squad" else ():
+            rows = tables[predictions.PREDICTIONS]
+            for item_id, answer in zip(rows["id"], rows["answer"], strict=True):
+                if answer is not None and item_id in items and answers.scores_differ(answer, items[item_id], *readings):
+                    return "--normalizer standard"
+        return None
+
+    def compares_with_labels(self, reading: Reading) -> bool:
+        return reading.normalizer == "math"
+
     def export(self, item: Item) -> dict[str, Any]:
         return {} if item.answers is None else {"answers": [msgspec.to_builtins(gold) for gold in item.answers]}
 
     def item_truth(self, item: Item) -> ItemTruth:
-        return ItemTruth(item, item.answers is not None, bool(item.answers), item.tags)
+        return ItemTruth(item, item.answers is not None, bool(item.answers), item.tags, truth.label_key(item))
 
     def truth_answer(self, item_truth: ItemTruth, settings: Settings) -> list[str] | None:
-        golds = item_truth.item.answers
-        return None if golds is None else list(dict.fromkeys(gold.text for gold in golds))
+        item = item_truth.item
+        return None if item.answers is None else truth.gold_texts(item, truth.reading_of(settings))
 
     def answer_key(self, sample: Sample, settings: Settings) -> str | None:
         is_usable = sample.status == "answered" and sample.answers
-        return normalizer(settings.normalizer or "squad")(sample.answers[0]) if is_usable else None
+        return normalizer(settings.normalizer or "exact")(sample.answers[0]) if is_usable else None
 
     def accepts(self, item_truth: ItemTruth, key: Hashable, settings: Settings) -> bool:
-        golds = map(normalizer(settings.normalizer or "squad"), self.truth_answer(item_truth, settings) or ())
-        return key in (set(golds) - {""} or {""})
+        golds = self.truth_answer(item_truth, settings) or ()
+        if settings.normalizer == "math" and any(latex.equal(gold, str(key)) for gold in golds):
+            return True
+        return key in (set(map(normalizer(settings.normalizer or "exact"), golds)) - {""} or {""})
 
     def propose_edit(self, sample: Sample, settings: Settings) -> Answer:
         # A blank cell would mean "keep", and a bracket a list.

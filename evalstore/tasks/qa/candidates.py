@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from evalstore.formats.cells import Cells, wrong_kind
 from evalstore.formats.documents import first_of, lower_keys
-from evalstore.tasks.qa.truth import span_of
+from evalstore.tasks.qa.spans import span_of
 
 _TEXT_KEYS = ("text", "answer", "prediction_text", "data")
 _OFFSET_KEYS = (

@@ -41,6 +41,9 @@ METRICS: list[Metric] = [
         "total_text_answer", "Total Text Answer", em, True, "Questions with an answer", summary="size", unit="count"
     ),
     subset("total_no_answer", "Total No Answer", em, False, "Questions with no answer", summary="size", unit="count"),
+    from_view(
+        "contains", "Contains", "es_qa_contains.holds_gold", "A gold's normalised tokens stand together in the answer"
+    ),
     top_em,
     top_f1,
     overlap,
@@ -63,7 +66,7 @@ METRICS: list[Metric] = [
         summary="best",
         why_undefined=_NEEDS_SCORES,
     ),
-    *over_samples(em),
+    *over_samples(em, "answer_key"),
 ]
 
 

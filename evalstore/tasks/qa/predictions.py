@@ -4,68 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from evalstore.db.schema import BULK_TEXT, INT, REAL, answer_table, optional, required, sample_table
-from evalstore.errors import InputError, counted, some
+from evalstore.db import schema
+from evalstore.db.schema import BULK_TEXT, FLAG, INT, REAL, optional, required, sample_table
+from evalstore.errors import InputError, some
 from evalstore.formats import names
 from evalstore.formats.cells import as_id, as_integer, clean_ids, unpacked
 from evalstore.formats.documents import place_of, use_mapping, use_rows
 from evalstore.formats.fields import Entry, Fields
-from evalstore.formats.problems import BadValue, Place, Tally, shown
+from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.formats.table import Batch, Row, Table, clean_texts
-from evalstore.tasks.prediction_files import (
-    ExtraColumns,
-    InputEvidence,
-    Label,
-    bare,
-    extra_columns,
-    repeated,
-    sample_label,
-    sample_numbers,
-    warn_of_truth_fields,
-)
+from evalstore.tasks import responses
+from evalstore.tasks.carried import Carried
+from evalstore.tasks.prediction_files import Label, repeated, sample_label, sample_numbers
 from evalstore.tasks.qa.candidates import Candidate, candidate
-from evalstore.tasks.runs import (
-    DerivedAnswers,
-    Evidence,
-    KnownTruth,
-    Rule,
-    RunContext,
-    RunOptions,
-    RunRows,
-    RunTotals,
-    Tables,
-)
-from evalstore.text.reading import Reading
+from evalstore.tasks.responses import NO_OUTCOME, Outcome
+from evalstore.tasks.runs import Rule, RunOptions, RunRows, RunTotals
 
 WANTED = {
     "id": names.ID,
-    "answer": (*names.PREDICTION, "answer", "answers", "predictions", "candidates", *names.RESPONSE, "text"),
+    "answer": (*names.PREDICTION, "answer", "answers", "predictions", "candidates", "text"),
     "start": ("start", "answer_start"),
     "end": ("end", "answer_end"),
     "rank": ("rank",),
     "sample": ("sample",),
     "no_answer_score": names.NO_ANSWER_SCORE,
+    "question": (),
+    **responses.WANTED,
 }
 _LIST_COLUMNS = ("answers", "predictions", "candidates")
-
+_KEPT_WITHOUT_ANSWERS = ("ids", "samples", "ranks", "no_answer_scores", "outcomes")
 
 DEFAULT_THRESHOLD = 1.0
-_SPANS_SEEN = 200
-# A tokeniser garbles a few answers of a sound run.
-_MOST_MISPLACED = 0.05
 
+# A sample with only a response has a null `answer`.
 PREDICTIONS = sample_table(
     "es_qa_predictions",
     *required(place=INT),
-    *optional(answer=BULK_TEXT, start_offset=INT, end_offset=INT, no_answer_score=REAL),
+    *optional(answer=BULK_TEXT, start_offset=INT, end_offset=INT, no_answer_score=REAL, errored=FLAG),
     key="place",
 )
-ANSWERS = answer_table("es_qa_answers", *required(place=INT), *optional(normalized=BULK_TEXT), key="place")
 
 
 class QaPredictions(Struct):
@@ -78,20 +61,14 @@ class QaPredictions(Struct):
     starts: list[int | None]  # both offsets, or neither
     ends: list[int | None]
     no_answer_scores: list[float | None]  # finite; read at rank 1
-    extra: ExtraColumns = field(default_factory=ExtraColumns)
-
-
-class QaEvidence(Evidence):
-    inputs: InputEvidence
-    spans_checked: int
-    misplaced: list[str]  # an id for each answer that the context does not have at its offsets
-    has_no_answer_scores: bool
-    without_no_answer_score: list[str]
+    outcomes: list[Outcome]  # read at rank 1
+    carried: Carried = field(default_factory=Carried)
 
 
 class _Sample(Struct):
     by_rank: dict[int | None, list[Candidate]] = {}
     no_answer_scores: dict[int | None, float | None] = {}
+    outcome: Outcome = NO_OUTCOME
 
 
 def read_predictions(table: Table, options: RunOptions) -> Iterator[QaPredictions]:
@@ -104,69 +81,41 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[QaPrediction
         raise _is_truth(table)
     if nests_ids(first):
         use_rows(table, _questions(table.rows()))
-    fields = Fields(table, options.read.map, WANTED)
-    fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
-    fields.require("id")
-    fields.require("answer")
+    fields = responses.run_fields(table, options, WANTED)
+    fields.require("answer", "response")
     samples: dict[tuple[str, Label], _Sample] = {}
-    batches = fields.batches()
+    batches, carried = fields.batches(), Carried()
     ahead = list(islice(batches, 2))
-    found = _plain_texts(fields, ahead[0]) if len(ahead) == 1 else None
-    if found is None:
-        for batch in chain(ahead, batches):
-            fields.visit_batch(batch, partial(_add, samples, fields))
+    if found := _plain_texts(fields, ahead[0]) if len(ahead) == 1 else None:
+        carried.add(fields, ahead[0])
+    for batch in () if found else chain(ahead, batches):
+        fields.visit_batch(batch, partial(_add, samples, fields))
+        carried.add(fields, batch)
     table.finish()
-    if not fields.find("no_ans_gap") and not fields.find("query"):  # FARM and Haystack repeat the question
-        warn_of_truth_fields(fields, "answer")
-    if fields.columns["answer"] == "text" and "answer" not in fields.mapped and (unused := fields.unused()):
-        table.warn(f"predictions were read from 'text', not {some(unused)}. To choose, use --map answer=COLUMN.")
-    found = found or _flattened(samples, table)
-    found.extra = extra_columns(fields)
+    if _reads_text(fields) and (unused := fields.unused()):
+        raise InputError(
+            f"{table.name} has no column 'answer' or 'response', and 'text' may be an input. Name the model's with "
+            f"--map answer=COLUMN or --map response=COLUMN. Beside 'text' it has {some(unused, 8)}."
+        )
+    found = found or _flattened(samples)
+    found.carried = carried
     if options.no_answer_scores:
         found.no_answer_scores = list(map(options.no_answer_scores.by_id.get, found.ids))
     yield found
 
 
-def survey(batch: QaPredictions, run: RunContext) -> QaEvidence:
-    fits = []
-    for row in range(0, len(batch.ids), 1 + len(batch.ids) // _SPANS_SEEN):
-        name, answer, start = batch.ids[row], batch.answers[row], batch.starts[row]
-        if answer and start is not None and (item := run.truth.items.get(name)) and item.context:
-            fits.append((name, bare(item.context[start : batch.ends[row]]) == bare(answer)))
-    scores = batch.no_answer_scores
-    has_scores = scores.count(None) < len(scores)
-    lacking = (
-        [name for name, score in zip(batch.ids, scores, strict=True) if score is None] if has_scores else batch.ids
-    )
-    misplaced = [name for name, fit in fits if not fit]
-    return QaEvidence(InputEvidence.of(batch.extra, run.truth), len(fits), misplaced, has_scores, list(lacking))
-
-
-def decide(evidence: QaEvidence, run: RunContext) -> Rule:
-    given = run.options.no_answer_scores
-    if not evidence.has_no_answer_scores:
-        if given:
-            raise InputError(
-                f"{given.source} has a no-answer score for none of the predictions. Its ids are {some(given.by_id, 3)}."
-            )
-        if run.options.no_answer_threshold is not None:
-            raise InputError(f"{run.source} has no no-answer scores to hold to a threshold. Give --no-answer-scores.")
-    elif lacking := dict.fromkeys(evidence.without_no_answer_score):
-        count = counted(len(lacking), "prediction")
-        run.warn(f"{given.source if given else run.source}: there is no no-answer score for {count}: {some(lacking)}.")
-    evidence.inputs.warn(run)
-    if len(evidence.misplaced) > _MOST_MISPLACED * evidence.spans_checked:
-        run.warn(
-            f"{run.source}: for {len(evidence.misplaced):,} of {evidence.spans_checked:,} answers checked, the context "
-            f"has other text at the offsets: {some(dict.fromkeys(evidence.misplaced), 3)}. Top N Accuracy goes by the "
-            "offsets."
-        )
-    return {}
+def _reads_text(fields: Fields) -> bool:
+    """Whether only the name `text` says that a column holds the answers."""
+    is_span = "start" in fields or "rank" in fields or "no_answer_score" in fields
+    return fields.columns.get("answer") == "text" and not ("answer" in fields.mapped or "response" in fields or is_span)
 
 
 def facts(batch: QaPredictions, options: RunOptions, rule: Rule) -> RunRows:
+    if rule.get("answer_is_gold"):
+        batch = _without_answers(batch)
     ids, samples, ranks, scores = batch.ids, batch.samples, batch.ranks, batch.no_answer_scores
-    totals = RunTotals.of(ids, samples, most_candidates=max(ranks, default=1), unread_columns=batch.extra.unread)
+    totals = RunTotals.of(ids, samples, most_candidates=max(ranks, default=1))
+    totals.counts = responses.count_failures(batch.outcomes)
     if scores.count(None) < len(scores):
         threshold = options.no_answer_threshold
         totals.no_answer_threshold = DEFAULT_THRESHOLD if threshold is None else threshold
@@ -176,14 +125,15 @@ def facts(batch: QaPredictions, options: RunOptions, rule: Rule) -> RunRows:
             scores = [first[key] for key in zip(ids, samples, strict=True)]
     keys = {"id": ids, "sample": samples, "place": ranks}
     spans = {"start_offset": batch.starts, "end_offset": batch.ends}
-    return RunRows(totals, {PREDICTIONS: {**keys, "answer": batch.answers, **spans, "no_answer_score": scores}})
+    stated = {"answer": batch.answers, "no_answer_score": scores, "errored": [each.errored for each in batch.outcomes]}
+    given = responses.response_rows(ids, samples, [each.response for each in batch.outcomes])
+    return RunRows(totals, {PREDICTIONS: {**keys, **spans, **stated}, schema.responses: given})
 
 
-def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> DerivedAnswers:
-    rows = facts[PREDICTIONS]
-    keys, answers = {name: rows[name] for name in ("id", "sample", "place")}, rows["answer"]
-    invalid = list(zip(answers, rows["place"], strict=True)).count((None, 1)) if None in answers else 0
-    return DerivedAnswers({**keys, "normalized": reading.normalized(answers)}, invalid)
+def _without_answers(batch: QaPredictions) -> QaPredictions:
+    is_first = [rank == 1 for rank in batch.ranks]
+    kept = {name: list(compress(getattr(batch, name), is_first)) for name in _KEPT_WITHOUT_ANSWERS}
+    return replace(batch, **kept, **dict.fromkeys(("answers", "starts", "ends"), [None] * len(kept["ids"])))
 
 
 def nests_ids(columns: list[str]) -> bool:
@@ -198,7 +148,7 @@ def _plain_texts(fields: Fields, batch: Batch) -> QaPredictions | None:
     ids, texts = clean_ids(fields.column(batch, "id")), fields.column(batch, "answer")
     if not ids or not clean_texts(texts) or any(map(str.isspace, texts)) or len(set(ids)) < (n := len(ids)):
         return None
-    return QaPredictions(ids, [1] * n, [1] * n, list(texts), [None] * n, [None] * n, [None] * n)
+    return QaPredictions(ids, [1] * n, [1] * n, list(texts), [None] * n, [None] * n, [None] * n, [NO_OUTCOME] * n)
 
 
 def _is_truth(table: Table) -> InputError:
@@ -221,9 +171,12 @@ def _questions(rows: Iterator[Row]) -> Iterator[tuple[Place, Any]]:
 def _add(samples: dict[tuple[str, Label], _Sample], fields: Fields, entry: Entry) -> None:
     cells, row = fields.table.cells, entry.fields
     item, value = as_id(row.get("id")), row.get("answer")
-    if fields.columns["answer"] in _LIST_COLUMNS:
+    if (column := fields.columns.get("answer")) in _LIST_COLUMNS:
         value = unpacked(value, "candidates")
-    if isinstance(value, dict) and isinstance(value.get("text"), list):
+    is_gold = isinstance(value, dict) and isinstance(value.get("text"), list)
+    if "response" in fields and "answer" not in fields.mapped and (is_gold or column == "text"):
+        value = None
+    elif is_gold:
         raise BadValue("the answers are laid out as ground truth is; name the model's with --map answer=COLUMN")
     if isinstance(value, list):
         candidates = _in_rank_order(value)
@@ -232,6 +185,11 @@ def _add(samples: dict[tuple[str, Label], _Sample], fields: Fields, entry: Entry
         found = [candidate(cells, value, row.get("start"), row.get("end"))]
     rank, score = as_integer(row.get("rank"), "rank"), cells.finite(row.get("no_answer_score"), "no-answer score")
     sample = samples.setdefault((item, sample_label(cells, row.get("sample"))), _Sample())
+    if not responses.WANTED.keys().isdisjoint(row):
+        outcome = responses.outcome(cells, *map(row.get, responses.WANTED))
+        if rank in sample.by_rank and outcome != sample.outcome:
+            raise BadValue(repeated(item))
+        sample.outcome = outcome if sample.outcome == NO_OUTCOME else sample.outcome
     if sample.by_rank and (rank is None) != (None in sample.by_rank):
         raise BadValue(f"the id {shown(item)} has rows with a rank and rows without")
     if sample.by_rank.setdefault(rank, found) != found or sample.no_answer_scores.setdefault(rank, score) != score:
@@ -247,10 +205,9 @@ def _in_rank_order(candidates: list[Any]) -> list[Any]:
     return [candidates[index] for index in sorted(range(len(ranks)), key=lambda index: ranks[index] or 0)]
 
 
-def _flattened(samples: dict[tuple[str, Label], _Sample], table: Table) -> QaPredictions:
-    found = QaPredictions([], [], [], [], [], [], [])
+def _flattened(samples: dict[tuple[str, Label], _Sample]) -> QaPredictions:
+    found = QaPredictions([], [], [], [], [], [], [], [])
     numbers = sample_numbers([item for item, _ in samples], [label for _, label in samples])
-    uneven: dict[str, None] = {}
     for ((item, _), sample), number in zip(samples.items(), numbers, strict=True):
         ranks = sorted(sample.by_rank, key=lambda rank: rank or 0)
         score = next((s for rank in ranks if (s := sample.no_answer_scores.get(rank)) is not None), None)
@@ -262,12 +219,5 @@ def _flattened(samples: dict[tuple[str, Label], _Sample], table: Table) -> QaPre
             found.starts.append(start)
             found.ends.append(end)
             found.no_answer_scores.append(score)
-            if text and start is not None and end is not None and end - start < len(text.strip()):
-                uneven[item] = None
-    if uneven:
-        short = (
-            "in {count} the span is shorter than the text: {ids}. "
-            "Offsets should count characters, not tokens, and leave out the end."
-        )
-        table.warn(Tally(short, len(uneven), ("prediction",), list(uneven)))
+            found.outcomes.append(sample.outcome if rank == 1 else NO_OUTCOME)
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,14 +17,17 @@ from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, Place
 from evalstore.records import Gold, Item, Settings, Target, Truth
 from evalstore.tasks.base import ItemTruth, TableRow
+from evalstore.tasks.qa import spans
+from evalstore.tasks.qa.spans import span_of
 from evalstore.tasks.truth_files import Draft, ItemRows, TruthFile, TruthRequest, read_items
 from evalstore.text.normalizers import normalizer
+from evalstore.text.reading import Reading
 
 WANTED = {
     "id": names.ID,
     "question": names.QUESTION,
     "context": names.CONTEXT,
-    "answers": ("answers", "answer", "answer_text"),
+    "answers": ("answers", "answer", "answer_text", *names.GOLD),
     "start": ("start", "answer_start"),
     "end": ("end", "answer_end"),
     "is_impossible": ("is_impossible",),
@@ -39,7 +43,28 @@ GOLDS = truth_table(
 
 
 def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
-    return Truth("qa", read_items(map(QaRows, files), "answers", "is_impossible"))
+    read: list[QaRows] = []
+
+    def each_file() -> Iterator[QaRows]:
+        for file in files:
+            read.append(QaRows(file))
+            yield read[-1]
+
+    items = read_items(each_file(), "answers", "is_impossible")
+    return Truth("qa", items, settings={"normalizer": "squad"} if any(rows.is_official for rows in read) else {})
+
+
+def label_key(item: Item) -> str | None:
+    return None if item.answers is None else "\n".join(sorted({gold.text for gold in item.answers}))
+
+
+def gold_texts(item: Item, reading: Reading) -> list[str]:
+    return list(dict.fromkeys(reading.gold(gold.text) for gold in item.answers or ()))
+
+
+@lru_cache(maxsize=8)
+def reading_of(settings: Settings) -> Reading:
+    return Reading(**settings.altering("reading"))
 
 
 def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Target]:
@@ -65,11 +90,13 @@ def truth_rows(item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str,
     golds = list(dict.fromkeys(item_truth.item.answers))
     if not golds:
         yield GOLDS, {"place": 1, "answer": None, "start_offset": None, "end_offset": None, "normalized": ""}
-    texts = [normalizer(settings.normalizer or "squad")(gold.text) for gold in golds]
+    reading = reading_of(settings)
+    answers = [reading.gold(gold.text) for gold in golds]
+    texts = list(map(normalizer(settings.normalizer or "exact"), answers))
     seen = {""} if any(texts) else set()
-    for place, (gold, text) in enumerate(zip(golds, texts, strict=True), 1):
+    for place, (gold, answer, text) in enumerate(zip(golds, answers, texts, strict=True), 1):
         span = {"start_offset": gold.start, "end_offset": gold.end}
-        yield GOLDS, {"place": place, "answer": gold.text, **span, "normalized": None if text in seen else text}
+        yield GOLDS, {"place": place, "answer": answer, **span, "normalized": None if text in seen else text}
         seen.add(text)
 
 
@@ -79,6 +106,8 @@ class QaRows(ItemRows):
     def __init__(self, file: TruthFile) -> None:
         super().__init__(file)
         self._is_mrqa = False
+        # In the layout of SQuAD or MRQA, or of Hugging Face's copies of them.
+        self.is_official = file.table.has_paragraphs
         self._contradicted: list[str] = []
 
     def add(self, entry: Entry) -> None:
@@ -91,8 +120,11 @@ class QaRows(ItemRows):
             elif impossible == bool(golds):
                 self._contradicted.append(item_id)
         if golds and (detected := entry.values.get("detected_answers")):
-            self._is_mrqa = True
+            self._is_mrqa = self.is_official = True
             golds = _with_mrqa_spans(golds, unpacked(detected, "detected_answers"))
+        for column, value in file.other_golds(entry, "answers"):
+            if golds and not _agrees(value, golds):
+                raise file.two_golds(entry, "answers", column)
         question, context = file.text(entry, "question"), file.text(entry, "context")
         self.rows.append((entry.place, Item(item_id, question, context, answers=golds, tags=file.tags(entry))))
 
@@ -102,6 +134,8 @@ class QaRows(ItemRows):
             return None
         if isinstance(value, str):
             value = _list_or_text(value, plural=self.file.fields.columns["answers"] == "answers")
+        first = value[0] if isinstance(value, list) and value else value
+        self.is_official |= isinstance(first, dict) and "answer_start" in first
         if isinstance(value, dict):
             value = _listed(lower_keys(value))
         elif not is_blank(start := entry.fields.get("start")):
@@ -116,12 +150,41 @@ class QaRows(ItemRows):
                 f"as in the official script: {some(self._contradicted)}."
             )
         # MRQA's spans were found by a loose search, and often differ from the answer in case or spacing.
-        if not self._is_mrqa and (misplaced := [item.id for _, item in self.rows if misplaced_golds(item)]):
-            self.file.table.warn(
-                f"in {counted(len(misplaced), 'item')} the context does not have the answer's text at its offsets: "
-                f"{some(misplaced)}. Offsets count code points from 0, and leave out the end."
-            )
+        if not (self._is_mrqa or self.file.exported) and any(misplaced_golds(item) for _, item in self.rows):
+            self._place_golds()
         return self.rows
+
+    def _place_golds(self) -> None:
+        """Converts offsets that count in another unit, and removes those that point at other text."""
+        placed = [span for _, item in self.rows for gold in item.answers or () if (span := _placed(gold, item))]
+        unit, lost = spans.unit_of(spans.misfits(placed)), list[str]()
+        for row, (place, item) in enumerate(self.rows):
+            golds = [
+                Gold(gold.text, *spans.located(*span, unit)) if (span := _placed(gold, item)) else gold
+                for gold in item.answers or ()
+            ]
+            if golds:
+                starts = [[gold.start for gold in each].count(None) for each in (golds, item.answers or ())]
+                lost += [item.id] * (starts[0] > starts[1])
+                self.rows[row] = place, replace(item, answers=tuple(golds))
+        if lost:
+            self.file.table.warn(
+                f"in {counted(len(lost), 'item')} the context does not have an answer's text at its offsets, "
+                f"which were removed: {some(lost)}."
+            )
+
+
+def _placed(gold: Gold, item: Item) -> tuple[str, int, int, str] | None:
+    if gold.start is None or gold.end is None or item.context is None:
+        return None
+    return gold.text, gold.start, gold.end, item.context
+
+
+def _agrees(other: object, golds: tuple[Gold, ...]) -> bool:
+    """Whether another column's value is one of the golds, or a list or a worked solution that holds one."""
+    given = normalizer("standard")(str(other))
+    texts = [normalizer("standard")(gold.text) for gold in golds]
+    return any(f" {text} " in f" {given} " or f" {given} " in f" {text} " for text in texts)
 
 
 def misplaced_golds(item: Item) -> list[Gold]:
@@ -189,8 +252,8 @@ def _detected_spans(detected: Any) -> Iterator[tuple[Any, Any, Any]]:
             answers = zip(detected["text"], detected["char_spans"], strict=True)
         else:
             answers = [(answer["text"], answer["char_spans"]) for answer in detected]
-        for text, spans in answers:
-            for start, end in zip(spans["start"], spans["end"], strict=True) if isinstance(spans, dict) else spans:
+        for text, found in answers:
+            for start, end in zip(found["start"], found["end"], strict=True) if isinstance(found, dict) else found:
                 yield text, start, end
     except (KeyError, TypeError, ValueError):
         raise wrong_kind(detected, "detected_answers", "a list of objects with 'text' and 'char_spans'") from None
@@ -217,17 +280,3 @@ def _without_stale_offsets(new: Item, old: Item, patch: Item) -> Item | None:
     if not stale:
         return None
     return replace(new, answers=tuple(Gold(gold.text) if gold in stale else gold for gold in new.answers or ()))
-
-
-def span_of(text: str, start_value: object, end_value: object) -> tuple[int, int] | tuple[None, None]:
-    """Reads an answer's offsets: both or neither. A start of -1 means that the answer has no place in the context."""
-    start, end = as_integer(start_value, "start"), as_integer(end_value, "end")
-    if not text or start == -1 or (start is None and end is None):
-        return None, None
-    if start is None:
-        raise BadValue("there is an end but no start")
-    if end is None:
-        end = start + len(text)
-    if not 0 <= start <= end < 2**31:
-        raise BadValue(f"the offsets {start} to {end} are not a span")
-    return start, end

@@ -5,5 +5,6 @@ select
     item_truth_id,
     sample,
     answered,
+    choice as answer_key,
     case when choice = gold_choice then 1 else 0 end as accuracy
 from es_choice_answers

@@ -5,6 +5,7 @@ select
     s.run_id,
     s.item_truth_id,
     c.sample,
+    c.answer_key,
     coalesce(c.answered, false) as answered,
     coalesce(c.em, 0) as em,
     coalesce(c.f1, 0) as f1

@@ -1,8 +1,0 @@
-"""Records the files that a run came from."""
-
-revision = "0005"
-down_revision = "0004"
-
-
-def upgrade() -> None:
-    pass

@@ -1,0 +1,149 @@
+"""Checks what a file of predictions carries of the truth: its questions, and a gold where an answer could stand."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+
+from evalstore.errors import InputError, counted, some
+from evalstore.formats import names
+from evalstore.formats.cells import as_id, is_blank
+from evalstore.formats.fields import Fields
+from evalstore.formats.problems import BadValue
+from evalstore.formats.table import Batch
+from evalstore.tasks.runs import Evidence, KnownTruth, RunContext
+
+_NEITHER_LETTER_NOR_DIGIT = re.compile(r"[\W_]+")
+_PROMPT = ("prompt", "input", "model_input")
+_LIKE_AN_ANSWER = re.compile(r"pred|guess|output|respons|repl|generat|complet")
+_NOT_ANSWERS = names.MAPPABLE | {*map(names.squashed, (*_PROMPT, *names.GOLD, "title", "model", "run", "system"))}
+# A copy of the gold may come from another edition of the dataset.
+_MOST_RELABELLED = 0.05
+
+
+def bare(text: str) -> str:
+    """Keeps only a text's letters and digits, in lower case."""
+    return _NEITHER_LETTER_NOR_DIGIT.sub("", names.header_name(text))
+
+
+class Carried(Struct):
+    """What a predictions file holds beside its predictions. It is checked, and not stored."""
+
+    questions: list[tuple[str, str]] = []  # each with its id
+    are_prompts: bool = False
+    gold_column: str | None = None  # the answers' column, if a gold could have its name
+    beside: str | None = None  # the field and column that hold the model's prediction if that is the gold
+    unread: list[str] = []  # other columns that may hold it
+
+    def add(self, fields: Fields, batch: Batch) -> None:
+        unused = fields.unused()
+        inputs = (fields.find(name) for name in (*names.QUESTION, *_PROMPT))
+        column = fields.columns.get("question") or next((each for each in inputs if each in unused), None)
+        if column:
+            self.are_prompts = column in _PROMPT and "question" not in fields.mapped
+            for name, text in zip(fields.column(batch, "id"), batch.column(column), strict=True):
+                with suppress(BadValue):
+                    self.questions += [(as_id(name), text)] * isinstance(text, str)
+        stated = fields.columns.get("answer")
+        if stated and "answer" not in fields.mapped and names.squashed(stated) in _GOLD_NAMES:
+            self.gold_column = stated
+            for field in ("response", "logits", "probabilities"):
+                if not self.beside and not all(map(is_blank, fields.column(batch, field))):
+                    self.beside = f"{field}={fields.columns[field]}"
+            others = [name for name in unused if names.squashed(name) not in _NOT_ANSWERS]
+            self.unread += [name for name in others if _may_answer(name, batch.column(name), batch.column(stated))]
+
+
+_GOLD_NAMES = {*map(names.squashed, ("answer", "answers", *names.INDEX_FIELDS))}
+
+
+def _may_answer(column: str, values: Sequence[Any], answers: Sequence[Any]) -> bool:
+    """Whether a column is named like a model's answer, or has the answer among its words in one of the first rows."""
+    return bool(_LIKE_AN_ANSWER.search(column)) or any(
+        isinstance(value, str) and isinstance(answer, str) and answer.strip() and _words(answer) in _words(value)
+        for value, answer in islice(zip(values, answers, strict=True), 200)
+    )
+
+
+def _words(text: str) -> str:
+    return f" {_NEITHER_LETTER_NOR_DIGIT.sub(' ', text).strip()} "
+
+
+class InputEvidence(Evidence):
+    """The ids of rows whose question or options are not the truth's."""
+
+    other_questions: list[str] = []
+    other_options: list[str] = []
+
+    @classmethod
+    def of(cls, carried: Carried, truth: KnownTruth) -> InputEvidence:
+        others = [
+            (name, text)
+            for name, text in dict.fromkeys(carried.questions)
+            if (states := truth.history.get(name)) and not any(_asks(text, item.question) for item in states)
+        ]
+        if carried.are_prompts and others:
+            # A prompt may be a template's name or a translation. Only another item's question in it shows a mix-up.
+            known = [text for item in truth.items.values() if len(text := bare(item.question or "")) > 15]
+            prompts = [bare(text) for _, text in others[:20]]
+            others = others if any(question in prompt for prompt in prompts for question in known) else []
+        return cls([name for name, _ in others])
+
+    def check(self, run: RunContext) -> None:
+        ids = dict.fromkeys(self.other_questions or self.other_options)
+        if ids and not run.options.read.other_inputs:
+            what = "question is not that" if self.other_questions else "options are not those"
+            raise InputError(
+                f"{run.source}: in {counted(len(ids), 'item')} the {what} of {run.truth.title}: {some(ids, 3)}. "
+                "Is the run for another dataset or version, or are its ids in another column? To score it all the "
+                "same, give --other-inputs keep."
+            )
+
+
+def _asks(text: str, question: str | None) -> bool:
+    """A file may give the whole prompt, or only the start of a long question."""
+    if not question or question in text:
+        return True
+    given, known = bare(text), bare(question)
+    return known in given or given in known
+
+
+class GoldEvidence(Evidence):
+    """Whether a column with a name such as `answer` holds the model's answers, or a copy of the gold."""
+
+    column: str | None = None
+    beside: str | None = None
+    unread: list[str] = []
+    rows: int = 0
+    unlike_gold: int = 0
+    unlike_response: int = 0
+
+    @classmethod
+    def of(cls, carried: Carried, rows: Iterable[tuple[bool, bool]]) -> GoldEvidence:
+        """Each row says whether its value is a gold, and whether the response or the logits contradict it."""
+        seen = list(rows) if carried.beside or carried.unread else []
+        counts = len(seen), sum(not is_gold for is_gold, _ in seen), sum(differs for _, differs in seen)
+        return cls(carried.gold_column, carried.beside, carried.unread, *counts)
+
+    def is_gold(self, run: RunContext) -> bool:
+        """Refuses a file in which the column could be either."""
+        choose = f"To score it, give --map answer={self.column}."
+        if self.rows and not self.unlike_gold and not self.beside:
+            raise InputError(
+                f"{run.source}: every value of {self.column!r} is the gold answer. Name the model's column with --map "
+                f"answer=COLUMN or --map response=COLUMN; it also has {some(dict.fromkeys(self.unread))}. {choose}"
+            )
+        if not (self.rows and self.beside) or 0 < self.unlike_gold >= self.unlike_response:
+            return False
+        if self.unlike_gold > _MOST_RELABELLED * self.rows:
+            raise InputError(
+                f"{run.source}: {self.column!r} may be the model's answer or a copy of the gold: it differs from the "
+                f"gold in {counted(self.unlike_gold, 'row')}, and from {self.beside.partition('=')[2]!r} in "
+                f"{self.unlike_response:,}. {choose} To leave it out, give --map {self.beside}."
+            )
+        return True

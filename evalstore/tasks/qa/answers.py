@@ -1,0 +1,170 @@
+"""Derives the answers that QA predictions give under a reading, and decides how their file is meant."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from evalstore.db import schema
+from evalstore.db.schema import BULK_TEXT, INT, TEXT, answer_table, optional, required
+from evalstore.errors import InputError, counted, some
+from evalstore.records import Item
+from evalstore.tasks.carried import GoldEvidence, InputEvidence, bare
+from evalstore.tasks.qa import spans
+from evalstore.tasks.qa.predictions import PREDICTIONS, QaPredictions
+from evalstore.tasks.qa.truth import gold_texts, label_key
+from evalstore.tasks.responses import count_reading, responses_beside
+from evalstore.tasks.runs import DerivedAnswers, Evidence, KnownTruth, Rule, RunContext, Tables
+from evalstore.text import latex
+from evalstore.text.reading import Reading
+
+# `extracted` is the answer taken from a response, and `normalized` is null for an unusable prediction. The offsets
+# count code points, and are null where the context has other text there.
+# Equality of LaTeX has no normal form. So an answer that equals a gold in another spelling has a further row, with
+# that label's `label_key` and the gold's spelling.
+ANSWERS = answer_table(
+    "es_qa_answers",
+    *required(place=INT),
+    *optional(normalized=BULK_TEXT, extracted=TEXT, start_offset=INT, end_offset=INT, label_key=TEXT),
+    key="place label_key",
+)
+
+_MOST_WORDS_OF_A_VALUE = 20
+
+
+class QaEvidence(Evidence):
+    inputs: InputEvidence
+    gold: GoldEvidence
+    misfits: Counter[str]
+    has_no_answer_scores: bool
+    without_no_answer_score: list[str]
+
+
+def survey(batch: QaPredictions, run: RunContext) -> QaEvidence:
+    scores = batch.no_answer_scores
+    has_scores = scores.count(None) < len(scores)
+    lacking = (
+        [name for name, score in zip(batch.ids, scores, strict=True) if score is None] if has_scores else batch.ids
+    )
+    placed = _placed(batch.ids, batch.answers, batch.starts, batch.ends, run.truth)
+    return QaEvidence(
+        InputEvidence.of(batch.carried, run.truth),
+        GoldEvidence.of(batch.carried, _against_gold(batch, run)),
+        spans.misfits(span for _, span in placed),
+        has_scores,
+        list(lacking),
+    )
+
+
+def _placed(
+    ids: list[Any], answers: list[Any], starts: list[Any], ends: list[Any], truth: KnownTruth
+) -> Iterator[tuple[int, tuple[str, int, int, str]]]:
+    """Yields each row whose offsets can be checked, with its text, offsets and context."""
+    for row, start in enumerate(starts if starts.count(None) < len(starts) else ()):
+        if start is not None and (item := truth.items.get(ids[row])) and item.context:
+            yield row, (answers[row], start, ends[row], item.context)
+
+
+def _against_gold(batch: QaPredictions, run: RunContext) -> Iterator[tuple[bool, bool]]:
+    for name, rank, answer, outcome in zip(batch.ids, batch.ranks, batch.answers, batch.outcomes, strict=True):
+        labels = [item.answers for item in run.truth.history.get(name, ()) if item.answers is not None]
+        if rank == 1 and labels:
+            texts = [text for golds in labels for text in [gold.text for gold in golds] or [""]]
+            given, *golds = run.reading.normalized([answer or "", *texts, *map(run.reading.gold, texts)])
+            read = outcome.response and run.reading.answer(outcome.response)
+            # An answer may be a part of a sentence, and a number must be the one that the response ends on.
+            is_value = run.reading.normalizer in ("number", "math")
+            agrees = run.reading.normalized([read]) == [given] if is_value else bare(answer or "") in bare(read or "")
+            yield given in golds, bool(read) and not agrees
+
+
+def decide(evidence: QaEvidence, run: RunContext) -> Rule:
+    given = run.options.no_answer_scores
+    if not evidence.has_no_answer_scores:
+        if given:
+            raise InputError(
+                f"{given.source} has a no-answer score for none of the predictions. Its ids are {some(given.by_id, 3)}."
+            )
+        if run.options.no_answer_threshold is not None:
+            raise InputError(f"{run.source} has no no-answer scores to hold to a threshold. Give --no-answer-scores.")
+    elif lacking := dict.fromkeys(evidence.without_no_answer_score):
+        count = counted(len(lacking), "prediction")
+        run.warn(f"{given.source if given else run.source}: there is no no-answer score for {count}: {some(lacking)}.")
+    evidence.inputs.check(run)
+    if evidence.gold.is_gold(run):
+        return {"answer_is_gold": True}
+    unit = spans.unit_of(evidence.misfits)
+    if misplaced := evidence.misfits[unit or "code points"]:
+        run.warn(
+            f"{run.source}: the context has other text at the offsets of {counted(misplaced, 'answer')}, so they are "
+            "not used, and Top N Accuracy is undefined where it hangs on them."
+        )
+    return {"offsets": unit} if unit else {}
+
+
+def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> DerivedAnswers:
+    rows, counts = facts[PREDICTIONS], Counter[str]()
+    ids, texts, places = rows["id"], list(rows["answer"]), rows["place"]
+    extracted: list[str | None] = [None] * len(ids)
+    if reading.normalizer in ("number", "math"):
+        stated = [text for text, place in zip(texts, places, strict=True) if text and place == 1]
+        counts.update(stated=len(stated), not_answers=sum(len(t.split()) > _MOST_WORDS_OF_A_VALUE for t in stated))
+    if facts[schema.responses]["id"] or any(rows["errored"]):
+        for row, response in enumerate(responses_beside(rows, facts[schema.responses])):
+            if rows["errored"][row]:
+                texts[row] = None
+            elif texts[row] is None and places[row] == 1:
+                texts[row] = extracted[row] = reading.answer(response) if response else None
+                count_reading(counts, response, texts[row])
+    starts, ends = list(rows["start_offset"]), list(rows["end_offset"])
+    for row, span in _placed(ids, rows["answer"], rows["start_offset"], rows["end_offset"], truth):
+        starts[row], ends[row] = spans.located(*span, rule.get("offsets"))
+    columns = {
+        **{name: list(rows[name]) for name in ("id", "sample", "place")},
+        **{"normalized": reading.normalized(texts), "extracted": extracted, "label_key": [None] * len(ids)},
+        **{"start_offset": starts, "end_offset": ends},
+    }
+    if reading.normalizer == "math":
+        _add_equalities(columns, texts, truth, reading)
+    invalid = list(zip(texts, places, strict=True)).count((None, 1)) if None in texts else 0
+    return DerivedAnswers(columns, invalid, counts=counts)
+
+
+def _add_equalities(columns: dict[str, Any], texts: Sequence[str | None], truth: KnownTruth, reading: Reading) -> None:
+    """Spells an item's equal answers alike, and adds a row for each label that one of them equals."""
+    rows_by_text: dict[Any, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for row, text in enumerate(texts):
+        if text:
+            rows_by_text[columns["id"][row]][text].append(row)
+    for name, of_item in rows_by_text.items():
+        labels = {label_key(item): gold_texts(item, reading) for item in truth.history.get(name, ())}
+        distinct: list[str] = []
+        for text, rows in sorted(of_item.items()):
+            if (first := next((other for other in distinct if latex.equal(other, text)), None)) is None:
+                distinct.append(first := text)
+            equals = {key: next((g for g in golds if latex.equal(g, text)), None) for key, golds in labels.items()}
+            for row in rows:
+                (columns["normalized"][row],) = reading.normalized([first])
+                for key, gold in equals.items():
+                    if gold is not None:
+                        further = {name: columns[name][row] for name in ("id", "sample", "place")}
+                        further |= {"label_key": key, "normalized": reading.normalized([gold])[0]}
+                        for column, values in columns.items():
+                            values.append(further.get(column))
+
+
+def scores_differ(answer: str, item: Item, one: Reading, other: Reading) -> bool:
+    """Says whether an answer has another em or f1 under the two readings."""
+
+    def scores(reading: Reading) -> tuple[bool, float]:
+        text, *texts = reading.normalized([answer, *gold_texts(item, reading)])
+        golds = set(filter(None, texts)) or {""}
+        return text in golds, max(_f1(text or "", gold) for gold in golds)
+
+    return item.answers is not None and scores(one) != scores(other)
+
+
+def _f1(answer: str, gold: str) -> float:
+    given, wanted = Counter(answer.split()), Counter(gold.split())
+    return 2 * (given & wanted).total() / ((given + wanted).total() or 1)
