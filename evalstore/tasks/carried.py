@@ -122,13 +122,18 @@ class GoldEvidence(Evidence):
     rows: int = 0
     unlike_gold: int = 0
     unlike_response: int = 0
+    has_gaps: bool = False
 
     @classmethod
-    def of(cls, carried: Carried, rows: Iterable[tuple[bool, bool]]) -> GoldEvidence:
-        """Each row says whether its value is a gold, and whether the response or the logits contradict it."""
-        seen = list(rows) if carried.beside or carried.unread else []
-        counts = len(seen), sum(not is_gold for is_gold, _ in seen), sum(differs for _, differs in seen)
-        return cls(carried.gold_column, carried.beside, carried.unread, *counts)
+    def of(cls, carried: Carried, rows: Iterable[tuple[str | None, bool, bool]]) -> GoldEvidence:
+        """Each row has its value, whether that is a gold, and whether the response or the logits contradict it."""
+        found = cls(carried.gold_column, carried.beside, carried.unread)
+        for value, is_gold, is_contradicted in rows if carried.beside or carried.unread else ():
+            found.rows += 1
+            found.unlike_gold += not is_gold
+            found.unlike_response += is_contradicted
+            found.has_gaps = found.has_gaps or (is_blank(value) and not is_gold)
+        return found
 
     def is_gold(self, run: RunContext) -> bool:
         """Refuses a file in which the column could be either."""
@@ -138,9 +143,11 @@ class GoldEvidence(Evidence):
                 f"{run.source}: every value of {self.column!r} is the gold answer. Name the model's column with --map "
                 f"answer=COLUMN or --map response=COLUMN; it also has {some(dict.fromkeys(self.unread))}. {choose}"
             )
-        if not (self.rows and self.beside) or 0 < self.unlike_gold >= self.unlike_response:
+        is_often_wrong = self.unlike_gold > _MOST_RELABELLED * self.rows
+        is_nearer_the_response = 0 < self.unlike_gold >= self.unlike_response
+        if not (self.rows and self.beside) or is_nearer_the_response or (self.has_gaps and is_often_wrong):
             return False
-        if self.unlike_gold > _MOST_RELABELLED * self.rows:
+        if is_often_wrong:
             raise InputError(
                 f"{run.source}: {self.column!r} may be the model's answer or a copy of the gold: it differs from the "
                 f"gold in {counted(self.unlike_gold, 'row')}, and from {self.beside.partition('=')[2]!r} in "

@@ -11,11 +11,13 @@ from evalstore.tasks.base import Task
 from evalstore.tasks.prediction_files import read_no_answer_scores
 from evalstore.tasks.runs import KnownTruth, RunContext, RunOptions
 from evalstore.tasks.truth_files import TruthRequest
+from evalstore.text.reading import Reading
 from evalstore.truth.files import edit_truth, read_truth
 
 
 def known_truth(task, items=()):
-    return KnownTruth("d@v1", lambda: Truth(task, list(items)), lambda: {item.id: item for item in items})
+    by_id, history = {item.id: item for item in items}, {item.id: [item] for item in items}
+    return KnownTruth("d@v1", lambda: Truth(task, list(items)), lambda: by_id, lambda: history)
 
 
 class Reader:
@@ -64,7 +66,7 @@ class Reader:
         """The task's batches, and the context in which they are checked."""
         given = ReadOptions(**options)
         scores = scores and read_no_answer_scores(self.file(scores, "scores"), given, self.warnings.append)
-        run = RunContext("input", RunOptions(given, None, scores), known_truth(task), self.warnings.append)
+        run = RunContext("input", RunOptions(given, None, scores), known_truth(task), self.warnings.append, Reading())
         return list(Task.read_run(TASKS[task], self.file(content), run.options, run.warn, None)), run
 
     def predictions(self, task, content, scores=None, **options):

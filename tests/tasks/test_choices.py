@@ -17,9 +17,9 @@ OPTIONS = ("Paris", "Rome", "E. coli", "B cells")
 def resolved(answers, options=OPTIONS, base=None, logits=None, strict=True):
     """Each choice, or "invalid"."""
     ids = [f"q{number}" for number in range(len(answers))]
-    predictions = ChoicePredictions(ids, [1] * len(ids), answers, [None] * len(ids), logits or [None] * len(ids))
+    predictions = ChoicePredictions.of(ids, [1] * len(ids), answers=answers, logits=logits or [None] * len(ids))
     task, truth = TASKS["choice"], known_truth("choice", [Item(name, options=options) for name in ids])
-    run = RunContext("run.csv", RunOptions(ReadOptions(index_base=base)), truth, pytest.fail)
+    run = RunContext("run.csv", RunOptions(ReadOptions(index_base=base)), truth, pytest.fail, Reading())
     rule = run.options.rule | (task.decide(task.survey(predictions, run), run) if strict else {})
     found = task.rows(predictions, run, rule, {1: Reading()}).tables[task.answer_table]
     return ["invalid" if invalid else choice for choice, invalid in zip(found["choice"], found["invalid"], strict=True)]

@@ -84,14 +84,16 @@ def survey(batch: ChoicePredictions, run: RunContext) -> ChoiceEvidence:
     )
 
 
-def _against_gold(batch: ChoicePredictions, options: list[Options], run: RunContext) -> Iterator[tuple[bool, bool]]:
+def _against_gold(
+    batch: ChoicePredictions, options: list[Options], run: RunContext
+) -> Iterator[tuple[str | None, bool, bool]]:
     for row, (name, answer, own) in enumerate(zip(batch.ids, batch.answers, options, strict=True)):
         if golds := {item.choice for item in run.truth.history.get(name, ())} - {None}:
             meant, response = meant_by(answer, own), batch.outcomes[row].response
             numbers, order = batch.logits[row] or batch.probabilities[row], batch.orders[row]
             read = run.reading.choice(response, own) if response else numbers and numbers.index(max(numbers))
             is_gold = any((order[at] if order and at < len(order) else at) in golds for at in meant)
-            yield is_gold, read is not None and read not in meant
+            yield answer, is_gold, read is not None and read not in meant
 
 
 def _numbers(batch: ChoicePredictions, options: list[Options], run: RunContext) -> NumberEvidence:

@@ -13,6 +13,7 @@ from evalstore.records import Item
 from evalstore.tasks.carried import GoldEvidence, InputEvidence, bare
 from evalstore.tasks.qa import spans
 from evalstore.tasks.qa.predictions import PREDICTIONS, QaPredictions
+from evalstore.tasks.qa.settings import VALUES
 from evalstore.tasks.qa.truth import gold_texts, label_key
 from evalstore.tasks.responses import count_reading, responses_beside
 from evalstore.tasks.runs import DerivedAnswers, Evidence, KnownTruth, Rule, RunContext, Tables
@@ -66,7 +67,7 @@ def _placed(
             yield row, (answers[row], start, ends[row], item.context)
 
 
-def _against_gold(batch: QaPredictions, run: RunContext) -> Iterator[tuple[bool, bool]]:
+def _against_gold(batch: QaPredictions, run: RunContext) -> Iterator[tuple[str | None, bool, bool]]:
     for name, rank, answer, outcome in zip(batch.ids, batch.ranks, batch.answers, batch.outcomes, strict=True):
         labels = [item.answers for item in run.truth.history.get(name, ()) if item.answers is not None]
         if rank == 1 and labels:
@@ -74,9 +75,9 @@ def _against_gold(batch: QaPredictions, run: RunContext) -> Iterator[tuple[bool,
             given, *golds = run.reading.normalized([answer or "", *texts, *map(run.reading.gold, texts)])
             read = outcome.response and run.reading.answer(outcome.response)
             # An answer may be a part of a sentence, and a number must be the one that the response ends on.
-            is_value = run.reading.normalizer in ("number", "math")
+            is_value = run.reading.normalizer in VALUES
             agrees = run.reading.normalized([read]) == [given] if is_value else bare(answer or "") in bare(read or "")
-            yield given in golds, bool(read) and not agrees
+            yield answer, given in golds, bool(read) and not agrees
 
 
 def decide(evidence: QaEvidence, run: RunContext) -> Rule:
@@ -107,7 +108,7 @@ def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> De
     rows, counts = facts[PREDICTIONS], Counter[str]()
     ids, texts, places = rows["id"], list(rows["answer"]), rows["place"]
     extracted: list[str | None] = [None] * len(ids)
-    if reading.normalizer in ("number", "math"):
+    if reading.normalizer in VALUES:
         stated = [text for text, place in zip(texts, places, strict=True) if text and place == 1]
         counts.update(stated=len(stated), not_answers=sum(len(t.split()) > _MOST_WORDS_OF_A_VALUE for t in stated))
     if facts[schema.responses]["id"] or any(rows["errored"]):

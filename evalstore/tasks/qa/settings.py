@@ -12,10 +12,17 @@ from evalstore.text import extraction, latex
 from evalstore.text.reading import Reading
 from evalstore.text.suggestions import is_mostly_unspaced, suggested_settings
 
+VALUES = ("number", "math")  # the normalisers under which an answer is one value, and no words
 _SEPARATORS = re.compile(r"[\s,;/&]+")
 
 
 def suggest(truth: Truth, named: Mapping[str, Any]) -> dict[str, Any]:
+    found = _reading(truth, named)
+    # Part of a number earns no credit.
+    return found | ({"primary": "em"} if {**found, **truth.settings, **named}.get("normalizer") in VALUES else {})
+
+
+def _reading(truth: Truth, named: Mapping[str, Any]) -> dict[str, Any]:
     golds = [gold.text for item in truth.items for gold in item.answers or ()]
     if "normalizer" in truth.settings:
         if "normalizer" not in named and truth.settings["normalizer"] == "squad" and is_mostly_unspaced(golds):
