@@ -17,6 +17,7 @@ from evalstore.formats.fields import Fields
 from evalstore.formats.problems import BadValue
 from evalstore.formats.table import Batch
 from evalstore.tasks.runs import Evidence, KnownTruth, RunContext
+from evalstore.text.options import letter_index
 
 _NEITHER_LETTER_NOR_DIGIT = re.compile(r"[\W_]+")
 _PROMPT = ("prompt", "input", "model_input")
@@ -24,6 +25,7 @@ _LIKE_AN_ANSWER = re.compile(r"pred|guess|output|respons|repl|generat|complet")
 _NOT_ANSWERS = names.MAPPABLE | {*map(names.squashed, (*_PROMPT, *names.GOLD, "title", "model", "run", "system"))}
 # A copy of the gold may come from another edition of the dataset.
 _MOST_RELABELLED = 0.05
+_MANY_ROWS = 20
 
 
 def bare(text: str) -> str:
@@ -63,10 +65,17 @@ _GOLD_NAMES = {*map(names.squashed, ("answer", "answers", *names.INDEX_FIELDS))}
 
 
 def _may_answer(column: str, values: Sequence[Any], answers: Sequence[Any]) -> bool:
-    """Whether a column is named like a model's answer, or has the answer among its words in one of the first rows."""
-    return bool(_LIKE_AN_ANSWER.search(column)) or any(
-        isinstance(value, str) and isinstance(answer, str) and answer.strip() and _words(answer) in _words(value)
-        for value, answer in islice(zip(values, answers, strict=True), 200)
+    """Whether a column is named like a model's answer, or its first rows have texts that could be answers."""
+    pairs = islice(zip(values, answers, strict=True), 200)
+    texts = [(value, str(answer)) for value, answer in pairs if isinstance(value, str) and value.strip()]
+    # In more than a few rows, a perfect score beside any other text is likelier the gold's than a model's.
+    return (
+        bool(_LIKE_AN_ANSWER.search(column))
+        or len(texts) >= _MANY_ROWS
+        or any(
+            _words(answer) in _words(value) or None not in (letter_index(value), letter_index(answer))
+            for value, answer in texts
+        )
     )
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.metrics import f1_score
 
-from oracles.means import Expected, by_sample, mean, pass_at, split, within
+from oracles.means import Expected, by_sample, majority, mean, pass_at, split, within
 
 METRICS = ["accuracy", "accuracy@K", "accuracy_norm", "gold_probability", "log_loss", "brier", "ece", "macro_f1"]
-METRICS += ["pass@K"]
+METRICS += ["majority", "pass@K"]
 LOSSES = ("log_loss", "brier", "ece")
 
 
@@ -78,6 +78,12 @@ def expect(metric, truth, predictions, *, where=None):
         return Expected(None, 0)
     if stem == "pass":
         return pass_at(cutoff, scores("accuracy", None), answered)
+    if stem == "majority":
+        cast = {name: [chosen(items[name], row) for row in rows] for name, rows in given.items()}
+        golds = {name: LETTERS.index(item["answer"]) for name, item in items.items()}
+        return majority(
+            {name: [(c, c == golds[name]) for c in own if c is not None] for name, own in cast.items()}, answered
+        )
     if stem == "macro_f1":
         return Expected(_macro_f1(items, given), len(items))
     needs_logits = (stem, cutoff) != ("accuracy", None)

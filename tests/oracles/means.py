@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from math import comb, fsum
-from statistics import fmean
+from statistics import fmean, multimode
 
 
 @dataclass
@@ -49,3 +49,12 @@ def pass_at(k, samples, answered):
         for item, scores in samples.items()
     }
     return mean(chances, answered)
+
+
+def majority(votes, answered):
+    """`votes` holds, for each item, the answer and the score of each usable sample."""
+    credit = {}
+    for item, cast in votes.items():
+        winners = multimode(answer for answer, _ in cast)
+        credit[item] = [fmean(score for answer, score in cast if answer == winner) for winner in winners]
+    return mean(credit, answered)

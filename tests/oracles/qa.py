@@ -5,12 +5,12 @@ import string
 from collections import Counter
 from math import inf
 
-from oracles.means import Expected, by_sample, mean, pass_at, split, within
+from oracles.means import Expected, by_sample, majority, mean, pass_at, split, within
 
 METRICS = [
     *(f"{name}{group}" for name in ("em", "f1") for group in ("", "_text_answer")),
     *(f"{name}{group}@N" for name in ("em", "f1", "accuracy") for group in ("", "_text_answer")),
-    *("em_no_answer", "total_text_answer", "total_no_answer", "best_em", "best_f1", "pass@K"),
+    *("em_no_answer", "total_text_answer", "total_no_answer", "best_em", "best_f1", "contains", "majority", "pass@K"),
 ]
 
 
@@ -41,7 +41,11 @@ def _candidate_score(measure, item, candidate, normalizer):
         return float(any(places & set(range(g["start"], g["start"] + len(g["text"]))) for g in golds))
     predicted = tokens(candidate["answer"], normalizer)
     accepted = [words for gold in golds if (words := tokens(gold["text"], normalizer))] or [[]]
-    return float(predicted in accepted) if measure == "em" else max(_f1(predicted, words) for words in accepted)
+    if measure == "contains" and accepted != [[]]:
+        return float(
+            any(predicted[at : at + len(words)] == words for words in accepted for at in range(len(predicted)))
+        )
+    return float(predicted in accepted) if measure != "f1" else max(_f1(predicted, words) for words in accepted)
 
 
 def _sample_score(measure, top, item, rows, threshold, normalizer):
@@ -73,6 +77,17 @@ def expect(metric, truth, predictions, *, where=None, no_answer_threshold=1.0, n
         return Expected(len(items), len(items))
     if stem == "pass":
         return pass_at(cutoff, scores("em"), answered)
+    if stem == "majority":
+
+        def vote(rows):
+            first = min(rows, key=lambda row: row.get("rank", 0))
+            withheld = first.get("no_answer_score", -inf) > no_answer_threshold
+            return None if first["answer"] is None else () if withheld else tuple(tokens(first["answer"], normalizer))
+
+        cast = {
+            name: zip(map(vote, given.get(name, {}).values()), own, strict=True) for name, own in scores("em").items()
+        }
+        return majority({name: [each for each in own if each[0] is not None] for name, own in cast.items()}, answered)
     if stem.startswith("best_"):
         thresholds = {row["no_answer_score"] for row in predictions if "no_answer_score" in row}
         if not thresholds or not items:

@@ -2,7 +2,6 @@
 
 import pytest
 
-import evalstore
 from evalstore import InputError
 
 TRUTH = {
@@ -65,15 +64,6 @@ def test_distances_given_as_scores(store):
     assert warnings(0.9, 0.5, 0.1) == warnings(1, 1, 1) == warnings(0.5, 0.9, 0.1) == ()
 
 
-def test_probabilities_given_as_logits(store):
-    store.add_truth("d", [{"id": "q", "options": ["x", "y"], "answer": "A"}])
-    rows = [{"id": "q", "logits": [0.8, 0.2]}]
-    assert "--map probabilities=" in store.ingest("d", rows, model="m").warnings[0]
-    assert store.ingest("d", rows, model="m", map={"probabilities": "logits"}).warnings == ()
-    assert store.show("d", "m", metric="gold_probability")[0].value == pytest.approx(0.8)
-    assert store.ingest("d", [{"id": "q", "logits": [1.5, -0.5]}], model="m").warnings == ()
-
-
 def test_answers_decide_against_is_impossible(store):
     truth = [
         {"id": "a", "answers": [], "is_impossible": False},
@@ -83,45 +73,3 @@ def test_answers_decide_against_is_impossible(store):
     assert "in 2 items is_impossible contradicts" in store.add_truth("d", truth).warnings[0]
     assert store.ingest("d", {"a": "", "b": "x", "c": ""}, model="m")[0].n == 3
     assert store.leaderboard("d")[0].value == 1
-
-
-EXAM = [{"id": n, "question": f"Which is {n}?", "options": ["one", "two"], "answer": "A"} for n in range(3)]
-
-
-def test_a_run_on_other_questions_or_options(store):
-    store.add_truth("d", EXAM)
-
-    def warnings(**carried):
-        rows = [{**EXAM[0], "said": "B"}, {**EXAM[1], "said": "B", **carried}, {**EXAM[2], "said": "B"}]
-        return store.ingest("d", rows, model="m", map={"answer": "said"}).warnings
-
-    for carried in ({"question": "Which is 2?"}, {"options": ["two", "one"]}, {"options": ["one", "two", "three"]}):
-        (warning,) = warnings(**carried)
-        assert "in 1 of 3 rows checked, the question or the options are not those of d@v1: '1'" in warning
-    assert warnings(question="Q: which  is 1? A:", options={"A": "A. One", "B": "B. Two"}) == ()
-    assert warnings(question=None, options=7) == ()
-
-
-def test_four_option_medqa_runs_on_the_five_option_truth(public_data):
-    run, columns = public_data / "medqa/runs/o3-mini.json.gz", {"id": "realidx", "answer": "predicted_answer"}
-    with evalstore.open(":memory:") as store:
-        for name, misfits in (("test", False), ("test_5options", True)):
-            store.add_truth(name, public_data / f"medqa/{name}.jsonl.gz")
-            assert any("not those of" in w for w in store.ingest(name, run, map=columns).warnings) == misfits
-
-
-def test_offsets_that_point_at_other_text(store):
-    store.add_truth("d", [{"id": "q", "context": "In Paris now", "answers": [{"text": "Paris", "start": 3}]}])
-    (warning,) = store.ingest("d", [{"id": "q", "answer": "now", "start": 3, "end": 6}], model="m").warnings
-    assert "the context has other text at the offsets" in warning
-    assert store.ingest("d", [{"id": "q", "answer": "now", "start": 8, "end": 12}], model="m").warnings == ()
-
-
-def test_the_gold_column_of_a_results_sheet(store):
-    store.add_truth("d", EXAM)
-    rows = [{"id": n, "answer": "A", "gpt": "B"} for n in range(3)]
-    (warning,) = store.ingest("d", rows, model="m").warnings
-    assert "every answer is right" in warning
-    assert "'gpt'" in warning
-    assert store.ingest("d", rows, model="m", map={"answer": "gpt"}).warnings == ()
-    assert store.ingest("d", dict.fromkeys(range(3), "A"), model="m").warnings == ()

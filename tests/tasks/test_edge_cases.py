@@ -36,7 +36,7 @@ def test_spans_overlap_by_position(store):
 
 def test_blank_candidates_abstain_alike_on_every_engine(store):
     blanks = {"empty": "", "space": "  ", "no_break": "\u00a0", "line": "\n", "article": "the"}
-    store.add_truth("d", [{"id": name, "answers": []} for name in [*blanks, "missing"]], task="qa")
+    store.add_truth("d", [{"id": name, "answers": []} for name in [*blanks, "missing"]], task="qa", normalizer="squad")
     store.ingest("d", blanks, model="m")
     assert by_item(store, "d", "em") == {**dict.fromkeys(blanks, 1), "missing": 0}
     assert by_item(store, "d", "accuracy@1") == {**dict.fromkeys(blanks, 1), "article": 0, "missing": 0}
@@ -44,7 +44,7 @@ def test_blank_candidates_abstain_alike_on_every_engine(store):
 
 def test_golds_that_normalise_to_nothing(store):
     truth = {"only": ["The", "..."], "beside": ["the", "cat"], "withheld": ["a"]}
-    store.add_truth("d", [{"id": name, "answers": golds} for name, golds in truth.items()])
+    store.add_truth("d", [{"id": name, "answers": golds} for name, golds in truth.items()], normalizer="squad")
     store.ingest("d", dict.fromkeys(truth, ""), model="m", no_answer_scores={"only": 0, "beside": 1, "withheld": 2})
     assert by_item(store, "d", "f1") == {"only": 1, "beside": 0, "withheld": 0}
     assert values(store, "d", "total_text_answer") == [3]

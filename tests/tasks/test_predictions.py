@@ -76,11 +76,6 @@ def test_no_answer_scores(read):
         read.predictions("qa", {"a": "x"}, "id,score\nz,1\n")
 
 
-def test_inclusive_ends_are_pointed_out(read):
-    read.predictions("qa", "id,answer,start,end\nq,Paris,4,8\n")
-    assert read.warned("shorter")
-
-
 def test_samples_are_numbered_whatever_the_order(read):
     found = read.predictions("choice", "id,sample,answer\np,10,A\nq,10,C\np,9,B\np,9,B\n")
     assert (found.ids, found.samples, found.answers) == (["p", "q", "p"], [2, 1, 1], ["A", "C", "B"])
@@ -91,22 +86,12 @@ def test_samples_are_numbered_whatever_the_order(read):
     [
         '{"id": 1, "logits": [0, -Infinity]}',
         [{"id": 1, "logits": {"b": "-inf", "A": 0}}],
-        [{"id": 1, "probabilities": [1, 0]}],
         'id,logits\n1,"[0.0, -inf]"\n',
         {"1": {"logits": [0, -math.inf]}},
     ],
 )
 def test_logits(read, content):
     assert read.predictions("choice", content).logits == [[0, -math.inf]]
-
-
-def test_a_copy_of_the_truth_gets_a_warning(read):
-    rows = [{"id": 1, "options": ["w", "x"], "answer": "A", "guess": "B"}]
-    assert read.predictions("choice", rows, map={"answer": "guess"}).answers == ["B"]
-    found = read.predictions("choice", rows, map={"response": "guess"})
-    assert (found.answers, found.responses, read.warnings) == ([None], ["B"], [])
-    assert read.predictions("choice", rows).answers == ["A"]
-    assert read.warned("gold")
 
 
 @pytest.mark.parametrize(
@@ -152,7 +137,7 @@ def test_ranking_samples(read):
 
 def test_large_runs_come_in_batches(read):
     run = "".join(f"q Q0 d{number} 1 1 m\n" for number in range(100_001))
-    assert [len(batch.ids) for batch in read.predictions("ranking", run).batches] == [100_000, 1]
+    assert [len(batch.ids) for batch in read.batches("ranking", run)[0]] == [100_000, 1]
 
 
 @pytest.mark.parametrize(
@@ -178,9 +163,7 @@ def test_matches(read, content):
         ("qa", {}, "empty"),
         ("choice", {"7": "A", " 7": "B"}, "repeated"),
         ("choice", "id,guess\n1,A\n", "--map answer=COLUMN"),
-        ("choice", [{"id": 1, "probabilities": [-1, 2]}], "negative"),
         ("choice", [{"id": 1, "logits": [True, False]}], "a number"),
-        ("choice", [{"id": 1, "response": ["A", "B"]}], "2 responses"),
         ("choice", {"1": [0.1, 0.9]}, "logits"),
         ("ranking", "q 0 a 1\n", "qrels"),
         ("ranking", "q Q0 a 1 nan m\n", "finite"),

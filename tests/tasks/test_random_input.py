@@ -52,7 +52,7 @@ MORE_SOURCES = {
 def fill(store, task, size=60, **settings):
     rng = Random(SEED)
     truth = inputs.TRUTH[task](rng, size)
-    store.add_truth("d", truth, task=task, **settings)
+    store.add_truth("d", truth, task=task, **inputs.SETTINGS.get(task, {}) | settings)
     runs = {name: inputs.RUN[task](rng, truth, **kind) for name, kind in KINDS_OF_RUN[task].items()}
     for name, rows in runs.items():
         store.ingest("d", rng.sample(rows, len(rows)), model=name, run=name)
@@ -118,7 +118,7 @@ def test_no_answer_thresholds(store):
     rng = Random(SEED)
     truth = inputs.qa_truth(rng, 60)
     rows = inputs.qa_run(rng, truth, candidates=3, no_answer_scores=True)
-    store.add_truth("d", truth)
+    store.add_truth("d", truth, normalizer="squad")
     store.ingest("d", rows, model="default")
     best = store.show("d", "default", metric="best_f1")[0]
     lowest = min(row["no_answer_score"] for row in rows) - 1

@@ -75,7 +75,7 @@ def test_wrong_offsets_and_unstorable_text_are_warned_of(read):
         {"options": OPTIONS, "answer": "(b)"},
         {"options": OPTIONS, "answer": " X "},
         {"options": OPTIONS, "answer": "B. x"},
-        {"options": {"B": "x", "A": "w", "C": "None"}, "answer": "w", "answer_idx": "B"},
+        {"options": {"B": "x", "A": "w", "C": "None"}, "answer": "x", "answer_idx": "B"},
         {"choices": {"text": OPTIONS, "label": ["1", "2", "3"]}, "answerKey": "2"},
         {
             "choices": [{"label": label, "text": text} for label, text in zip("ABC", OPTIONS, strict=True)],
@@ -108,8 +108,29 @@ def test_numbers_that_are_plainly_texts(read):
     assert choices(read, [2.5], ["2", "2.50"]) == [1]
 
 
-def test_a_letter_wins_over_a_text(read):
-    assert choices(read, ["A", "O"], ["B", "A", "O"]) == [0, 2]
+def test_the_file_says_whether_an_answer_is_a_letter_or_a_text(read):
+    options = ["B", "A", "O"]
+    assert choices(read, ["A", "O"], options) == [1, 2]
+    assert choices(read, ["A", "C"], options) == [0, 2]
+    with pytest.raises(InputError, match="--answers letters"):
+        choices(read, ["A", "O", "C"], options)
+    rows = [{"id": 1, "options": options, "answer": "A"}]
+    assert [read.truth(rows, answers=kind).items[0].choice for kind in ("letters", "texts")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"options": OPTIONS, "answer": "A", "correct_answer": "B"},
+        {"options": OPTIONS, "answer_idx": "A", "answer": "x"},
+        {"answer": "Paris", "ground_truth": "Rome"},
+    ],
+)
+def test_two_golds_that_disagree(read, row):
+    first, second = list(row)[-2:]
+    with pytest.raises(InputError, match=f"'{first}' and '{second}'.*--map"):
+        read.truth([row])
+    assert read.truth([row], map={"answer": second}) == read.truth([row | {first: row[second]}])
 
 
 @pytest.mark.parametrize(
@@ -124,7 +145,6 @@ def test_a_letter_wins_over_a_text(read):
         (["w"], ["w", "w"], "several options"),
         (["A"], ["w", None], "option 2 is null"),
         (["A"], {"A": "w", "C": "x"}, "no gap"),
-        (["A"], "['w' 'x']", "not valid JSON"),
     ],
 )
 def test_doubtful_choices_are_refused(read, answers, options, cause):
@@ -209,7 +229,7 @@ def test_matching_inherits_texts_but_not_gold_or_ties(read):
     [
         ("id,answer\n1,A\n", {}, "--task"),
         ("id,answer\n", {"task": "qa"}, "empty"),
-        ("id,gold\n1,x\n", {"task": "qa"}, "--map answers=COLUMN"),
+        ("id,key_text\n1,x\n", {"task": "qa"}, "--map answers=COLUMN"),
         ("id,answer\n1,x\n", {"task": "qa", "map": {"answer": "gold"}}, "Unknown column 'gold'"),
         ("id,answer\n1,x\n", {"task": "qa", "map": {"anser": "id"}}, "Did you mean 'answer'"),
         ("id,answer\n1,x\n1,y\n", {"task": "qa"}, "line 3.*repeated"),

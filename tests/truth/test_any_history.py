@@ -88,7 +88,7 @@ class History(RuleBasedStateMachine):
             state = rng.choice([item, *states])
             unlabelled = item["id"] != "q0" and rng.random() < 0.1
             truth.append({key: value for key, value in state.items() if not (unlabelled and key in LABELS)})
-        self.note(self.store.add_truth(self.name, truth, task=self.task), truth)
+        self.note(self.store.add_truth(self.name, truth, task=self.task, **inputs.SETTINGS.get(self.task, {})), truth)
 
     def ingest(self, rng):
         rows = inputs.RUN[self.task](rng, self.pool, samples=rng.choice([1, 1, 2]))

@@ -40,7 +40,7 @@ class Shape(Evidence):
                 shape.short += total < 1 - _ROUNDING
                 shape.marks += set(row) <= {0, 1}
             else:
-                shape.whole += max(row) <= 1 or abs(total - 100) <= 100 * _ROUNDING or all(map(float.is_integer, row))
+                shape.whole += max(row) <= 1 or abs(total - 100) <= 100 * _ROUNDING or all(n % 1 == 0 for n in row)
         return shape
 
 

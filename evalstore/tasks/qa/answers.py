@@ -61,10 +61,10 @@ def survey(batch: QaPredictions, run: RunContext) -> QaEvidence:
 def _placed(
     ids: list[Any], answers: list[Any], starts: list[Any], ends: list[Any], truth: KnownTruth
 ) -> Iterator[tuple[int, tuple[str, int, int, str]]]:
-    """Yields each row whose offsets can be checked, with its text, offsets and context."""
+    """Yields each row of a known item that has offsets, with its text, offsets and context."""
     for row, start in enumerate(starts if starts.count(None) < len(starts) else ()):
-        if start is not None and (item := truth.items.get(ids[row])) and item.context:
-            yield row, (answers[row], start, ends[row], item.context)
+        if start is not None and (item := truth.items.get(ids[row])):
+            yield row, (answers[row], start, ends[row], item.context or "")
 
 
 def _against_gold(batch: QaPredictions, run: RunContext) -> Iterator[tuple[str | None, bool, bool]]:
@@ -98,7 +98,7 @@ def decide(evidence: QaEvidence, run: RunContext) -> Rule:
     unit = spans.unit_of(evidence.misfits)
     if misplaced := evidence.misfits[unit or "code points"]:
         run.warn(
-            f"{run.source}: the context has other text at the offsets of {counted(misplaced, 'answer')}, so they are "
+            f"{run.source}: the offsets of {counted(misplaced, 'answer')} do not fit its text, so they are "
             "not used, and Top N Accuracy is undefined where it hangs on them."
         )
     return {"offsets": unit} if unit else {}

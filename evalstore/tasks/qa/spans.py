@@ -34,6 +34,9 @@ def span_of(text: str, start_value: object, end_value: object) -> Span:
 
 def located(text: str, start: int, end: int, context: str, unit: str | None = None) -> Span:
     """Gives the span in code points, if the context has the text there. A tokeniser may alter case and spacing."""
+    if not context:
+        # All that shows is a span too short for its text, as when offsets count tokens.
+        return NO_SPAN if end - start < len(text.strip()) else (start, end)
     if unit:
         encoding, size = _UNITS[unit]
         encoded = context.encode(encoding)
