@@ -34,6 +34,9 @@ class ImportMethods(StoreBase):
         encoding: str | None = None,
         sheet: str | None = None,
         normalizer: str | None = None,
+        extract: str | None = None,
+        stop: Names | None = None,
+        extract_gold: str | None = None,
         index_base: int | None = None,
         answers: str | None = None,
         other_inputs: str | None = None,
@@ -63,5 +66,11 @@ class ImportMethods(StoreBase):
             details,
             Shape(details.model, join, repeats, by_row),
             task,
-            {"primary": primary, "normalizer": normalizer},
+            {
+                "primary": primary,
+                "normalizer": normalizer,
+                "extract": extract,
+                "stop": stop,
+                "extract_gold": extract_gold,
+            },
         )

@@ -21,6 +21,7 @@ from evalstore.scoring.stored import Progress
 from evalstore.tasks.truth_files import TruthRequest
 from evalstore.truth import changes
 from evalstore.truth.files import read_truth
+from evalstore.truth.settings import settings_for
 from evalstore.truth.versions import VersionWriter, create_dataset
 
 
@@ -51,13 +52,15 @@ def write_version(session: Session, target: LogDataset, request: VersionRequest)
     if is_chosen:
         named["primary"] = _primary(first.log) or task.default_settings.primary
     truth = Truth(task.name, [*(writer.truth_of(previous).items if previous else ()), *fresh])
-    settings = replace(previous.settings if previous else task.default_settings, **named)
+    settings, chosen = settings_for(truth, previous.settings if previous else None, named)
     settings = replace(settings, primary=changes._primary(metric_catalog, settings.primary))
     outcome = writer.write(truth, settings, request.warn, request.progress, note="Items of an imported log")
     if outcome.is_new:
         request.note(
             f"Added {outcome.version.title} with {counted(len(fresh), 'new item') if fresh else 'other settings'}."
         )
+    for note in chosen:
+        request.note(note)
     if is_chosen and not first.log.names_primary and len(first.log.metrics) > 1:
         request.note(
             f"{dataset.name} ranks on {settings.primary}, the first metric that the harness lists. To change that: "
