@@ -87,7 +87,7 @@ def split_map(
         side, _, rest = field.partition(".")
         if side.lower() in _SIDES and rest:
             own[_SIDES.index(side.lower())][rest] = column
-        elif PLACEHOLDER in column or squashed(field) == "model":
+        elif PLACEHOLDER in column:
             own[1][field] = column
         else:
             shared[field] = column

@@ -82,7 +82,9 @@ def wrong_kind(value: object, what: str, wanted: str) -> BadValue:
 
 
 def as_id(value: object, what: str = "id") -> str:
-    if isinstance(value, Shown) and not value.isdigit() and re.fullmatch(r"[\d,. ]+(E\+\d+)?", value):
+    if isinstance(value, Shown) and isinstance(value.number, float) and abs(value.number) >= 1e15:
+        value = f"{value.number:.15G}"
+    elif isinstance(value, Shown) and not value.isdigit() and re.fullmatch(r"[\d,. ]+(E\+\d+)?", value):
         value = value.number
     if isinstance(value, str) and (text := value.strip()):
         if "+" in text and ROUNDED_ID.fullmatch(text):

@@ -107,7 +107,7 @@ class Fields:
         self.check_map()
         raise InputError(
             f"{self.table.name} has no column {' or '.join(map(repr, alternatives))}. It has {some(self.names, 12)}. "
-            f"Name the right one with --map {alternatives[0]}=COLUMN."
+            f"Name the right one with --map {alternatives[0]}=COLUMN.{self.table.without_ids * ('id' in alternatives)}"
         )
 
     def warn_of_idle_map(self, *fields: str) -> None:

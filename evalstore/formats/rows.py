@@ -115,7 +115,7 @@ def _from_memory(source: Source, options: ReadOptions, warn: Warn, by_row: bool)
 def _from_object(container: str, value: dict[Any, Any], options: ReadOptions, problems: Problems, warn: Warn) -> Table:
     """Reads a lone object as one row if it has an id, a table if it holds columns, and otherwise a document."""
     mapped = (options.map.get(field) or "id" for field in ("id", "query_id"))
-    id_names = {"id", "query_id", "custom_id", *(column.strip().lower() for column in mapped)}
+    id_names = {"id", "query_id", "custom_id", "idx", *(column.strip().lower() for column in mapped)}
     id_names |= {squashed(name) for name in id_names}
     keys = value if len(value) <= _WIDEST_ROW else id_names.intersection(value)
     id_keys = [key for key in keys if str(key).strip().lower() in id_names]

@@ -39,7 +39,7 @@ class Source:
     @property
     def stem(self) -> str:
         """The file's name without `.gz` and one further extension."""
-        name = Path(self.name).name
+        name = (self.path or Path(self.name)).name
         return Path(name[:-3] if name.lower().endswith(".gz") else name).stem
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from urllib.parse import unquote
@@ -82,7 +83,25 @@ def find_runs(spark: SparkSession, given: Sequence[str]) -> list[RunFiles]:
     """One for each file or folder, and for each partition of a folder that is partitioned by `run`."""
     places = {locations.absolute(path): locations.without_secrets(path).rstrip("/") for path in given}
     listed = list_files(spark, list(places))
+    for place, name in places.items():
+        _require_no_log(spark, name, place, listed[place])
     return [run for place, name in places.items() for run in _runs_in(name, place, listed[place])]
+
+
+def _require_no_log(spark: SparkSession, name: str, location: str, files: list[File]) -> None:
+    """Refuses a Delta or Hudi table, a partition of one, and a folder of them: removed rows stay in their files."""
+    folders = {f"{location}/{file.name}".rpartition("/")[0] for file in files if file.name}
+    for table in sorted({re.sub(r"(/[^/=]+=[^/]*)+$", "", folder) for folder in folders}):
+        try:
+            spark.read.format("binaryFile").load(f"{locations.for_spark(table)}/{{_delta_log,.hoodie}}").schema  # noqa: B018
+        except AnalysisException as error:
+            if "PATH_NOT_FOUND" not in str(error):
+                raise
+        else:
+            raise InputError(
+                f"{name} holds files of a Delta or Hudi table, in which rows that were removed or changed remain. "
+                "Write its current version out as plain Parquet, and ingest that."
+            )
 
 
 def _runs_in(name: str, location: str, files: list[File]) -> list[RunFiles]:

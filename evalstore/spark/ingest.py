@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,10 +20,11 @@ from evalstore.results import Rows
 from evalstore.rows import IngestRow
 from evalstore.runs import ingest
 from evalstore.runs.external import ExternalRun, ExternalWriter, Recipe, ScoreFile
-from evalstore.runs.writer import default_model, outcome
+from evalstore.runs.writer import outcome
 from evalstore.spark import files, locations
 from evalstore.spark.item_scores import Spool
 from evalstore.spark.jobs import Plan, TruthSeen
+from evalstore.spark.models import find_models
 from evalstore.spark.parts import ReadPlan
 from evalstore.spark.reading import RunReader
 from evalstore.spark.scans import RunInput
@@ -74,16 +73,20 @@ def ingest_on_spark(
         database.progress("Reading on Spark", 0, 1)
         with open_workspace(spark, master) as workspace:
             sources = files.find_runs(workspace.spark, paths)
-            ingest.check_options(task, len(sources), options, details, no_answer_scores, threshold)
-            named = _named(sources, details)
-            reading = RunReader(workspace, [RunInput(*each, how) for each in enumerate(sources)], version.n)
+            found = find_models(workspace, sources, how, details, shape)
+            ingest.check_options(task, len(found), options, details, no_answer_scores, threshold)
+            inputs = [RunInput(number, run.source, run.plan) for number, run in enumerate(found)]
+            reading = RunReader(workspace, inputs, version.n)
             reading.read()
             read = []
-            for number, source in enumerate(sources):
+            for number, run in enumerate(found):
                 warnings += reading.warnings[number]
-                totals, rule = reading.findings[number].totals, reading.rules[number]
+                source, totals, rule = run.source, reading.findings[number].totals, reading.rules[number]
+                if not options.map.keys() & {"id", "query_id"}:
+                    how.known.require_same_numbering(source.name, totals.ids)
+                own = replace(recipe, map=dict(run.plan.options.read.map))
                 where = locations.without_secrets(source.location), reading.fingerprints[number].value
-                read.append(ExternalRun(source.name, named[number], totals, rule, recipe, *where))
+                read.append(ExternalRun(source.name, run.details, totals, rule, own, *where))
             with database.read() as session:
                 seen.require_unchanged(session)
                 writer = ExternalWriter(session, version, [])
@@ -107,7 +110,9 @@ def ingest_on_spark(
             plan.store(session, spool, stored_as, database.progress)
             if not stored_as:
                 session.discard()
-            return outcome(session, version, written, warnings + seen.warnings(session))
+            rows = outcome(session, version, written, warnings + seen.warnings(session))
+    ingest.note_origins(rows, [run.source for run in read])
+    return rows
 
 
 def _paths(given: object) -> list[str]:
@@ -118,28 +123,3 @@ def _paths(given: object) -> list[str]:
             "Write a data frame out first."
         )
     return [arguments.text("A path", os.fsdecode(path)) for path in listed]
-
-
-def _named(sources: Sequence[files.RunFiles], details: RunDetails) -> list[RunDetails]:
-    """A partition's value names its run, and its model too unless that is given."""
-    named = []
-    holders: dict[str, str] = {}
-    for source in sources:
-        value = source.partition_name
-        if value is None:
-            model = details.model or default_model(_as_file(source), source.name)
-            named.append(replace(details, model=arguments.name("A model's name", model)))
-            continue
-        value = arguments.name(f"{source.name}: the run's name", value)
-        if holders.setdefault(value, source.name) != source.name:
-            raise InputError(f"{holders[value]} and {source.name} both hold the run {value!r}.")
-        named.append(replace(details, model=details.model or value, name=details.name or value))
-    return named
-
-
-def _as_file(source: files.RunFiles) -> Path:
-    """A folder's name has no extension to lose, so that llama-3.1/ is the model llama-3.1."""
-    path = Path(locations.path_of(source.name))
-    if path.name in ("", ".."):
-        path = Path(locations.path_of(source.location))
-    return path.parent / f"{path.name.removesuffix('.parquet')}.parquet" if source.files[0].name else path

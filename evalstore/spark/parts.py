@@ -6,6 +6,7 @@ import pickle
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from msgspec import Struct, field
 from evalstore.errors import InputError
 from evalstore.formats.limits import MAX_PROBLEMS
 from evalstore.formats.problems import BadRows, Place, Problems, Tally, bad_rows
+from evalstore.formats.shapes.item_ids import KnownIds, respell
 from evalstore.formats.table import Batch, Table
 from evalstore.formats.tables.parquet import plain_column
 from evalstore.spark import columns
@@ -39,6 +41,14 @@ class ReadPlan(Struct):
 
     def context(self, source: str, warnings: list[str]) -> RunContext:
         return RunContext(source, self.options, self.truth, warnings.append, next(iter(self.readings.values())))
+
+    @property
+    def known(self) -> KnownIds:
+        return self.truth.cached(_known_ids)
+
+
+def _known_ids(truth: KnownTruth) -> KnownIds:
+    return KnownIds(truth.title, [item.id for item in truth.version.items], partial(getattr, truth, "version"))
 
 
 class Findings(Struct):
@@ -129,6 +139,7 @@ class PartReader:
             for column, own in self._names.items()
         ]
         table = PartTable(Batch.of_columns(range(part.num_rows), cells), _RowsOfFiles(name, files, part), findings)
+        respell(table, plan.options.read.map, plan.task.prediction_columns or {}, plan.known)
         context = plan.context(name, [])
         for batch in plan.task.read_table(table, plan.options):
             evidence = plan.task.survey(batch, context) if plan.surveys else None

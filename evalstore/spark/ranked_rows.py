@@ -34,8 +34,13 @@ def is_plain(scan: Scan) -> Column:
         return F.lit(False)
     # Spark sorts NaN above infinity.
     plain = F.abs(scan.column("score").cast("double")) < float("inf")
-    for field in ("id", "doc_id"):
+    for field, known in (("id", scan.plan.known.items), ("doc_id", scan.plan.known.documents)):
         value = scan.column(field)
+        # The reader refuses rounded ids, and finds the truth's under other spellings.
+        if kinds[field] == "string":
+            plain &= ~value.rlike(r"[Ee]\+|\.00?\z" + ("" if known.not_plain else r"|\A0[0-9]+\z"))
+        if others := sorted(known.not_plain.keys() - known.ids):
+            plain &= ~value.cast("string").isin(others)
         plain &= value.rlike(_PRINTABLE_ASCII) if kinds[field] == "string" else value.isNotNull()
     return F.coalesce(plain, F.lit(False))
 

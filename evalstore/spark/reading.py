@@ -50,8 +50,6 @@ class RunReader:
         for run_id, name in self._names.items():
             if not self.fingerprints[run_id].rows:
                 raise InputError(f"{name} is empty: it has no rows.")
-            if self.fingerprints[run_id].mixes_runs:
-                raise InputError(f"{name} has several values in its column 'run'. Write it partitioned by run.")
         documents = self._task.document_table
         for scan in self._scans:
             run_ids = [run.run_id for run in scan.runs]
@@ -113,7 +111,9 @@ class RunReader:
         rows = _of_runs(scan.frame, run_ids).withColumn("key", _item_key(scan))
         if of_queries := plan.truth.cached(plan.task.copies):
             pairs = [(copy, query) for query, copies in of_queries.items() for copy in copies]
-            rows = rows.join(self._workspace.frame({"key": "string", "query": "string"}, pairs), "key", "left")
+            copies = self._workspace.frame({"key": "string", "query": "string"}, pairs)
+            copies = copies.withColumn("key", _without_zeros(F.col("key"))).dropDuplicates(["key"])
+            rows = rows.join(copies, "key", "left")
             rows = rows.withColumn("key", F.coalesce("query", "key"))
         sources = {run.run_id: (run.source.name, [file.name for file in run.source.files]) for run in scan.runs}
         reader = PartReader(plan, scan.names, sources, columns.prediction_types(plan.task))
@@ -138,7 +138,11 @@ def _item_key(scan: Scan) -> Column:
         value = value.try_cast("decimal(38, 0)")
     text = F.btrim(value.cast("string"), F.lit(_white_space()))
     # Rows without an id are errors, and there may be too many for one executor.
-    return F.when(text != "", text).otherwise(F.col("row").cast("string"))
+    return F.when(text != "", _without_zeros(text)).otherwise(F.col("row").cast("string"))
+
+
+def _without_zeros(text: Column) -> Column:
+    return F.regexp_replace(text, r"\A0*([0-9]+)(\.00?)?\z", "$1")
 
 
 @cache
@@ -150,7 +154,6 @@ class Fingerprint(Struct):
     value: str
     rows: int
     is_plain: bool  # Spark alone can read it: see `ranked_rows`
-    mixes_runs: bool  # a column named `run` has several values
 
 
 def fingerprints(scan: Scan) -> dict[int, Fingerprint]:
@@ -159,19 +162,17 @@ def fingerprints(scan: Scan) -> dict[int, Fingerprint]:
     digests = [_digest(F.col(label), scan.types[label]) for label in labels]
     if scan.plan.task.depends_on_row_order(scan.fields):
         digests += [F.col("file"), F.col("row")]
-    run_names = F.xxhash64(F.lit(0), *(_digest(F.col(c), scan.types[c]) for c in scan.columns_named("run")))
     totals = scan.frame.groupBy("run_id").agg(
         F.count("*"),
         F.sum(F.xxhash64(*digests).cast("decimal(20, 0)")),
         F.bool_and(ranked_rows.is_plain(scan)),
-        F.min(run_names) != F.max(run_names),
     )
     found = {row[0]: tuple(row[1:]) for row in totals.collect()}
     taken = {}
     for run in scan.runs:
-        rows, total, is_plain, mixes_runs = found.get(run.run_id, (0, 0, False, False))
+        rows, total, is_plain = found.get(run.run_id, (0, 0, False))
         content = repr((sorted(scan.names.values()), rows, int(total))).encode()
-        taken[run.run_id] = Fingerprint(hashlib.sha256(content).hexdigest()[:32], rows, is_plain, mixes_runs)
+        taken[run.run_id] = Fingerprint(hashlib.sha256(content).hexdigest()[:32], rows, is_plain)
     return taken
 
 

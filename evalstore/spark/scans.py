@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
@@ -10,11 +11,11 @@ from typing import Any
 from msgspec import Struct
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import StringType, StructType
+from pyspark.sql.types import ArrayType, DataType, MapType, StringType, StructType
 
 from evalstore.errors import InputError
 from evalstore.formats.fields import Fields
-from evalstore.formats.names import header_name
+from evalstore.formats.names import header_name, squashed
 from evalstore.formats.problems import Problems
 from evalstore.formats.table import Batch, Table
 from evalstore.spark import locations
@@ -24,6 +25,8 @@ from evalstore.spark.workspace import Workspace
 
 # Partitions are read from the paths, as text. No setting of the session may skip a file silently.
 _OPTIONS: dict[str, Any] = {"recursiveFileLookup": True, "ignoreCorruptFiles": False, "ignoreMissingFiles": False}
+# In a run's rule: the values that its rows have in some columns, where its files hold other runs too.
+ROWS = "rows"
 
 
 class RunInput(Struct):
@@ -41,13 +44,19 @@ class Scan:
         self._workspace, self.runs, self.plan = workspace, runs, runs[0].plan
         self._schema, self._partitions = schema, partitions
         own = [(field.name, field.dataType) for field in schema.fields] + [(name, StringType()) for name in partitions]
+        self._nested: list[Column] = []
+        roots = [(name, kind, F.col(f"c{index}")) for index, (name, kind) in enumerate(own)]
+        for path in dict.fromkeys(self.plan.options.read.map.values()):
+            if all(header_name(path) != header_name(name) for name, _ in own) and (found := _follow(roots, path)):
+                own.append((path, found[0]))
+                self._nested.append(found[1].alias(f"c{len(own) - 1}"))
         self.names = {f"c{index}": name for index, (name, _) in enumerate(own)}
         self.types = {f"c{index}": kind for index, (_, kind) in enumerate(own)}
 
     @cached_property
     def frame(self) -> DataFrame:
         labels = list(self.names)
-        stored, of_folders = labels[: len(self._schema)], labels[len(self._schema) :]
+        stored, of_folders = labels[: len(self._schema)], labels[len(self._schema) :][: len(self._partitions)]
         files = self._workspace.frame(
             {"uri": "string", "run_id": "int", "file": "int", **dict.fromkeys(of_folders, "string")},
             [
@@ -59,13 +68,27 @@ class Scan:
         places = dict.fromkeys(locations.for_spark(run.source.location) for run in self.runs)
         rows = self._workspace.spark.read.options(**_OPTIONS).schema(self._schema).parquet(*places)
         placed = rows.select("*", "_metadata.file_path", "_metadata.row_index").toDF(*stored, "uri", "row")
-        return placed.join(F.broadcast(files), "uri").drop("uri")
+        joined = placed.join(F.broadcast(files), "uri").drop("uri").select("*", *self._nested)
+        for name, value in self.plan.rule.get(ROWS, {}).items():
+            # A file that has lost the column has no rows of the run.
+            joined = joined.where(self.text_of(name) == value if self.columns_named(name) else F.lit(False))
+        return joined
+
+    def text_of(self, name: str) -> Column:
+        return F.coalesce(F.trim(F.col(self.columns_named(name)[0]).cast("string")), F.lit(""))
+
+    def paths(self) -> list[tuple[str, ...]]:
+        """Lists the keys that lead to each column, and to each field of a struct."""
+        return [path for label, name in self.names.items() for path in _paths((name,), self.types[label])]
+
+    def header(self, column_map: Mapping[str, str]) -> Fields:
+        table = Table("parquet", [self._header()], Problems(self.runs[0].source.name), lambda message: None)
+        return Fields(table, column_map, self.plan.task.prediction_columns or {})
 
     @cached_property
     def fields(self) -> dict[str, str]:
         """The column of the frame that holds each field, as the task's reader will find it."""
-        table = Table("parquet", [self._header()], Problems(self.runs[0].source.name), lambda message: None)
-        found = Fields(table, self.plan.options.read.map, self.plan.task.prediction_columns or {}).columns
+        found = self.header(self.plan.options.read.map).columns
         return {field: self.columns_named(name)[0] for field, name in found.items()}
 
     def columns_named(self, name: str) -> list[str]:
@@ -88,6 +111,37 @@ class Scan:
 
     def _header(self) -> Batch:
         return Batch.of_columns([], ((name, []) for name in self.names.values()))
+
+
+def _follow(children: Sequence[tuple[str, DataType, Column]], path: str) -> tuple[DataType, Column] | None:
+    """Gives the type and the value at a dotted path, which begins with the name of one of the children."""
+    steps = path.split(".")
+    for length in range(len(steps), 0, -1):
+        key, rest = ".".join(steps[:length]), ".".join(steps[length:])
+        exact = [child for child in children if child[0] == key]
+        for _, kind, value in exact or [child for child in children if squashed(child[0]) == squashed(key)]:
+            if found := _follow(_children(kind, value, rest), rest) if rest else (kind, value):
+                return found
+    return None
+
+
+def _children(kind: DataType, value: Column, path: str) -> list[tuple[str, DataType, Column]]:
+    step = path.partition(".")[0]
+    if isinstance(kind, StructType):
+        return [(field.name, field.dataType, value.getField(field.name)) for field in kind.fields]
+    if isinstance(kind, ArrayType) and re.fullmatch(r"-?\d{1,9}", step):
+        return [(step, kind.elementType, F.try_element_at(value, F.lit(int(step) + (int(step) >= 0))))]
+    if isinstance(kind, MapType) and isinstance(kind.keyType, StringType):
+        return [(step, kind.valueType, F.try_element_at(value, F.lit(step)))]
+    return []
+
+
+def _paths(keys: tuple[str, ...], kind: DataType) -> Iterator[tuple[str, ...]]:
+    yield keys
+    if isinstance(kind, ArrayType):
+        yield from _paths((*keys, "0"), kind.elementType)
+    for field in kind.fields if isinstance(kind, StructType) else ():
+        yield from _paths((*keys, field.name), field.dataType)
 
 
 def open_scans(workspace: Workspace, runs: Sequence[RunInput]) -> list[Scan]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -27,9 +28,8 @@ def with_item_ids(table: Table, options: ReadOptions, wanted: Wanted, is_one_of_
         return options
     if "doc_id" in fields or "target_id" in fields:
         return options
-    if typed.get("model") and not fields.index:  # every model's rows repeat the items
-        _, (rows,) = next(models.by_rows([table], options.map, wanted, joined=False))
-        table.replace(rows.batches())
+    if not fields.index and not is_one_of_several and _number_items_of_models(fields, options.map):
+        return options
     ids = list(map(str, table.first.column(fields.index)))
     # Each of several files has an index of its own, and frames that were put together repeat theirs.
     if fields.index and (is_one_of_several or (fields.index in names.UNNAMED_INDEX and len(set(ids)) < len(ids))):
@@ -37,6 +37,24 @@ def with_item_ids(table: Table, options: ReadOptions, wanted: Wanted, is_one_of_
     if not fields.index and "id" not in typed and not is_one_of_several:
         _require_no_other_numbering(fields)
     return options
+
+
+def _number_items_of_models(fields: Fields, column_map: Mapping[str, str]) -> bool:
+    """In a file of results with a row for each model, gives the rows that repeat an item one number."""
+    if not (columns := models.model_columns(fields, column_map)) or "question" not in fields:
+        return False
+    batches, times, numbers = fields.table.hold(), Counter[tuple[str, str]](), dict[tuple[str, int], int]()
+    ids: list[list[int]] = []
+    for batch in batches:
+        ids.append([])
+        for model, question in zip(batch.column(columns[0]), fields.column(batch, "question"), strict=True):
+            times[asked := (str(model), str(question))] += 1
+            ids[-1].append(numbers.setdefault((str(question), times[asked]), len(numbers)))
+    # A column `model` may also say who wrote each question, and few questions are then repeated.
+    if not column_map.get("model") and 3 * len(numbers) > 2 * times.total():
+        return False
+    fields.table.replace(batch.with_column("id", own) for batch, own in zip(batches, ids, strict=True))
+    return True
 
 
 def _require_no_other_numbering(fields: Fields) -> None:

@@ -92,6 +92,15 @@ def test_a_cell_is_what_it_shows_and_a_score_its_value(read):
     assert read.run(scored) == [("q", 1, "1", 0.254, None)]
 
 
+@pytest.mark.parametrize("code", ["General", "0"])
+def test_an_id_that_a_spreadsheet_has_rounded(read, code):
+    def show(sheet):
+        sheet["A2"].number_format = code
+
+    with pytest.raises(InputError, match=r"row 2: the id .* has lost digits"):
+        read.predictions("qa", workbook(show, s=[["id", "answer"], [1234567890123450, "x"]]))
+
+
 def test_merged_cells_each_have_the_value(read):
     def merge(sheet):
         sheet.merge_cells("A1:C1")

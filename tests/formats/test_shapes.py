@@ -136,6 +136,17 @@ def test_a_row_for_each_model(bench):
     assert bench.ingest(apart.replace("model", "system").replace("x,", "You are a very helpful guide,")) == [("m", 1)]
 
 
+def test_an_id_for_each_call_is_no_run(bench):
+    bench.truth()
+    assert bench.ingest("run_id,id,answer\n7f,a,Paris\n9c,b,Rome\n") == [("m", 1)]
+
+
+def test_ids_that_only_the_task_can_find(bench):
+    bench.truth()
+    farm = [{"task": "qa", "predictions": [{"id": row["id"], "answers": [{"answer": "Rome"}]}]} for row in TRUTH]
+    assert bench.ingest(farm) == [("m", 0.5)]
+
+
 def test_trec_tags_and_topic_numbers(bench):
     bench.truth(QRELS, primary="mrr")
     assert bench.ingest("051 Q0 a 1 0.9 good\n051 Q0 b 1 5 bad\n") == [("good", 0.5), ("bad", 0)]

@@ -178,7 +178,7 @@ def test_the_store_is_free_while_spark_works(twins):
         (["day=1/run=a/x.parquet"], "run must be the first partition column"),
         (["run=a/x.parquet", "x.parquet"], "x.parquet belongs to none of its runs"),
         (["run=__HIVE_DEFAULT_PARTITION__/x.parquet"], "the run's name is empty"),
-        (["x.parquet"], "several values in its column 'run'"),
+        (["x.parquet"], "several values of 'run'"),
     ],
 )
 def test_a_folder_whose_runs_are_unclear_is_refused(twins, paths, words):

@@ -204,7 +204,7 @@ def _has_ids(fields: Fields) -> bool:
 def _without_ids(
     fields: Fields, rows: list[dict[str, Any]], known: KnownIds, keep: bool
 ) -> Sequence[str | None] | None:
-    """Gives each row's id, or None where the index holds them."""
+    """Gives each row's id, or None where that is left to the task's reader."""
     table, asked = fields.table, [_words(row.get("question")) for row in rows]
     if "question" in fields and not known.by_question.keys().isdisjoint(asked):
         indexed = zip((str(row.get("id")) for row in rows), asked, strict=True)
@@ -224,12 +224,9 @@ def _without_ids(
         return None
     if names.UNNAMED in fields.names and len(rows) == len(known.ids) and counts_rows(known.ids):
         return known.ids
-    name = "query_id" if "doc_id" in fields.wanted or "target_id" in fields.wanted else "id"
-    questions = f", and none of its questions is in {known.title}" if "question" in fields else ""
-    raise InputError(
-        f"{table.name} has no column {name!r}{questions}. It has {some(fields.names, 12)}. Name the right one with "
-        f"--map {name}=COLUMN or --map question=COLUMN, or give --by-row if the rows are in the truth's order."
-    )
+    questions = f"None of its questions is in {known.title}. " * ("question" in fields)
+    table.without_ids = f" {questions}If the rows are in the truth's order, give --by-row."
+    return None
 
 
 def _by_question(rows: list[dict[str, Any]], asked: list[str], known: KnownIds, is_long: bool) -> Iterator[str | None]:

@@ -32,6 +32,7 @@ def model_columns(fields: Fields, column_map: Mapping[str, str]) -> list[str]:
     if typed == "":
         return []
     if typed and (fields.find(typed) is None):
+        fields.table.problems.check()
         raise fields.no_such_column(typed, f"--map model={typed}")
     taken = {fields.find(column) for column in column_map.values() if column != typed}
     found = map(fields.find, (*([typed] if typed else names.MODEL), *names.RUN))
@@ -48,21 +49,27 @@ def varying(keys: Iterable[Key], typed: str | None) -> list[int]:
     return kept
 
 
-def require_plain_split(name: str, column: str, values: Sequence[str], share_items: bool) -> None:
-    """Values that answer different items may as well be shards of one run, and very many are hardly models."""
-    if not share_items or len(values) > _MOST_UNASKED:
-        doubt = "" if share_items else ", which answer different items"
-        raise InputError(
-            f"{name} has several values of {column!r} ({some(values, 3)}){doubt}. "
-            f"Give --map model={column} for a run each, or --map model= for one run."
-        )
+def are_runs(name: str, column: str, values: Sequence[str], share_items: bool) -> bool:
+    """Says whether a column that --map does not name tells runs apart, or refuses it.
+
+    Values that answer different items may as well be shards of one run, and very many are hardly models.
+    """
+    if share_items and len(values) <= _MOST_UNASKED:
+        return True
+    if names.squashed(column) == "runid":  # tracing tools give one to each call
+        return False
+    doubt = "" if share_items else ", which answer different items"
+    raise InputError(
+        f"{name} has several values of {column!r} ({some(values, 3)}){doubt}. "
+        f"Give --map model={column} for a run each, or --map model= for one run."
+    )
 
 
 def by_rows(
     tables: Sequence[Table], column_map: Mapping[str, str], wanted: Wanted, joined: bool
 ) -> Iterator[tuple[dict[str, str], Sequence[Table]]]:
     """Gives each run's values in the columns that tell runs apart, and its rows of each file."""
-    all_fields = [Fields(table, _without_patterns(column_map), wanted, lenient=True) for table in tables]
+    all_fields = [Fields(table, without_patterns(column_map), wanted, lenient=True) for table in tables]
     columns = list(dict.fromkeys(column for fields in all_fields for column in model_columns(fields, column_map)))
     if not columns:
         yield {}, tables
@@ -81,12 +88,11 @@ def by_rows(
     for key, own in items.items():
         runs[tuple(key[at] for at in kept)] |= own
     share_items = sum(map(len, runs.values())) > len(set().union(*runs.values()))
-    if not typed and (not kept or (joined and not share_items)):
+    columns, values = [columns[at] for at in kept], list(dict.fromkeys(key[0] for key in runs if key))
+    is_one_run = not kept or (joined and not share_items)
+    if not typed and (is_one_run or not are_runs(tables[0].name, columns[0], values, share_items)):
         yield {}, tables
         return
-    columns = [columns[at] for at in kept]
-    if not typed:
-        require_plain_split(tables[0].name, columns[0], list(dict.fromkeys(key[0] for key in runs)), share_items)
     parts = [_split(table, batches, columns, len(runs)) for table, batches in zip(tables, held, strict=True)]
     for key in runs:
         own_tables = [
@@ -95,7 +101,7 @@ def by_rows(
         yield dict(zip(columns, key, strict=True)), own_tables
 
 
-def _without_patterns(column_map: Mapping[str, str]) -> dict[str, str]:
+def without_patterns(column_map: Mapping[str, str]) -> dict[str, str]:
     return {field: column for field, column in column_map.items() if PLACEHOLDER not in column}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -81,25 +81,17 @@ def runs_in(
 ) -> Iterator[RunTable]:
     """Finds the runs in one of `shape.groups`."""
     tables = [_rows(file.source, options, shape, warn, known) for file in files]
-    by_rows = list(models.by_rows(tables, options.map, wanted, len(files) > 1))
-    for values, own_rows in by_rows:
-        by_columns = list(models.by_columns(own_rows, options.map))
-        for in_columns, column_map, own in by_columns:
-            found = _model(values, in_columns, options, shape)
-            if found and shape.model and "{model}" not in shape.model and len(by_rows) * len(by_columns) > 1:
-                others = (_model(other, name, options, shape) for other, _ in by_rows for name, _, _ in by_columns)
-                raise InputError(
-                    f"{tables[0].name} holds several models ({some(dict.fromkeys(map(str, others)), 3)}), and --model "
-                    f"names one. Leave it out, or write --model '{shape.model}-{{model}}'."
-                )
-            column_map = {field: column for field, column in column_map.items() if names.squashed(field) != "model"}
-            table, column_map = _one_table(own, replace(options, map=column_map), wanted, shape, known)
-            yield RunTable(
-                Source(table.name, data=table),
-                replace(options, map=column_map),
-                files[0].model_name(shape.model, found, shape.unnamed),
-                [file.source.name for file in files],
-            )
+    parts = [
+        (values, in_columns, column_map, own)
+        for values, own_rows in models.by_rows(tables, options.map, wanted, len(files) > 1)
+        for in_columns, column_map, own in models.by_columns(own_rows, options.map)
+    ]
+    named = model_names(files[0], [part[:2] for part in parts], options.map, shape)
+    for model, (_, _, column_map, own) in zip(named, parts, strict=True):
+        column_map = {field: column for field, column in column_map.items() if names.squashed(field) != "model"}
+        table, column_map = _one_table(own, replace(options, map=column_map), wanted, shape, known)
+        file_names = [file.source.name for file in files]
+        yield RunTable(Source(table.name, data=table), replace(options, map=column_map), model, file_names)
 
 
 def _rows(source: Source, options: ReadOptions, shape: Shape, warn: Warn, known: KnownIds | None) -> Table:
@@ -120,12 +112,24 @@ def _rows(source: Source, options: ReadOptions, shape: Shape, warn: Warn, known:
     return table
 
 
-def _model(values: dict[str, str], in_columns: str | None, options: ReadOptions, shape: Shape) -> str | None:
-    """Names the model that the rows show. A value of `run` does so only where it is no number and nothing else does."""
-    runs = {*map(names.squashed, names.RUN)} - {names.squashed(options.map.get("model", ""))}
-    by_model = [value for column, value in values.items() if names.squashed(column) not in runs][:1]
-    by_run = [] if shape.model and "{model}" not in shape.model else [v for v in values.values() if not v.isdigit()]
-    return "/".join([*by_model, *filter(None, [in_columns])] or by_run[:1]) or None
+def model_names(
+    file: NamedFile, parts: Sequence[tuple[dict[str, str], str | None]], column_map: Mapping[str, str], shape: Shape
+) -> list[str]:
+    """Names the model of each run in a file, from its values in the columns of models and runs, and its `{model}`."""
+    is_fixed = shape.model is not None and models.PLACEHOLDER not in shape.model
+    of_runs = {*map(names.squashed, names.RUN)} - {names.squashed(column_map.get("model", ""))}
+    found = []
+    for values, in_columns in parts:
+        by_model = [value for column, value in values.items() if names.squashed(column) not in of_runs]
+        # A value of `run` names the model only where it is no number, and nothing else does.
+        by_run = [value for value in values.values() if not is_fixed and not value.isdigit()]
+        found.append("/".join([*by_model[:1], *filter(None, [in_columns])] or by_run[:1]))
+    if is_fixed and len(set(found)) > 1:
+        raise InputError(
+            f"{file.source.name} holds several models ({some(dict.fromkeys(found), 3)}), and --model names one. "
+            f"Leave it out, or write --model '{shape.model}-{models.PLACEHOLDER}'."
+        )
+    return [file.model_name(shape.model, name, shape.unnamed) for name in found]
 
 
 def _one_table(

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, time
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -155,9 +156,12 @@ class _Book:
             return "TRUE" if value else "FALSE"
         number_format = cell.number_format or "General"
         if isinstance(value, int | float):
-            is_whole = isinstance(value, int) or (value.is_integer() and abs(value) < 1e15)
-            value = int(value) if is_whole else value
-            plain = str(value) if is_whole else f"{value:.15g}"  # a spreadsheet shows no more digits
+            # A spreadsheet keeps 15 digits, so only a program can have written a whole number with more.
+            plain = f"{value:.15g}"
+            if value == int(value) and (abs(value) < 1e15 or (isinstance(value, int) and value != int(Decimal(plain)))):
+                plain = str(value := int(value))
+            else:
+                value = float(value)
             text = plain if number_format in ("General", "@") else _formatted(value, number_format) or plain
             return text if text == str(value) else Shown.of(text, value)
         self.first_date = self.first_date or cell.coordinate
