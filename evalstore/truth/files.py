@@ -23,7 +23,7 @@ from evalstore.records import ReadOptions, Truth
 from evalstore.tasks import TASKS, require_options
 from evalstore.tasks.base import Task
 from evalstore.tasks.truth_files import ColumnSigns, Draft, TruthFile, TruthRequest
-from evalstore.truth.shapes import with_class_options, with_item_ids
+from evalstore.truth.shapes import with_class_options, with_item_ids, with_known_spellings
 
 _EXPORTED_BY_ALL = ("id", "question", "context", "tags", "task", "settings")
 _FORMULA_GUARD = re.compile(r"'+[=+\-@\t\r]")
@@ -39,6 +39,7 @@ def read_truth(sources: Sequence[Source], request: TruthRequest, task: Task[Any]
 
     def files(task: Task[Any], first: Table) -> Iterator[TruthFile]:
         for stem, table in zip(stems, chain([first], (_table(s, request, task) for s in sources[1:])), strict=True):
+            with_known_spellings(table, request, task.truth_columns)
             own = replace(request, options=with_item_ids(table, request.options, task.truth_columns, len(stems) > 1))
             yield (file := _truth_file(table, task, own, stem if len(stems) > 1 else None))
             columns.update(file.fields.names)

@@ -1,4 +1,4 @@
-"""Prepares a table of ground truth whose ids or options are not in columns of their own."""
+"""Prepares a table of ground truth whose ids or options are not as a task reads them."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ from evalstore.formats import names
 from evalstore.formats.cells import Shown
 from evalstore.formats.fields import Fields, Wanted, checked_map, counts_rows
 from evalstore.formats.shapes import models
+from evalstore.formats.shapes.item_ids import KnownIds, plain_spelling, respell
 from evalstore.formats.table import Batch, Table
-from evalstore.records import ReadOptions
+from evalstore.records import ReadOptions, Truth
 from evalstore.tasks.option_lists import option_columns
+from evalstore.tasks.segments import read_segments
+from evalstore.tasks.truth_files import TruthRequest
 
 _LIKE_A_NUMBERING = re.compile(r"(?!answer|label|gold|correct).*(idx|index|id|number|num)|no\.?|nr\.?|#|key|ind|row")
 
@@ -68,6 +71,21 @@ def _require_no_other_numbering(fields: Fields) -> None:
                 f"{fields.table.name} has no column 'id', and {column!r} numbers its rows otherwise than from 0. "
                 f"Give --map 'id={column}' to use those numbers, or --map id= to number the rows from 0."
             )
+
+
+def with_known_spellings(table: Table, request: TruthRequest, wanted: Wanted) -> None:
+    """Spells ids as --queries and --targets do, or else as the previous version does, so that its runs still count."""
+    columns = Fields(table, request.options.map, wanted, lenient=True).columns
+    for field, kind, source in (("id", "query", request.queries), ("target_id", "target", request.targets)):
+        cells = map(str, table.first.column(column := columns.get(field, "")))
+        # Reading the other file twice is worth it only where some id could be spelt otherwise.
+        if column and source and any(not cell.isascii() or plain_spelling(cell) != cell for cell in cells):
+            title, ids = source.name, list(read_segments(source, kind, request.options, lambda _: None))
+        elif column and field == "id" and request.previous and not source:
+            title, ids = "the previous version", [item.id for item in request.previous.items]
+        else:
+            continue
+        respell(table, {"id": column}, {"id": ()}, KnownIds(title, ids, lambda: Truth("", [])))
 
 
 def with_class_options(table: Table, options: ReadOptions) -> None:

@@ -248,6 +248,13 @@ def test_other_spellings_of_documents_and_targets(bench, label):
         assert bench.ingest(run) == [("m", 1)]
 
 
+def test_gold_is_spelt_as_the_files_of_texts_are(read):
+    sides = {"queries": "id,text\ncaf\u00e9,x\nr,y\n", "targets": "id,text\n10,x\n"}
+    truth = read.truth("query_id,target_id\ncafe\u0301,10.0\nr,\n", **sides)
+    assert [(item.id, item.matches) for item in truth.items] == [("caf\u00e9", ("10",)), ("r", ())]
+    assert read.truth("query_id,target_id\ncafe\u0301,10\n", previous=truth).items[0].id == "caf\u00e9"
+
+
 def test_score_keeps_each_mapping_to_its_side(bench):
     truth = bench.write("t", "key,ref,answer\na,b,Paris\nb,a,Rome\n")
     run = bench.write("m", "key,ref,answer\nb,a,Paris\na,b,Oslo\n")

@@ -170,7 +170,7 @@ def identify(
 
     With `keep`, rows whose questions the truth lacks are left out even though some items have no row.
     """
-    seen_as = {"question": names.QUESTION, "context": names.CONTEXT, "options": names.OPTIONS, **wanted}
+    seen_as = {**wanted, "question": names.QUESTION, "context": names.CONTEXT, "options": names.OPTIONS}
     files = [Fields(table, column_map, seen_as, lenient=True) for table in tables]
     if not by_row and any(_has_ids(fields) for fields in files):
         return False

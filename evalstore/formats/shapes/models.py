@@ -19,7 +19,6 @@ PLACEHOLDER = "{model}"
 Key: TypeAlias = tuple[str, ...]  # a row's values in the columns that name models and runs
 _MOST_UNASKED = 200
 _LONGEST_NAME = 5  # in words; a column `system` may hold prompts
-_NO_MODELS = frozenset(("gold", "goldanswer", "groundtruth", "correctanswer", "reference"))
 
 
 def has_pattern(column_map: Mapping[str, str]) -> bool:
@@ -178,7 +177,7 @@ def matching_models(name: str, paths: Sequence[tuple[str, ...]], column_map: Map
     models: dict[str, set[str]] = defaultdict(set)
     for path in paths:
         match = next(filter(None, (_pattern(pattern).fullmatch("\0".join(path)) for pattern in patterns)), None)
-        if match and not (match[1] == path[-1] and names.squashed(match[1]) in taken | _NO_MODELS):
+        if match and not (match[1] == path[-1] and names.squashed(match[1]) in taken):
             models[match[1]].add(names.header_name(path[0]))
     if not models:
         field = next(field for field, column in column_map.items() if column == patterns[0])
