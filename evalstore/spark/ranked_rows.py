@@ -10,12 +10,15 @@ from pyspark.sql import functions as F
 
 from evalstore.db.duckdb.staging import repeated_documents
 from evalstore.formats.limits import MAX_PROBLEMS
+from evalstore.formats.names import header_name
 from evalstore.spark import columns
 from evalstore.spark.parts import Findings
 from evalstore.spark.scans import Scan
 from evalstore.spark.workspace import Workspace
+from evalstore.tasks.ranking.order import is_distance
 from evalstore.tasks.runs import RunTotals
 
+_TOP_RANKS = 5
 _WHOLE_NUMBERS = {"tinyint", "smallint", "int", "bigint"}
 _PRINTABLE_ASCII = r"\A[!-~]{1,1000}\z"
 
@@ -23,11 +26,16 @@ _PRINTABLE_ASCII = r"\A[!-~]{1,1000}\z"
 def is_plain(scan: Scan) -> Column:
     """Whether a row is a query, a document and a score that the reader would take just as they are."""
     fields = scan.fields
-    if scan.plan.task.document_table is None or set(fields) - {"rank"} != {"id", "doc_id", "score"}:
+    checks_texts = scan.plan.surveys and any(item.question for item in scan.plan.truth.items.values())
+    unread = {"rank"} if checks_texts and not scan.plan.options.read.other_inputs else {"rank", "question"}
+    if scan.plan.task.document_table is None or set(fields) - unread != {"id", "doc_id", "score"}:
+        return F.lit(False)
+    order, names = scan.plan.options.read.order, {header_name(name) for name in scan.names.values()}
+    if order == "rank" or scan.plan.rule.keys() - {"order"} or ("rank" in fields and not order and _sign(scan) < 0):
         return F.lit(False)
     kinds = {field: scan.types[label].simpleString() for field, label in fields.items()}
     if (
-        len({name.strip().lower() for name in scan.names.values()}) < len(scan.names)
+        len(names) < len(scan.names)
         or not {kinds["id"], kinds["doc_id"]} <= {"string", *_WHOLE_NUMBERS}
         or kinds["score"] not in {"float", "double", *_WHOLE_NUMBERS}
     ):
@@ -42,7 +50,23 @@ def is_plain(scan: Scan) -> Column:
         if others := sorted(known.not_plain.keys() - known.ids):
             plain &= ~value.cast("string").isin(others)
         plain &= value.rlike(_PRINTABLE_ASCII) if kinds[field] == "string" else value.isNotNull()
+    if scan.plan.surveys:
+        plain &= ~scan.column("doc_id").cast("string").rlike(r"\A-?[0-9]+\.0\z")
+        if "rank" in fields and not order:
+            plain &= F.col("run_id").isin(_runs_whose_scores_fall(scan) if kinds["rank"] in _WHOLE_NUMBERS else [])
     return F.coalesce(plain, F.lit(False))
+
+
+def _runs_whose_scores_fall(scan: Scan) -> list[int]:
+    """Lists the runs whose top ranks show that their scores are no distances."""
+    rank, score = scan.column("rank"), scan.column("score")
+    falls = (F.min(rank) < F.max(rank)) & (F.min_by(score, rank) > F.max_by(score, rank))
+    queries = scan.frame.where(rank <= _TOP_RANKS).groupBy("run_id", scan.column("id")).agg(falls.alias("falls"))
+    return [row[0] for row in queries.where("falls").select("run_id").distinct().collect()]
+
+
+def _sign(scan: Scan) -> int:
+    return -1 if is_distance(header_name(scan.names[scan.fields["score"]])) else 1
 
 
 def plain_rows(scan: Scan) -> DataFrame:
@@ -51,7 +75,7 @@ def plain_rows(scan: Scan) -> DataFrame:
         scan.column("id").cast("string").alias("id"),
         F.lit(1).alias("sample"),
         scan.column("doc_id").cast("string").alias("doc"),
-        scan.column("score").cast("double").alias("score"),
+        (scan.column("score").cast("double") * _sign(scan) + 0.0).alias("score"),
         F.lit(None).cast("int").alias("place"),
     )
 

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from evalstore.errors import InputError, counted, some
 from evalstore.formats import names
 from evalstore.formats.cells import as_id, parse_boolean
 from evalstore.formats.documents import unwrap, use_mapping
-from evalstore.formats.fields import Entry
+from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.rows import read_rows
 from evalstore.formats.sources import Source
+from evalstore.formats.table import Batch
 from evalstore.records import ReadOptions, Target, Warn
+from evalstore.tasks.pair_flags import flag
 from evalstore.tasks.truth_files import TruthFile
+
+# A run's `text` may be the document's or the target's.
+RUN_QUERY_TEXT = tuple(name for name in names.QUERY_TEXT if name != "text")
+_MIXED = "mixed"
 
 
 @dataclass(slots=True)
@@ -34,7 +41,11 @@ class Segment:
             self.tie = _agreed(self.tie, tie, "tie")
         for name, value in (tags or {}).items():
             known = self.tags.get(name)
-            self.tags[name] = known if known and name == "file" else _agreed(known, value, f"tag {name!r}")
+            # A tag of yes and no may be about each pair, and not about the query.
+            if known and known != value and flag(value) is not None and (known == _MIXED or flag(known) is not None):
+                self.tags[name] = _MIXED
+            else:
+                self.tags[name] = known if known and name == "file" else _agreed(known, value, f"tag {name!r}")
 
 
 def _agreed(known: str | None, given: str, what: str) -> str:
@@ -114,6 +125,18 @@ def merged(listed: Mapping[str, Segment], in_truth: Mapping[str, Segment], name:
     if differing:
         warn(f"{name}: its text replaced the truth's for {counted(len(differing), 'id')}: {some(differing)}.")
     return segments
+
+
+def query_texts(fields: Fields, batch: Batch) -> list[tuple[str, str]]:
+    """Lists the distinct query ids and texts in some rows of a run."""
+    if fields.columns.get("question") in (None, fields.columns.get("id")):
+        return []
+    rows = zip(fields.column(batch, "id"), fields.column(batch, "question"), strict=True)
+    texts = []
+    for query, text in dict.fromkeys(row for row in rows if isinstance(row[1], str) and isinstance(row[0], Hashable)):
+        with suppress(BadValue):
+            texts.append((as_id(query), text))
+    return texts
 
 
 def ties(targets: Sequence[Target]) -> list[tuple[str, ...]]:

@@ -1,5 +1,6 @@
-"""Ranking by trec_eval, through pytrec_eval. Cut-offs that it lacks are made by cutting the list."""
+"""Ranking by trec_eval, through pytrec_eval, and judged@K by ir_measures. Cut-offs that it lacks cut the list."""
 
+import ir_measures
 import pytrec_eval
 
 from oracles.means import by_sample, mean, pass_at, split, within
@@ -19,11 +20,25 @@ def _ordered(rows):
     return [f"repeat {place}" if doc in listed[:place] else doc for place, doc in enumerate(listed)]
 
 
-def _sample_score(stem, cutoff, relevant, documents, min_grade):
+def _judged(cutoff, grades, rows):
+    if "ranked" in rows[0]:
+        listed = rows[0]["ranked"]
+        run = {str(place): -float(place) for place in range(len(listed))}
+        grades = {str(place): 1 for place, document in enumerate(listed) if document in grades}
+    else:
+        run = {row["doc_id"]: row["score"] for row in rows}
+    if not run or not grades:
+        return 0.0
+    (found,) = ir_measures.iter_calc([ir_measures.Judged @ cutoff], {"q": grades}, {"q": run})
+    return found.value
+
+
+def _sample_score(stem, cutoff, relevant, rows, min_grade):
     grades = relevant if isinstance(relevant, dict) else dict.fromkeys(relevant, 1)
-    grades = {document: grade for document, grade in grades.items() if grade >= 0}
     if stem == "judged":
-        return sum(document in grades for document in documents[:cutoff]) / cutoff
+        return _judged(cutoff, grades, rows)
+    grades = {document: grade for document, grade in grades.items() if grade >= 0}
+    documents = _ordered(rows)
     if not grades or not documents:
         return 0.0
     measure = f"{_CUT[stem]}.{cutoff}" if cutoff and stem in _CUT else _WHOLE[stem]
@@ -40,7 +55,7 @@ def expect(metric, truth, predictions, *, where=None, min_grade=1):
 
     def scores(stem, cutoff):
         return {
-            name: [_sample_score(stem, cutoff, gold, _ordered(r), min_grade) for r in given.get(name, {}).values()]
+            name: [_sample_score(stem, cutoff, gold, r, min_grade) for r in given.get(name, {}).values()]
             for name, gold in items.items()
         }
 

@@ -10,7 +10,8 @@ from evalstore.formats.cells import as_id, is_blank
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.records import Target
-from evalstore.tasks.matching.truth import as_targets, target_text, targets_in
+from evalstore.tasks.matching.truth import PairRows, as_targets, target_ids, target_text
+from evalstore.tasks.respelling import Respelling, suspects
 from evalstore.tasks.segments import Segment, read_segments, tie_name
 from evalstore.tasks.truth_files import Draft, TruthFile, TruthRequest, is_drop
 
@@ -25,9 +26,11 @@ def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Tar
 
 class MatchingEdit:
     def __init__(self, file: TruthFile, draft: Draft, targets: Iterable[Target], listed: Mapping[str, Segment]) -> None:
-        self._file, self._draft = file, draft
+        self._file, self._draft, self._rows = file, draft, PairRows(file)
         self._targets = {target.id: Segment(target.text, target.tie) for target in targets}
         self._update_targets(listed)
+        self._known = target_ids(draft.base.values(), ()).keys() | self._targets.keys()
+        self._denied: dict[str, set[str]] = {}
         self._queries: dict[str, Segment] = {}
         self._described: dict[str, Segment] = {}
         self._gold: dict[str, dict[str, None]] = {}
@@ -39,11 +42,12 @@ class MatchingEdit:
         """Changes the draft's queries, and returns the new targets."""
         table = self._file.table
         self._file.require_a_change("matches")
-        self._file.fields.visit(self._read)
+        self._rows.visit(self._read)
         for query, segment in self._queries.items():
             self._draft.change(query, question=segment.text, tags=segment.tags)
         self._update_targets(self._described)
         for copies in self._copies():
+            self._apply_denials(copies)
             self._replace_gold(copies)
             self._remove_pairs(copies)
         self._drop_targets()
@@ -57,7 +61,7 @@ class MatchingEdit:
 
     def _read(self, entry: Entry) -> None:
         file = self._file
-        targets, is_whole = targets_in(file, entry)
+        targets, is_whole = self._targets_in(entry)
         has_query = is_whole or targets is None or not is_blank(entry.fields.get("id"))
         query = as_id(entry.fields.get("id"), "query id") if has_query else None
         if is_drop(entry):
@@ -79,9 +83,30 @@ class MatchingEdit:
                     targets = []
                 elif own_text is None and not tags and self._draft.base[query].matches != ():
                     self._idle.append(query)
-            if targets is not None:
+            if targets and not is_whole and self._rows.denies(entry, query, targets[0]):
+                self._denied.setdefault(query, set()).add(targets[0])
+            elif targets is not None:
                 self._add_gold(query, dict.fromkeys(targets))
         return None
+
+    def _targets_in(self, entry: Entry) -> tuple[list[str] | None, bool]:
+        targets, is_whole = self._rows.targets(entry)
+        if self._file.exported or not targets:
+            return targets, is_whole
+        is_described = not is_blank(entry.fields.get("target_text")) or is_blank(entry.fields.get("id"))
+        spelt = Respelling.for_run(suspects(targets, has_no_match=not is_described), self._known)
+        targets = list(filter(None, map(spelt, targets)))
+        if is_drop(entry) and not targets:
+            return None, False
+        return targets, is_whole or not targets
+
+    def _apply_denials(self, copies: list[str]) -> None:
+        """A query whose rows only say what does not match keeps the rest of its gold."""
+        denied = {target for query in copies for target in self._denied.get(query, ())}
+        if denied and not any(query in self._gold for query in copies):
+            pooled = chain.from_iterable(self._draft.items[query].matches or () for query in copies)
+            kept = dict.fromkeys(target for target in pooled if target not in denied)
+            self._gold |= {query: kept for query in copies if query in self._denied}
 
     def _add_gold(self, query: str, targets: dict[str, None]) -> None:
         known = self._gold.setdefault(query, targets)

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from evalstore.db.schema import REAL, TEXT, optional, sample_table
-from evalstore.errors import counted, some
+from evalstore.errors import InputError, counted, some
 from evalstore.formats import names
 from evalstore.formats.cells import as_id, as_id_list, id_or_list, is_blank, unpacked
 from evalstore.formats.documents import use_mapping
 from evalstore.formats.fields import Entry, Fields
-from evalstore.formats.problems import BadValue, Tally, shown
+from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.table import Table
+from evalstore.tasks.carried import Carried, InputEvidence
+from evalstore.tasks.matching import labels
 from evalstore.tasks.matching.groups import copies
+from evalstore.tasks.matching.truth import target_ids
+from evalstore.tasks.pair_flags import UnusedFlags, unused_columns
 from evalstore.tasks.prediction_files import IdEvidence, Label, repeated, sample_label, sample_numbers
+from evalstore.tasks.respelling import Respelling, suspects
 from evalstore.tasks.runs import (
     Evidence,
     KnownTruth,
@@ -27,26 +34,76 @@ from evalstore.tasks.runs import (
     RunRows,
     RunTotals,
 )
-from evalstore.tasks.truth_files import MatchFlags
+from evalstore.tasks.segments import RUN_QUERY_TEXT, query_texts
 
+_PREDICTED = (
+    "predicted_matches",
+    "predicted_target_id",
+    "predicted_target",
+    "predicted_id",
+    "pred_target_id",
+    "pred_id",
+)
+_PREDICTED_LABEL = ("predicted_match", "pred_match", "predicted_label", "pred_label", "y_pred")
+_GOLD_LABEL = (
+    "gold",
+    "is_gold",
+    "gold_label",
+    "true_label",
+    "true_match",
+    "ground_truth",
+    "y_true",
+    "correct",
+    "is_correct",
+)
+_LIKE_A_PREDICTION = re.compile(r"(?<![a-z])pred(?:icted|ictions?|s)?(?![a-z])|guess|model.?answer")
 WANTED = {
     "id": names.QUERY_ID,
-    "matches": ("matches", "predictions", *names.PREDICTION),
+    # Where a file has a prediction and `matches` or `target_id`, those are the gold.
+    "matches": (*_PREDICTED, "predictions", *names.PREDICTION, "matches"),
+    "label": (*_PREDICTED_LABEL, *labels.NAMES),
     "target_id": names.TARGET_ID,
     "score": ("score",),
     "sample": ("sample",),
+    "question": RUN_QUERY_TEXT,
 }
 
 
-_NO_TARGET = {"none", "null", "nan", "na", "n/a", "-1"}
+_Samples: TypeAlias = dict[tuple[str, Label], dict[str, float | None]]  # by query and sample, targets with scores
 
 # The empty answer is one row with a null `target`.
 PREDICTIONS = sample_table("es_match_predictions", *optional(target=TEXT, score=REAL), key="target")
 
 
+class ColumnEvidence(Evidence):
+    """Whether the columns that are read hold the model's matches, or a copy of the gold."""
+
+    unused_flags: UnusedFlags = field(default_factory=UnusedFlags)
+    read: set[str] = set()  # the column of labels, or else of targets
+    other: str | None = None  # a column that may be the model's own, unless the first is named as that
+    is_labelled: bool = False
+    is_unlike_gold: bool = False
+
+    def check(self, source: str) -> None:
+        self.unused_flags.check(source, "label", "--map label=")
+        if len(self.read) > 1:
+            raise InputError(
+                f"{source}: say which of {some(sorted(self.read))} to read, with --map label= or matches=."
+            )
+        if self.other and not self.is_unlike_gold:
+            option = "label=COLUMN, or --map label= if every row is a match" if self.is_labelled else "matches=COLUMN"
+            raise InputError(
+                f"{source}: {min(self.read)!r} is the gold in every row, and the file also has {self.other!r}. "
+                f"Name the model's column with --map {option}."
+            )
+
+
 class MatchingPredictions(Struct):
-    samples: dict[tuple[str, Label], dict[str, float | None]]  # each query's and sample's targets, with their scores
+    samples: _Samples
     has_lists: bool  # some row gave a whole answer, and not one pair
+    denied: set[tuple[str, str]] = set()  # the pairs that are labelled as no match
+    columns: ColumnEvidence = field(default_factory=ColumnEvidence)
+    questions: list[tuple[str, str]] = []
 
     @property
     def ids(self) -> list[str]:
@@ -55,7 +112,9 @@ class MatchingPredictions(Struct):
 
 class MatchingEvidence(Evidence):
     targets: IdEvidence
-    words_for_none: set[str]
+    suspects: set[str]
+    columns: ColumnEvidence
+    inputs: InputEvidence
     disagreeing: list[str]  # scored queries under whose copies the run gives different answers
     labels: set[Label]
     label_counts: dict[str, int]  # by query
@@ -64,13 +123,21 @@ class MatchingEvidence(Evidence):
 
 def survey(batch: MatchingPredictions, run: RunContext) -> MatchingEvidence:
     known, of_copies = run.truth.cached(_targets_and_copies)
-    given = [target for targets in batch.samples.values() for target in targets]
+    doubtful = suspects(chain.from_iterable(batch.samples.values()), has_no_match=True)
+    samples = _respelt(batch.samples, Respelling.for_run(doubtful, known))
+    given = [target for targets in samples.values() for target in targets]
+    if batch.columns.other:
+        gold = run.truth.cached(_gold_pairs)
+        pairs = ((query, target) for (query, _), targets in samples.items() for target in targets)
+        batch.columns.is_unlike_gold = not (gold.issuperset(pairs) and gold.isdisjoint(batch.denied))
     answers: dict[str, list[frozenset[str]]] = defaultdict(list)
     for query, label in sorted(batch.samples):
-        answers[query].append(frozenset(batch.samples[query, label]))
+        answers[query].append(frozenset(samples[query, label]))
     return MatchingEvidence(
         IdEvidence.of(given, known),
-        {target for target in given if target.lower() in _NO_TARGET and target not in known},
+        doubtful,
+        batch.columns,
+        InputEvidence.of(Carried(batch.questions), run.truth),
         [query for query, group in of_copies.items() if len({tuple(answers[c]) for c in group if c in answers}) > 1],
         {label for _, label in batch.samples},
         Counter(batch.ids),
@@ -79,16 +146,17 @@ def survey(batch: MatchingPredictions, run: RunContext) -> MatchingEvidence:
 
 
 def decide(evidence: MatchingEvidence, run: RunContext) -> Rule:
+    evidence.inputs.check(run)
+    evidence.columns.check(run.source)
+    known = run.truth.cached(_targets_and_copies)[0]
+    rule = Respelling.for_run(evidence.suspects, known).rule
     if evidence.disagreeing:
         count = counted(len(evidence.disagreeing), "duplicate query", "duplicate queries")
         run.warn(
             f"{run.source}: the copies of {count} differ in their answers, which are pooled: "
             f"{some(sorted(evidence.disagreeing))}."
         )
-    if evidence.words_for_none and not evidence.targets.near_misses:
-        words = some(sorted(evidence.words_for_none))
-        run.warn(f"{run.source}: {words} was read as a target's id. For no match, leave the cell blank or give [].")
-    elif warning := evidence.targets.warning("target", run.truth.cached(_targets_and_copies)[0]):
+    if warning := evidence.targets.warning("target", known):
         run.warn(f"{run.source}: {warning}")
 
     # Pairs give the empty answer by having no rows, so a query's mean must not be over its other samples alone.
@@ -96,21 +164,33 @@ def decide(evidence: MatchingEvidence, run: RunContext) -> Rule:
     passes = len(evidence.labels)
     short = sorted(query for query, count in evidence.label_counts.items() if count < passes)
     if evidence.has_lists or len(short) in (0, len(evidence.label_counts)):
-        return {}
+        return rule
     run.warn(
         f"{run.source}: {counted(len(short), 'query has', 'queries have')} no rows in some of the {passes} samples, "
         f"where the answer counts as empty: {some(short)}."
     )
-    return {"samples": [list(label) for label in sorted(evidence.labels)]}
+    return rule | {"samples": [list(label) for label in sorted(evidence.labels)]}
 
 
 def _targets_and_copies(truth: KnownTruth) -> tuple[dict[str, None], Mapping[str, Sequence[str]]]:
-    golds = (target for item in truth.items.values() for target in item.matches or ())
-    return dict.fromkeys((*golds, *(target.id for target in truth.version.targets))), copies(truth)
+    return target_ids(truth.items.values(), truth.version.targets), copies(truth)
+
+
+def _gold_pairs(truth: KnownTruth) -> set[tuple[str, str]]:
+    return {(query, target) for query, item in truth.items.items() for target in item.matches or ()}
+
+
+def _respelt(samples: _Samples, spelt: Respelling) -> _Samples:
+    if not spelt:
+        return dict(samples)
+    return {
+        key: {name: score for target, score in targets.items() if (name := spelt(target))}
+        for key, targets in samples.items()
+    }
 
 
 def facts(batch: MatchingPredictions, options: RunOptions, rule: Rule) -> RunRows:
-    samples = dict(batch.samples)
+    samples = _respelt(batch.samples, Respelling.of_rule(rule))
     for label in rule.get("samples", ()):
         for query in batch.ids:
             samples.setdefault((query, tuple(label)), {})
@@ -136,16 +216,23 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[MatchingPred
     if "id" not in fields:
         fields.require("query_id", "id")
     fields.require("target_id", "matches")
-    samples: dict[tuple[str, Label], dict[str, float | None]] = {}
+    samples: _Samples = {}
     listed: set[tuple[str, Label]] = set()
-    flags, denials = MatchFlags(fields), Counter[str]()
+    label = labels.label_column(fields, options.read)
+    reads_matches = _reads_matches(fields, label)
+    label = None if reads_matches and "matches" in fields else label
+    columns, denied = _column_evidence(fields, label, reads_matches), set[tuple[str, str]]()
+    unused = [] if label or labels.is_unlabelled(options.read) else unused_columns(fields, _GOLD_LABEL)
 
     def add(entry: Entry) -> None:
         row = entry.fields
         key = as_id(row.get("id"), "query id"), sample_label(table.cells, row.get("sample"))
-        targets, is_list = _targets(fields, entry)
-        if targets and not is_list and (column := flags.denial(entry)):
-            denials[column] += 1
+        in_matches = reads_matches and ("matches" in row or "matches" in fields.mapped)
+        targets, is_list = _targets(fields, entry, in_matches=in_matches)
+        if targets and not is_list and not in_matches:
+            columns.unused_flags.see(entry, unused)
+            if label and not labels.is_match(entry, label):
+                denied.add((key[0], targets.popitem()[0]))
         known = samples.setdefault(key, targets)
         if (is_list or key in listed) and known.keys() != targets.keys():
             raise BadValue(repeated(key[0]))
@@ -155,19 +242,33 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[MatchingPred
             if known.setdefault(target, score) != score:
                 raise BadValue(f"the target {shown(target)} is repeated for this query with another score")
 
-    fields.visit(add)
-    for column, rows in denials.items():
-        denied = f"{column!r} says that there is no match in {{count}}, but every row is read as a predicted match."
-        table.warn(Tally(denied, rows, ("row",)))
-    if "matches" in fields and "target_id" in fields and not fields.mapped.keys() & {"matches", "target_id"}:
-        table.warn(f"read {fields.columns['matches']!r} where a row also has a target id. To choose, use --map.")
-    yield MatchingPredictions(samples, bool(listed))
+    questions = []
+    for batch in fields.batches():
+        fields.visit_batch(batch, add)
+        questions += query_texts(fields, batch)
+    table.finish()
+    yield MatchingPredictions(samples, bool(listed), denied, columns, questions)
 
 
-def _targets(fields: Fields, entry: Entry) -> tuple[dict[str, float | None], bool]:
+def _reads_matches(fields: Fields, label: str | None) -> bool:
+    """Says whether `matches` is read, and not `target_id`, where a row has both."""
+    is_label = label is not None and label == fields.columns.get("matches")
+    return not is_label and ("matches" in fields.mapped or not fields.mapped.keys() & {"target_id", "label"})
+
+
+def _column_evidence(fields: Fields, label: str | None, reads_matches: bool) -> ColumnEvidence:
+    read = label or fields.columns.get("matches" if reads_matches and "matches" in fields else "target_id", "")
+    others = [name for name in fields.names if _LIKE_A_PREDICTION.search(name) and name != fields.columns.get("score")]
+    beside = fields.columns.get("score" if label else "target_id")
+    others += [beside] if beside and beside != read else []
+    is_chosen = read in (fields.columns.get(name) for name in fields.mapped)
+    is_settled = is_chosen or _LIKE_A_PREDICTION.search(read)
+    return ColumnEvidence(read={read}, other=None if is_settled else next(iter(others), None), is_labelled=bool(label))
+
+
+def _targets(fields: Fields, entry: Entry, *, in_matches: bool) -> tuple[dict[str, float | None], bool]:
     """The row's targets with their scores, and whether they are a whole answer."""
     cells, row = fields.table.cells, entry.fields
-    in_matches = "matches" in fields.mapped or ("matches" in row and "target_id" not in fields.mapped)
     if is_blank(value := row.get("matches" if in_matches else "target_id")):
         return {}, False
     value = unpacked(value, "matches") if in_matches else id_or_list(value, "target id")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain
 
 from evalstore.errors import counted, some
@@ -11,6 +11,9 @@ from evalstore.formats.cells import as_id, as_id_list, id_or_list, is_blank
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, shown
 from evalstore.records import Item, Target, Truth
+from evalstore.tasks.matching import labels
+from evalstore.tasks.pair_flags import UnusedFlags, unused_columns
+from evalstore.tasks.respelling import Respelling
 from evalstore.tasks.segments import Segment, check_covered, merged, read_segments, tie_name
 from evalstore.tasks.truth_files import TruthFile, TruthRequest
 
@@ -21,16 +24,20 @@ WANTED = {
     "target_id": names.TARGET_ID,
     "target_text": ("target_text",),
     "tie": ("tie",),
+    "label": labels.NAMES,
 }
 
 
 def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
     """Takes from the previous version the texts that nothing else gives."""
     options, warn, queries, targets = request.options, request.warn, request.queries, request.targets
-    alignment, previous = Alignment(), None
+    alignment, previous, is_exported = Alignment(), None, False
     for file in files:
         alignment.read(file)
-        previous = None if file.exported else request.previous
+        previous, is_exported = None if file.exported else request.previous, file.exported
+    listed_targets = read_segments(targets, "target", options, warn) if targets else {}
+    if not is_exported:
+        alignment.respell(listed_targets.keys() | (target_ids(previous.items, previous.targets) if previous else ()))
     if queries is not None:
         listed = read_segments(queries, "query", options, warn)
         check_covered(alignment.gold, listed, "query", queries.name, warn)
@@ -42,9 +49,8 @@ def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
         }
         alignment.queries = merged(inherited, alignment.queries, "", warn)
     if targets is not None:
-        listed = read_segments(targets, "target", options, warn)
-        check_covered(chain.from_iterable(alignment.gold.values()), listed, "target", targets.name, warn)
-        alignment.targets = merged(listed, alignment.targets, targets.name, warn)
+        check_covered(chain.from_iterable(alignment.gold.values()), listed_targets, "target", targets.name, warn)
+        alignment.targets = merged(listed_targets, alignment.targets, targets.name, warn)
     elif previous and not _has_text(alignment.targets):
         inherited = {target.id: Segment(target.text) for target in previous.targets}
         alignment.targets = merged(inherited, alignment.targets, "", warn)
@@ -56,20 +62,45 @@ def _has_text(segments: Mapping[str, Segment]) -> bool:
     return any(segment.text for segment in segments.values())
 
 
-def targets_in(file: TruthFile, entry: Entry) -> tuple[list[str] | None, bool]:
-    """The row's targets, None if its cells are blank; and whether they are the query's whole gold."""
-    if not is_blank(listed := entry.fields.get("matches")):
-        return as_id_list(listed, "matches"), True
-    if is_blank(target := entry.fields.get("target_id")):
-        return None, False
-    if not file.exported and isinstance(listed := id_or_list(target, "target id"), list):
-        return as_id_list(listed, "target id"), True
-    if column := file.match_flags.denial(entry):
-        raise BadValue(
-            f"{column!r} says that this pair is no match, but every row is read as one; remove such rows, "
-            f"or give --tag-column {column} if it means something else"
-        )
-    return [as_id(target, "target id")], False
+def target_ids(items: Iterable[Item], targets: Iterable[Target]) -> dict[str, None]:
+    """Lists the targets that are gold or that have a text."""
+    return dict.fromkeys(chain(*(item.matches or () for item in items), (target.id for target in targets)))
+
+
+class PairRows:
+    """Reads the targets in the rows of a file of gold or of edits."""
+
+    def __init__(self, file: TruthFile) -> None:
+        self.file, fields, tags = file, file.fields, file.options.tag_columns
+        self._label = labels.label_column(fields, file.options, tags)
+        self.has_only_pairs = self._label is not None and self._label == fields.columns.get("matches")
+        self._unused = [] if self._label or labels.is_unlabelled(file.options) else unused_columns(fields, tags)
+        self._flags = UnusedFlags()
+        self._verdicts: dict[tuple[str, str], bool] = {}
+
+    def visit(self, read: Callable[[Entry], object]) -> None:
+        self.file.fields.visit(read)
+        self._flags.check(self.file.table.name, "label")
+
+    def targets(self, entry: Entry) -> tuple[list[str] | None, bool]:
+        """Gives the row's targets, None if its cells are blank; and whether they are the query's whole gold."""
+        if not self.has_only_pairs and not is_blank(listed := entry.fields.get("matches")):
+            return as_id_list(listed, "matches"), True
+        if is_blank(target := entry.fields.get("target_id")):
+            return None, False
+        if not self.file.exported and isinstance(listed := id_or_list(target, "target id"), list):
+            return as_id_list(listed, "target id"), True
+        return [as_id(target, "target id")], False
+
+    def denies(self, entry: Entry, query: str, target: str) -> bool:
+        """Says whether a row that is one pair is labelled as no match."""
+        if not self._label:
+            self._flags.see(entry, self._unused)
+            return False
+        is_match = labels.is_match(entry, self._label)
+        if self._verdicts.setdefault((query, target), is_match) != is_match:
+            raise BadValue(f"the target {shown(target)} is labelled both as a match and as none")
+        return not is_match
 
 
 def target_text(file: TruthFile, entry: Entry, *, has_query: bool) -> str | None:
@@ -94,15 +125,25 @@ class Alignment:
         if "matches" not in file.fields:
             file.fields.require("query_id" if "id" not in file.fields else "id")
         self._bare_targets = []
-        file.fields.visit(lambda entry: self._add(file, entry))
+        rows = PairRows(file)
+        rows.visit(lambda entry: self._add(rows, entry))
         file.check_label("target_id", "matches", inputs="text" in file.fields)
         if bare := self._bare_targets:
             file.table.warn(
                 f"{counted(len(bare), 'row has', 'rows have')} a target but no query, so no gold: {some(bare)}."
             )
 
-    def _add(self, file: TruthFile, entry: Entry) -> None:
-        targets, is_whole = targets_in(file, entry)
+    def respell(self, known: Collection[str]) -> None:
+        """Reads 10.0 as 10, and NA as no match, unless such a target is known, or shown by a text or by company."""
+        given = dict.fromkeys(chain(*self.gold.values(), self.targets))
+        shown_to_exist = chain(self.targets, *(gold for gold in self.gold.values() if len(gold) > 1))
+        known = {*known, *(target for target in shown_to_exist if not target.endswith(".0"))}
+        if spelt := Respelling.for_truth(given, known, has_no_match=True):
+            self.gold = {query: dict.fromkeys(filter(None, map(spelt, gold))) for query, gold in self.gold.items()}
+            self.targets = {name: segment for target, segment in self.targets.items() if (name := spelt(target))}
+
+    def _add(self, rows: PairRows, entry: Entry) -> None:
+        file, (targets, is_whole) = rows.file, rows.targets(entry)
         has_query = is_whole or targets is None or not is_blank(entry.fields.get("id"))
         text, tie = target_text(file, entry, has_query=has_query), tie_name(file, entry)
         if text is not None and len(targets or ()) > 1:
@@ -116,10 +157,11 @@ class Alignment:
         query = file.id(entry)
         own_text = file.cells.filled_text(entry.fields.get("text"), "query's text")
         self.queries.setdefault(query, Segment()).describe(text=own_text, tags=file.tags(entry))
-        if targets is None and "target_id" in entry.fields and "matches" not in entry.fields:
+        if targets is None and "target_id" in entry.fields and (rows.has_only_pairs or "matches" not in entry.fields):
             targets, is_whole = [], True
         if targets is not None:
-            self._add_gold(query, dict.fromkeys(targets), is_whole=is_whole)
+            is_denied = not is_whole and rows.denies(entry, query, targets[0])
+            self._add_gold(query, {} if is_denied else dict.fromkeys(targets), is_whole=is_whole)
 
     def _add_gold(self, query: str, targets: dict[str, None], *, is_whole: bool) -> None:
         known = self.gold.setdefault(query, targets)

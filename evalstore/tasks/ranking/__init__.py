@@ -4,34 +4,38 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import partial
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any, cast
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from evalstore.db.duckdb.staging import Stage, StagedRun
+from evalstore.db.duckdb.staging import Stage
 from evalstore.errors import InputError, some
 from evalstore.formats import Source, names
 from evalstore.formats.tables.trec import offer_plain
-from evalstore.records import Item, RankedBatch, Settings, Truth, Warn
+from evalstore.records import Item, Settings, Truth, Warn
 from evalstore.rows import Answer
 from evalstore.tasks.base import NO_ANSWER, Display, ItemTruth, Line, Sample, Task
 from evalstore.tasks.metric import Metric
-from evalstore.tasks.ranking import predictions, truth
+from evalstore.tasks.ranking import evidence, order, predictions, truth
+from evalstore.tasks.ranking.evidence import NotedBatch, NotedRun, Notes
 from evalstore.tasks.ranking.metrics import METRICS, default_metrics
 from evalstore.tasks.runs import RunOptions
 from evalstore.tasks.truth_files import ColumnSigns
 
 _MOST_SHOWN = 10
+_ABOVE_ZERO = 1e-12
 
 
-class Ranking(Task[RankedBatch | StagedRun]):
+class Ranking(Task[NotedBatch | NotedRun]):
     name = "ranking"
     title = "Ranking"
     formats = ("trec", "qrels", "beir")
     default_settings = Settings("ndcg@10", min_grade=1.0)
     own_settings = ("min_grade",)
     side_files = ("queries",)
+    run_options = ("order",)
 
     truth_columns = truth.WANTED
     label_column = "relevant"
@@ -44,8 +48,8 @@ class Ranking(Task[RankedBatch | StagedRun]):
     fact_tables = (predictions.PREDICTIONS,)
     document_table = predictions.PREDICTIONS
     read_predictions = staticmethod(predictions.read_predictions)
-    survey = staticmethod(predictions.survey)
-    decide = staticmethod(predictions.decide)
+    survey = staticmethod(evidence.survey)
+    decide = staticmethod(evidence.decide)
     facts = staticmethod(predictions.facts)
 
     metrics = METRICS
@@ -68,8 +72,13 @@ class Ranking(Task[RankedBatch | StagedRun]):
             raise InputError(f"--min-grade must be 0 or more, not {grade:g}. A negative grade counts as unjudged.")
         return replace(settings, min_grade=grade)
 
+    def suggest_settings(self, truth: Truth, named: Mapping[str, Any]) -> dict[str, Any]:
+        """Where grades run from 0 to 1, as probabilities do, any above 0 is relevant."""
+        grades = {grade for item in truth.items for grade in (item.grades or {}).values()}
+        return {"min_grade": _ABOVE_ZERO} if any(0 < grade < 1 for grade in grades) and max(grades) <= 1 else {}
+
     def warn_of_truth(self, truth: Truth, settings: Settings, warn: Warn) -> None:
-        """Probabilities given as grades, as differential diagnoses often are, would leave nothing to find."""
+        """Warns of grades that a named or inherited --min-grade leaves out."""
         grades, least = {grade for item in truth.items for grade in (item.grades or {}).values()}, settings.min_grade
         if grades and least is not None and max(grades) < least:
             warn(f"No document is relevant: the highest grade is {max(grades):g}, and --min-grade is {least:g}.")
@@ -89,12 +98,20 @@ class Ranking(Task[RankedBatch | StagedRun]):
             item = replace(item, grades={doc: float(grade) for doc, grade in item.grades.items()})
         return ItemTruth(item, item.grades is not None, bool(item.grades), item.tags)
 
-    def read_run(self, source: Source, options: RunOptions, warn: Warn, stage: Stage) -> Iterable[StagedRun]:
+    def read_run(self, source: Source, options: RunOptions, warn: Warn, stage: Stage) -> Iterable[NotedRun]:
         """Streams the run into a Parquet file, since it may have millions of lines."""
-        if staged := stage.plain_trec(partial(offer_plain, source, options.read), source.name):
-            return [staged]
-        batches = cast("Iterable[RankedBatch]", super().read_run(source, options, warn, stage))
-        return [stage.batches(batches, source.name)]
+
+        def offer(lines: Path) -> str | None:
+            separator = None if options.read.order == "rank" else offer_plain(source, options.read, lines)
+            return separator if separator and (options.read.order or order.starts_in_order(lines)) else None
+
+        if staged := stage.plain_trec(offer, source.name):
+            return [NotedRun(**asdict(staged), notes=Notes(is_trec=True))]
+        batches = iter(cast("Iterable[NotedBatch]", super().read_run(source, options, warn, stage)))
+        # All of a file's batches share their notes.
+        first = list(islice(batches, 1))
+        staged = stage.batches(chain(first, batches), source.name)
+        return [NotedRun(**asdict(staged), notes=first[0].notes if first else Notes())]
 
     def depends_on_row_order(self, fields: Collection[str]) -> bool:
         return "doc_id" in fields and "score" not in fields and "rank" not in fields

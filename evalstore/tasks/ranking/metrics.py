@@ -59,9 +59,10 @@ METRICS: list[Metric] = [
     from_view(
         "judged@K",
         "Judged@K",
-        "es_ranking_top_k.judged_at_k",
-        "Judged documents in the top K, over K",
+        "es_ranking_judged.judged_at_k",
+        "The share of the returned top K that is judged",
         parameters=(CUTOFF,),
+        revision=2,
     ),
     *(replace(metric, parameters=(CUTOFF.set_to(NO_CUTOFF),)) for metric in whole_lists),
     *(

@@ -2,49 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise, repeat
+from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import Any, TypeAlias
 
+from evalstore.db.duckdb.staged_documents import without_point_zero
 from evalstore.db.duckdb.staging import StagedRun
 from evalstore.db.schema import BULK_TEXT, INT, REAL, optional, sample_table
 from evalstore.errors import InputError, some
 from evalstore.formats import names
-from evalstore.formats.cells import Cells, as_id, as_id_list, as_integer, clean_ids, is_blank, unpacked, whole_number
+from evalstore.formats.cells import Cells, as_id, as_id_list, as_integer, clean_ids, is_blank, unpacked
 from evalstore.formats.documents import first_of, lower_keys, use_mapping
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, Tally
 from evalstore.formats.table import Batch, Table
 from evalstore.formats.tables.memory import is_unordered
 from evalstore.records import RankedBatch
-from evalstore.tasks.prediction_files import (
-    IDS_SEEN,
-    NO_LABEL,
-    IdEvidence,
-    Label,
-    repeated,
-    sample_label,
-    sample_numbers,
-)
-from evalstore.tasks.runs import (
-    Evidence,
-    KnownTruth,
-    Rule,
-    RunContext,
-    RunOptions,
-    RunRows,
-    RunTotals,
-)
+from evalstore.tasks.prediction_files import NO_LABEL, Label, repeated, sample_label, sample_numbers
+from evalstore.tasks.ranking import order
+from evalstore.tasks.ranking.evidence import MIXED_KINDS, NotedBatch, Notes, NotingFields
+from evalstore.tasks.respelling import Respelling
+from evalstore.tasks.runs import Rule, RunOptions, RunRows, RunTotals
+from evalstore.tasks.segments import RUN_QUERY_TEXT
 
 WANTED = {
     "id": names.QUERY_ID,
     "ranked": ("ranked", "ranking", "predictions", *names.PREDICTION),
     "doc_id": names.DOC_ID,
-    "score": ("score",),
+    "score": ("predicted_score", "pred_score", "model_score", "score", *order.DISTANCES),
     "rank": ("rank",),
     "sample": ("sample",),
+    "question": RUN_QUERY_TEXT,
 }
-MIXED_KINDS = "the run has both ranked lists and scored documents"
 _BATCH_ENTRIES = 100_000
 _Answer: TypeAlias = tuple[list[str], list[float] | None]  # documents, and their scores unless they are in order
 
@@ -53,60 +42,56 @@ _Answer: TypeAlias = tuple[list[str], list[float] | None]  # documents, and thei
 PREDICTIONS = sample_table("es_ranking_predictions", *optional(doc=BULK_TEXT, score=REAL, place=INT), key="doc place")
 
 
-class RankingEvidence(Evidence):
-    documents: IdEvidence
-    has_lists: bool = False
-    has_scores: bool = False
-
-
-def survey(batch: RankedBatch | StagedRun, run: RunContext) -> RankingEvidence:
-    judged = run.truth.cached(_judged)
-    if isinstance(batch, StagedRun):
-        return RankingEvidence(IdEvidence.of(batch.documents(IDS_SEEN, judged), judged))
-    has_scores = batch.scores.count(None) < len(batch.scores)
-    return RankingEvidence(IdEvidence.of(batch.docs, judged), any(batch.places), has_scores)
-
-
-def decide(evidence: RankingEvidence, run: RunContext) -> Rule:
-    if evidence.has_lists and evidence.has_scores:
-        raise InputError(f"{run.source}: {MIXED_KINDS}.")
-    if warning := evidence.documents.warning("document", run.truth.cached(_judged)):
-        run.warn(f"{run.source}: {warning}")
-    return {}
-
-
-def _judged(truth: KnownTruth) -> dict[str, None]:
-    return {doc: None for item in truth.items.values() for doc in item.grades or ()}
-
-
 def facts(batch: RankedBatch | StagedRun, options: RunOptions, rule: Rule) -> RunRows:
+    spelt = Respelling.of_rule(rule)
     if isinstance(batch, StagedRun):
-        return RunRows(RunTotals(dict.fromkeys(batch.ids), batch.rows, batch.most_samples), staged=batch.path)
-    columns = {"id": batch.ids, "sample": batch.samples, "doc": batch.docs, "score": batch.scores}
+        path, rows = without_point_zero(batch, spelt.kept) if spelt else (batch.path, batch.rows)
+        return RunRows(RunTotals(dict.fromkeys(batch.ids), rows, batch.most_samples), staged=path)
+    docs = [doc and spelt(doc) for doc in batch.docs] if spelt else batch.docs
+    columns = {"id": batch.ids, "sample": batch.samples, "doc": docs, "score": batch.scores}
     return RunRows(RunTotals.of(batch.ids, batch.samples), {PREDICTIONS: {**columns, "place": batch.places}})
 
 
-def read_predictions(table: Table, options: RunOptions) -> Iterator[RankedBatch]:
+def read_predictions(table: Table, options: RunOptions) -> Iterator[NotedBatch]:
     if table.container == "qrels":
         raise InputError(f"{table.name} looks like qrels. A TREC run has the fields `query Q0 doc rank score tag`.")
     if table.document is not None:
         first = next(iter(table.document.values()), None)
         use_mapping(table, "ranked", objects_are_rows=isinstance(first, dict) and isinstance(first.get("ranked"), list))
-    fields = Fields(table, options.read.map, WANTED)
+    fields = NotingFields(table, options.read.map, WANTED)
+    fields.notes = Notes(is_trec=table.container == "trec")
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     if "id" not in fields:
         fields.require("query_id", "id")
     fields.require("ranked", "doc_id")
-    if "ranked" in fields.mapped or ("ranked" in fields and "doc_id" not in fields):
+    if _has_lists(fields):
         batches = _batched(_lists(fields), "sample" in fields, table)
-    elif "score" in fields and "sample" not in fields:
-        batches = _scored_rows(fields)
     else:
-        batches = _batched(_grouped_rows(fields), "sample" in fields, table)
-    return batches
+        fields.is_scored = order.is_scored(fields, options.read.order)
+        is_plain = fields.is_scored and "sample" not in fields
+        batches = _scored_rows(fields) if is_plain else _batched(_grouped_rows(fields), "sample" in fields, table)
+    return (NotedBatch(each.ids, each.samples, each.docs, each.scores, each.places, fields.notes) for each in batches)
 
 
-def _scored_rows(fields: Fields) -> Iterator[RankedBatch]:
+def _has_lists(fields: Fields) -> bool:
+    """Says whether rows hold ranked lists. A `doc_id` beside a prediction may be the gold, and its score a grade."""
+    if "ranked" in fields.mapped or "doc_id" not in fields:
+        return True
+    if "ranked" not in fields or fields.mapped.keys() & {"doc_id", "score", "rank"}:
+        return False
+    column, is_ordered = fields.columns["ranked"], "score" in fields or "rank" in fields
+    first = next((value for value in fields.column(fields.table.first, "ranked") if not is_blank(value)), None)
+    if isinstance(first, list | dict) or str(first).startswith("["):
+        return True
+    if first is None or (is_ordered and column.startswith("rank")):
+        return False
+    raise InputError(
+        f"{fields.table.name} has both {fields.columns['doc_id']!r} and {column!r}. Give --map doc_id={column} if that "
+        f"holds the model's documents, --map score={column} if its scores, or --map doc_id={fields.columns['doc_id']}."
+    )
+
+
+def _scored_rows(fields: NotingFields) -> Iterator[RankedBatch]:
     table = fields.table
     answered: set[str] = set()
     empty: dict[str, None] = {}
@@ -118,27 +103,13 @@ def _scored_rows(fields: Fields) -> Iterator[RankedBatch]:
         scores = table.cells.clean_numbers(fields.column(batch, "score"))
         if ids is None or docs is None or scores is None:
             ids, docs, scores = _scored_one_by_one(fields, batch, empty)
-        elif not answered and "rank" in fields and _rise_with_rank(ids, fields.column(batch, "rank"), scores):
-            table.warn(
-                "scores rise as the rank gets worse, as distances do, but the highest score is put first. "
-                "To order by rank, leave out the scores."
-            )
+        scores = scores if fields.sign > 0 else [0.0 - distance for distance in scores]
         answered.update(ids)
         if ids:
             yield RankedBatch(ids, [1] * len(ids), [*docs], [*scores], [None] * len(ids))
     table.finish()
     if ids := [query for query in empty if query not in answered]:
         yield RankedBatch(ids, [1] * len(ids), [None] * len(ids), [None] * len(ids), [None] * len(ids))
-
-
-def _rise_with_rank(ids: list[str], ranks: Sequence[Any], scores: list[float]) -> bool:
-    rows = sorted(
-        (query, number, score)
-        for query, rank, score in islice(zip(ids, ranks, scores, strict=True), 1000)
-        if (number := whole_number(rank)) is not None
-    )
-    steps = [b[2] - a[2] for a, b in pairwise(rows) if a[0] == b[0] and a[1] < b[1]]
-    return any(steps) and min(steps) >= 0
 
 
 def _scored_one_by_one(
@@ -171,9 +142,9 @@ def _scored_doc(cells: Cells, entry: Entry) -> tuple[str, float] | None:
     return as_id(doc, "document id"), score
 
 
-def _grouped_rows(fields: Fields) -> Iterator[tuple[str, Label, _Answer]]:
+def _grouped_rows(fields: NotingFields) -> Iterator[tuple[str, Label, _Answer]]:
     """Rows that must all be seen first: those with samples, and those ordered by a rank or by the file."""
-    cells, is_scored, is_ranked = fields.table.cells, "score" in fields, "rank" in fields
+    cells, is_scored, is_ranked = fields.table.cells, fields.is_scored, "rank" in fields
     groups: dict[tuple[str, Label], dict[Any, str]] = {}  # documents by (doc, score), by rank, or by position
 
     def add(entry: Entry) -> None:
@@ -202,7 +173,7 @@ def _grouped_rows(fields: Fields) -> Iterator[tuple[str, Label, _Answer]]:
         fields.table.warn("there is no column 'score' or 'rank', so documents are ranked in the order of the rows.")
     for (query, label), docs in groups.items():
         if is_scored:
-            yield query, label, (list(docs.values()), [score for _, score in docs])
+            yield query, label, (list(docs.values()), [fields.sign * score + 0.0 for _, score in docs])
         else:
             yield query, label, ([docs[rank] for rank in sorted(docs)], None)
 

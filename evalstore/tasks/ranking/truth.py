@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from evalstore.db.schema import REAL, TEXT, required, truth_table
 from evalstore.errors import counted, some, unknown_name
 from evalstore.formats import names
-from evalstore.formats.cells import Cells, as_id, as_id_list, id_or_list, is_blank, parse_boolean, unpacked
+from evalstore.formats.cells import Cells, as_id, as_id_list, id_or_list, is_blank, unpacked
 from evalstore.formats.documents import first_of, lower_keys
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, shown
 from evalstore.records import Item, Settings, Target, Truth
 from evalstore.tasks.base import ItemTruth, TableRow
+from evalstore.tasks.pair_flags import UnusedFlags, flag, unused_columns
+from evalstore.tasks.respelling import Respelling, suspects
 from evalstore.tasks.segments import Segment, check_covered, merged, read_segments
 from evalstore.tasks.truth_files import Draft, TruthFile, TruthRequest, is_drop
 
@@ -22,7 +25,7 @@ WANTED = {
     "question": names.QUERY_TEXT,
     "relevant": ("relevant", "relevant_docs", "relevant_ids"),
     "doc_id": names.DOC_ID,
-    "grade": names.GRADE,
+    "grade": (*names.GRADE[:3], "is_relevant", "relevancy", *names.GRADE[3:], "is_match", "match"),
 }
 
 
@@ -98,9 +101,27 @@ def grade_field(file: TruthFile) -> str | None:
 
 def row_grade(file: TruthFile, entry: Entry) -> float | None:
     value = entry.fields.get(grade_field(file) or "grade")
-    if (is_relevant := parse_boolean(value)) is not None:
+    if (is_relevant := flag(value)) is not None and str(value).strip() != "-1":
         return float(is_relevant)
     return file.cells.finite(value, "grade")
+
+
+def visit_judgments(file: TruthFile, read: Callable[[Entry], object]) -> None:
+    """Reads the rows, and refuses a file in which an unused column may say that some documents are not relevant."""
+    fields, flags, tags = file.fields, UnusedFlags(), file.options.tag_columns
+    # A score may be a retriever's own.
+    is_graded = "grade" in fields.mapped or (grade_field(file) and fields.columns.get("grade") != "score")
+    if is_graded or "doc_id" not in fields:
+        return fields.visit(read)
+    unused = [*unused_columns(fields, tags), *({fields.columns.get("relevant")} - {None, *map(fields.find, tags)})]
+
+    def see(entry: Entry) -> None:
+        read(entry)
+        if unused and not is_blank(entry.fields.get("doc_id")):
+            flags.see(entry, filter(None, unused), is_match=row_grade(file, entry) != 0)
+
+    fields.visit(see)
+    return flags.check(file.table.name, "grade")
 
 
 class Judgments:
@@ -109,13 +130,16 @@ class Judgments:
     def __init__(self) -> None:
         self.queries: dict[str, Segment] = {}
         self._grades: dict[str, dict[str, float]] = {}
+        self._is_exact = False
 
     def read(self, file: TruthFile) -> None:
         if "doc_id" in file.fields or "relevant" not in file.fields:
             file.fields.require("id")
-        file.fields.visit(lambda entry: self._add(file, entry))
+        visit_judgments(file, lambda entry: self._add(file, entry))
+        self._is_exact |= file.exported or file.table.container == "qrels"
         file.check_label("relevant", "doc_id", inputs="question" in file.fields)
-        if "doc_id" in file.fields and not grade_field(file) and (unused := file.fields.unused()):
+        unused = unused_columns(file.fields, file.options.tag_columns)
+        if "doc_id" in file.fields and not grade_field(file) and unused:
             file.table.warn(
                 f"there is no column 'grade', so every listed document is relevant. If {unused[-1]!r} or another "
                 "column holds grades, name it with --map grade=COLUMN."
@@ -142,6 +166,12 @@ class Judgments:
                 )
 
     def items(self) -> list[Item]:
+        docs = {} if self._is_exact else dict.fromkeys(chain.from_iterable(self._grades.values()))
+        if spelt := Respelling.for_truth(docs, (), has_no_match=False):
+            self._grades = {
+                query: {spelt(doc) or doc: grade for doc, grade in grades.items()}
+                for query, grades in self._grades.items()
+            }
         return [
             Item(query, segment.text, grades=self._grades.get(query), tags=segment.tags)
             for query, segment in self.queries.items()
@@ -154,13 +184,14 @@ class RankingEdit:
     def __init__(self, file: TruthFile, draft: Draft, relevant_grade: float) -> None:
         self._file, self._draft, self._relevant_grade = file, draft, relevant_grade
         self._queries: dict[str, Segment] = {}
+        self._known = {doc for item in draft.base.values() for doc in item.grades or ()}
         self._replaced: dict[str, dict[str, float]] = {}
         self._merged: dict[str, dict[str, float]] = {}
         self._removed: dict[str, set[str]] = {}
 
     def apply(self) -> None:
         self._file.require_a_change("relevant")
-        self._file.fields.visit(self._read)
+        visit_judgments(self._file, self._read)
         emptied = []
         for query, segment in self._queries.items():
             self._draft.change(query, question=segment.text, tags=segment.tags, grades=self._replaced.get(query))
@@ -193,11 +224,16 @@ class RankingEdit:
             raise BadValue("the document id is missing")
         if isinstance(docs, list | dict):
             grades = listed_grades(file.cells, docs, self._relevant_grade)
+            grades = {self._doc(doc): grade for doc, grade in grades.items()}
             if self._replaced.setdefault(query, grades) != grades:
                 raise BadValue(f"the id {shown(query)} is repeated with other documents")
         elif docs is not None:
-            self._merge(query, as_id(docs, "document id"), row_grade(file, entry))
+            self._merge(query, self._doc(docs), row_grade(file, entry))
         return None
+
+    def _doc(self, value: object) -> str:
+        doc = as_id(value, "document id")
+        return Respelling.for_run(suspects([doc], has_no_match=False), self._known)(doc) or doc
 
     def _merge(self, query: str, doc: str, grade: float | None) -> None:
         if grade is None:  # a blank cell keeps a grade that is relevant already
@@ -209,7 +245,7 @@ class RankingEdit:
     def _remove(self, query: str, docs: Any) -> None:
         judged = self._draft.known(query).grades or {}
         for entry in docs if isinstance(docs, list | dict) else [docs]:
-            if (doc := as_id(entry, "document id")) not in judged:
+            if (doc := self._doc(entry)) not in judged:
                 raise BadValue(f"cannot drop it from the query {shown(query)}. {unknown_name('document', doc, judged)}")
             self._removed.setdefault(query, set()).add(doc)
             self._check_not_both(query, doc)

@@ -2,7 +2,6 @@
 --   precision@K: relevant documents over K, even when fewer are returned.
 --   recall@K: relevant documents over all relevant ones; 0 where there are none.
 --   success@K: any relevant document.
---   judged@K: judged documents over K.
 -- One row for each run, query item truth, sample and K.
 with counts as (
     select
@@ -12,8 +11,7 @@ with counts as (
         k.cutoff,
         q.answered,
         q.relevant,
-        cast(sum(case when h.place <= k.cutoff then h.is_relevant else 0 end) as double precision) as relevant_found,
-        cast(sum(case when h.place <= k.cutoff then 1 else 0 end) as double precision) as judged_found
+        cast(sum(case when h.place <= k.cutoff then h.is_relevant else 0 end) as double precision) as relevant_found
     from es_ranking_queries as q
     left join es_ranking_hits as h on q.run_id = h.run_id and q.item_truth_id = h.item_truth_id and q.sample = h.sample
     cross join es_cutoffs as k
@@ -28,6 +26,5 @@ select
     answered,
     relevant_found / cutoff as precision_at_k,
     coalesce(relevant_found / nullif(relevant, 0), 0) as recall_at_k,
-    case when relevant_found > 0 then 1 else 0 end as success_at_k,
-    judged_found / cutoff as judged_at_k
+    case when relevant_found > 0 then 1 else 0 end as success_at_k
 from counts

@@ -1,0 +1,108 @@
+"""What a whole ranking run shows about how it is meant: its order, its queries, and how it spells documents."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import field
+
+from evalstore.db.duckdb.staging import StagedRun
+from evalstore.errors import InputError
+from evalstore.formats.cells import Cells
+from evalstore.formats.fields import Fields
+from evalstore.formats.problems import BadValue
+from evalstore.formats.table import Batch
+from evalstore.records import RankedBatch
+from evalstore.tasks.carried import Carried, InputEvidence
+from evalstore.tasks.prediction_files import IDS_SEEN, IdEvidence
+from evalstore.tasks.ranking.order import OrderEvidence, is_distance
+from evalstore.tasks.respelling import Respelling, suspects
+from evalstore.tasks.runs import Evidence, KnownTruth, Rule, RunContext
+from evalstore.tasks.segments import query_texts
+
+MIXED_KINDS = "the run has both ranked lists and scored documents"
+
+
+class Notes(Evidence):
+    """What the reader saw in the columns that are not stored."""
+
+    order: OrderEvidence = field(default_factory=OrderEvidence)
+    questions: list[tuple[str, str]] = []
+    is_trec: bool = False
+
+
+class NotedBatch(RankedBatch):
+    notes: Notes
+
+
+class NotedRun(StagedRun):
+    notes: Notes
+
+
+class NotingFields(Fields):
+    """Takes notes of each batch that a reader walks."""
+
+    notes: Notes
+    is_scored = False
+
+    def batches(self) -> Iterator[Batch]:
+        for batch in super().batches():
+            if self.is_scored and "rank" in self and not self.notes.order.falls:
+                given = self.column(batch, "score")
+                numbers: Sequence[float | None] | None = self.table.cells.clean_numbers(given)
+                numbers = numbers or [_number(self.table.cells, each) for each in given]
+                scores = numbers if self.sign > 0 else [score and -score for score in numbers]
+                self.notes.order.see(self.column(batch, "id"), self.column(batch, "rank"), scores)
+            self.notes.questions += query_texts(self, batch)
+            yield batch
+
+    @property
+    def sign(self) -> int:
+        """A distance is stored as its negative, so that the highest score is always first."""
+        return -1 if is_distance(self.columns.get("score")) else 1
+
+
+def _number(cells: Cells, value: object) -> float | None:
+    try:
+        return cells.finite(value, "score")
+    except BadValue:
+        return None
+
+
+class RankingEvidence(Evidence):
+    documents: IdEvidence
+    order: OrderEvidence
+    inputs: InputEvidence
+    floats: set[str]  # some of the documents that are spelt like 10.0
+    has_lists: bool = False
+    has_scores: bool = False
+
+
+def survey(batch: NotedBatch | NotedRun, run: RunContext) -> RankingEvidence:
+    judged = run.truth.cached(judged_documents)
+    docs: Sequence[str | None] = batch.documents(IDS_SEEN, judged) if isinstance(batch, StagedRun) else batch.docs
+    floats = suspects(docs[:IDS_SEEN], has_no_match=False)
+    if spelt := Respelling.for_run(floats, judged):
+        docs = [doc and spelt(doc) for doc in docs]
+    inputs = InputEvidence.of(Carried(batch.notes.questions), run.truth)
+    evidence = RankingEvidence(IdEvidence.of(docs, judged), batch.notes.order, inputs, floats)
+    if not isinstance(batch, StagedRun):
+        evidence.has_lists, evidence.has_scores = any(batch.places), batch.scores.count(None) < len(batch.scores)
+    return evidence
+
+
+def decide(evidence: RankingEvidence, run: RunContext) -> Rule:
+    judged, order = run.truth.cached(judged_documents), run.options.read.order
+    if evidence.has_lists and evidence.has_scores:
+        raise InputError(f"{run.source}: {MIXED_KINDS}.")
+    evidence.inputs.check(run)
+    if not order:
+        evidence.order.check(run.source)
+    if warning := evidence.documents.warning("document", judged):
+        run.warn(f"{run.source}: {warning}")
+    floats = evidence.floats and evidence.floats | suspects(judged, has_no_match=False)
+    return Respelling.for_run(floats, judged).rule | ({"order": order} if order else {})
+
+
+def judged_documents(truth: KnownTruth) -> dict[str, None]:
+    return {doc: None for item in truth.items.values() for doc in item.grades or ()}
