@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from evalstore.api.base import Location, Metrics, StoreBase, Where
+from evalstore.api.base import Location, Metrics, Names, StoreBase, Where
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, HistoryRow
 
@@ -14,6 +14,7 @@ class ReportMethods(StoreBase):
         *,
         output: Location,
         items: bool = True,
+        slices: Names = (),
         metric: Metrics = None,
         title: str | None = None,
     ) -> Rows[DatasetRow]:
@@ -23,15 +24,18 @@ class ReportMethods(StoreBase):
 
         Args:
             dataset: `NAME`, `NAME@VERSION`, a pattern or a comma list; by default every dataset.
-            output: The file to write. It is replaced whole or not at all.
-            items: False leaves out the items' ids, inputs and labels, and the runs' answers.
+            output: The file to write. Only an earlier report is replaced, whole or not at all.
+            items: False leaves out the items' ids, inputs, labels and tags, the versions' notes and the runs' answers.
+            slices: The only tags to slice by. Their values are shown, also without `items`.
             metric: The leaderboard's metrics, of which the first ranks. A dataset that has none of them uses its own.
             title: The page's heading.
         """
         from evalstore import arguments
         from evalstore.report import write
+        from evalstore.report.gather.contents import Disclosure
 
-        return write.report(self._database, dataset, output, arguments.metrics(metric), items, title)
+        disclosure = Disclosure(items, arguments.names(slices))
+        return write.report(self._database, dataset, output, arguments.metrics(metric), disclosure, title)
 
     def plot_history(
         self,

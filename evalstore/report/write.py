@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,12 @@ from evalstore.scoring.selection import open_selection
 from evalstore.scoring.slicing import Slicing
 
 _REMARKS_REPEATED = 10
+# What each kind of file that evalstore writes is called, and how to know one from any release.
+_KINDS = {
+    "html": ("a report", rb"<!doctype html>.*<footer>\s*<p>Made on \S+ with evalstore\."),
+    "svg": ("a chart", rb"<\?xml .{0,400}<svg .{0,2000}Matplotlib"),
+    "png": ("a chart", rb"\x89PNG.{0,200}Matplotlib"),
+}
 
 
 def report(
@@ -28,12 +35,12 @@ def report(
     dataset: str | None,
     output: str | os.PathLike[str],
     wanted: Sequence[object],
-    with_items: bool,
+    disclosure: contents.Disclosure,
     title: str | None,
 ) -> Rows[DatasetRow]:
     """Reads the store, closes it, then draws and writes the page."""
-    file = OutputFile(output, database)
-    gathered = contents.gather(database, dataset, wanted, with_items)
+    file = OutputFile(output, database, "html")
+    gathered = contents.gather(database, dataset, wanted, disclosure)
     # Matplotlib is slow to import, so a mistake is reported before it.
     from evalstore.report.page import Page
 
@@ -72,15 +79,16 @@ def _merged_remarks(by_dataset: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 class OutputFile:
-    """A file that is written whole or not at all, and never over a store. Its path is checked before any work."""
+    """A file that is written whole or not at all, and only over its own kind. Its path is checked before any work."""
 
-    def __init__(self, output: str | os.PathLike[str], database: Database) -> None:
+    def __init__(self, output: str | os.PathLike[str], database: Database, kind: str) -> None:
         self.name = os.fspath(output)
         if self.name in ("", "-"):
             raise InputError("Name a file to write to.")
         try:
             self._path = Path(self.name).expanduser().resolve()
             self._check(database)
+            self._require_kind(kind)
         except (OSError, RuntimeError, ValueError) as error:
             raise self._failure(error) from None
 
@@ -115,6 +123,18 @@ class OutputFile:
         if not path.parent.is_dir():
             raise InputError(f"Cannot write {self.name}: its folder does not exist.")
 
+    def _require_kind(self, kind: str) -> None:
+        if not self._path.exists():
+            return
+        with self._path.open("rb") as file:
+            content = file.read(limits.PAGE_BYTES)
+        what, signs = _KINDS[kind]
+        if content and not re.match(signs, content, re.DOTALL):
+            raise InputError(
+                f"{self.name} exists and is not {what} of evalstore's, so it was left alone. "
+                "Write to another file, or delete it first."
+            )
+
     def _failure(self, error: Exception) -> InputError:
         return InputError(f"Cannot write {self.name}: {getattr(error, 'strerror', None) or error}.")
 
@@ -129,10 +149,10 @@ def plot_history(
     as_scored: bool,
 ) -> Rows[HistoryRow]:
     """Reads a dataset's history, closes the store, then writes the chart as SVG or PNG."""
-    file = OutputFile(output, database)
-    kind = Path(file.name).suffix.lower().removeprefix(".")
+    kind = Path(output).suffix.lower().removeprefix(".")
     if kind not in ("svg", "png"):
-        raise InputError(f"A chart's file must end in .svg or .png, and {file.name} does not.")
+        raise InputError(f"A chart's file must end in .svg or .png, and {os.fspath(output)} does not.")
+    file = OutputFile(output, database, kind)
     with open_selection(database, dataset, slicing) as selection:
         rows, changes = history.of_selection(selection, model, wanted, as_scored), truth_changes(selection)
     if all(row.value is None for row in rows):

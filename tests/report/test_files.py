@@ -38,7 +38,7 @@ def test_the_store_is_never_overwritten(duck, add_exam, tmp_path, link):
     if link:
         link(target, target := tmp_path / "alias.svg")
     for method in (duck.report, duck.plot_history):
-        with pytest.raises(InputError, match="is the store itself"):
+        with pytest.raises(InputError, match=r"is the store itself|must end in \.svg"):
             method("exam", output=target)
     assert len(duck.runs("exam")) == 1
 
@@ -57,6 +57,20 @@ def test_a_bad_place_is_refused_before_the_store_is_read(duck, tmp_path, name, c
         duck.report(output=tmp_path / name)
 
 
+@pytest.mark.parametrize("name", ["r.html", "h.svg", "h.png"])
+def test_only_a_file_of_the_same_kind_is_replaced(duck, add_exam, tmp_path, name):
+    add_exam(duck, a=30)
+    path, method = tmp_path / name, duck.report if name == "r.html" else duck.plot_history
+    for _ in range(2):
+        method("exam", output=path)
+    other_store = Path(duck.location).read_bytes()
+    for content in (b"id,answer\n1,A\n", b"<!doctype html><p>Mine", b"<?xml ?><svg />", b"\x89PNG", other_store):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=f"{name} exists and is not a"):
+            method("exam", output=path)
+        assert path.read_bytes() == content
+
+
 def test_a_missing_store_is_not_created(duck, tmp_path):
     with pytest.raises(StoreError):
         duck.report(output=tmp_path / "r.html")
@@ -70,12 +84,12 @@ def test_a_failed_write_leaves_the_old_file_and_a_good_one_its_mode(duck, add_ex
     add_exam(duck)
     path = tmp_path / "out" / "r.html"
     path.parent.mkdir()
-    path.write_text("old")
+    path.touch()
     path.chmod(0o600)
     with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
         patch.setattr(os, "fsync", full)
         duck.report(output=path)
-    assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+    assert [file.read_text() for file in path.parent.iterdir()] == [""]
     duck.report(output=path)
     assert (path.read_bytes()[:9], path.stat().st_mode & 0o777) == (b"<!doctype", 0o600)
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from evalstore import InputError
+
 
 def texts(side):
     return [line["text"] for line in side["lines"]]
@@ -84,3 +86,21 @@ def test_no_items_leaves_out_every_text_and_id_but_keeps_the_counts(duck, write,
     assert [data["comparisons"]["1 0"]["wins"]["total"] for data in page.pairs] == [1] * 4
     assert [bool(data["cards"]) for data in page.pairs] == [items] * 4
     assert ("answers are left out" in page.text) != items
+
+
+def test_no_items_leaves_out_notes_and_all_tags_but_those_named(duck, write):
+    tags = [{"who": f"SECRET-{n // 2}", "ward": f"Ward-{n % 2}", "bed": f"SECRET-bed-{n}"} for n in range(4)]
+    truth = [{"id": n, "answers": ["x"], "tags": each} for n, each in enumerate(tags)]
+    duck.add_truth("d", truth, note="SECRET joined", cluster="who")
+    duck.ingest("d", {"0": "x", "1": "y"}, model="m")
+    duck.edit_truth("d", [{"id": 0, "tags": {"who": "SECRET-9"}}], note="SECRET withdrew")
+    for options, shown in [
+        ({}, [True, True]),
+        ({"items": False}, [False, False]),
+        ({"items": False, "slices": ["ward", "bed"]}, [False, True]),
+    ]:
+        page = write(duck, **options)
+        assert [text in page.html for text in ("SECRET", "Ward-1")] == shown
+    assert "no heat map by 'bed'" in page.result.notes[-1]
+    with pytest.raises(InputError, match="Did you mean 'ward'"):
+        write(duck, slices="wards")

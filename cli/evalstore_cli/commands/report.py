@@ -15,17 +15,22 @@ def report(
     ] = None,
     output: Annotated[str, option("--output -o FILE", "The file to write. Default: report.html.")] = "report.html",
     metric: options.Metrics = None,
-    no_items: Annotated[bool, option("--no-items", "Leave out the items' text and the runs' answers.")] = False,
+    no_items: Annotated[
+        bool, option("--no-items", "Leave out the items' text and tags, the notes, and the runs' answers.")
+    ] = False,
+    slices: Annotated[
+        list[str] | None, option("--slices TAG", "Slice only by this tag, also with --no-items. Repeatable.")
+    ] = None,
     title: Annotated[str | None, option("--title TEXT", "The page's heading.")] = None,
 ) -> None:
     """Write one HTML page of results, to read offline or share.
 
     It has leaderboards, history, slices, truth versions, and two runs side by side with the items that flipped. The
-    first --metric ranks. The page stays under 10 MB, and says what it left out.
+    first --metric ranks. The page stays under 10 MB, and says what it left out. It replaces only a report.
 
     Examples:
         evalstore report -o report.html
         evalstore report squad@v1 --metric em --no-items -o public.html
     """
-    rows = app.store.report(dataset, output=output, items=not no_items, metric=metric, title=title)
+    rows = app.store.report(dataset, output=output, items=not no_items, slices=slices or (), metric=metric, title=title)
     app.report(rows, listings.datasets)

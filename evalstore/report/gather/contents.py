@@ -2,26 +2,37 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
 
+import sqlalchemy as sa
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalstore.analysis import history, leaderboard, suites
-from evalstore.db import catalog
-from evalstore.db.catalog import Version
+from evalstore.db import catalog, schema
+from evalstore.db.catalog import Run, Version
 from evalstore.db.database import Database
-from evalstore.db.session import Session
-from evalstore.errors import InputError
-from evalstore.report import limits
+from evalstore.db.session import Session, among
+from evalstore.errors import InputError, some, unknown_name
+from evalstore.report import limits, wording
 from evalstore.report.gather import pairs, scores
 from evalstore.report.limits import CHANGED_ITEMS, VERSIONS, Limits
 from evalstore.results import Rows
 from evalstore.rows import DiffRow, HistoryRow, ImpactRow, LeaderboardRow, MetricRow
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import Selection
+from evalstore.tasks.metric import Metric
 from evalstore.truth import reports
+
+
+class Disclosure(Struct, frozen=True):
+    """What a page may show of the text that came with the items."""
+
+    items: bool  # their ids, inputs, labels, answers and tags' values, and the notes of versions
+    slices: Sequence[str] = ()  # the only tags to slice by, which are then shown in any case
 
 
 class Contents(Struct):
@@ -33,7 +44,7 @@ class Contents(Struct):
     left_out: list[str]
 
 
-def gather(database: Database, dataset: str | None, wanted: Sequence[object], with_items: bool) -> Contents:
+def gather(database: Database, dataset: str | None, wanted: Sequence[object], disclosure: Disclosure) -> Contents:
     """Reads a whole report in one transaction, so that all its figures are of one moment."""
     datasets, sections, left_out = [], [], []
     with database.read() as session:
@@ -41,6 +52,7 @@ def gather(database: Database, dataset: str | None, wanted: Sequence[object], wi
         if len(versions) > limits.DATASETS_IN_OVERVIEW:
             left_out.append(f"Only the first {limits.DATASETS_IN_OVERVIEW} of {len(versions):,} datasets appear.")
             del versions[limits.DATASETS_IN_OVERVIEW :]
+        _require_tags(session, versions, disclosure.slices)
         allowed = limits.limits_for(len(versions))
         for done, (version, named) in enumerate(
             zip(versions, _metrics_by_dataset(session, versions, wanted), strict=True)
@@ -48,14 +60,14 @@ def gather(database: Database, dataset: str | None, wanted: Sequence[object], wi
             database.progress("Reading datasets", done, len(versions))
             selection = Selection(session, version)
             if done < limits.DATASETS_IN_FULL:
-                sections.append(read_section(selection, named, with_items, allowed))
+                sections.append(read_section(selection, named, disclosure, allowed))
                 if wanted and not named:
                     sections[-1].warnings.append("It has none of the metrics that were asked for, so its own appear.")
             datasets.append(read_summary(selection, named))
     models = models_of(datasets)
     if len(datasets) > 1 and len(models) > limits.MODELS_IN_OVERVIEW:
         left_out.append(f"The overview has {limits.MODELS_IN_OVERVIEW} of {len(models):,} models.")
-    return Contents(datasets, models, sections, allowed, with_items, left_out)
+    return Contents(datasets, models, sections, allowed, disclosure.items, left_out)
 
 
 def _versions(session: Session, dataset: str | None) -> list[Version]:
@@ -64,6 +76,15 @@ def _versions(session: Session, dataset: str | None) -> list[Version]:
     if any(mark in dataset for mark in "*,"):
         return suites.members(session, dataset)
     return [catalog.find_version(session, dataset)]
+
+
+def _require_tags(session: Session, versions: Sequence[Version], wanted: Sequence[str]) -> None:
+    tags = schema.item_tags.c
+    of_datasets = among(tags.dataset_id, (version.dataset.dataset_id for version in versions))
+    known = session.column(sa.select(tags.name).where(of_datasets).distinct()) if wanted else []
+    for tag in wanted:
+        if tag not in known:
+            raise unknown_name("tag for --slices", tag, sorted(known))
 
 
 def _metrics_by_dataset(session: Session, versions: Sequence[Version], wanted: Sequence[object]) -> list[list[object]]:
@@ -134,7 +155,7 @@ def read_versions(
         left_out.append(f"The tables of impact hold the best {allowed.table_rows} of {len(selection.runs):,} runs.")
     if len(versions) > VERSIONS:
         left_out.append(f"The newest {VERSIONS} of {len(versions):,} truth versions are listed.")
-    return versions[::-1][:VERSIONS], diffs
+    return [each if with_items else replace(each, note=None) for each in versions[::-1][:VERSIONS]], diffs
 
 
 class Section(Struct, kw_only=True):
@@ -157,7 +178,7 @@ class Section(Struct, kw_only=True):
     left_out: list[str]
 
 
-def read_section(selection: Selection, named: Sequence[object], with_items: bool, allowed: Limits) -> Section:
+def read_section(selection: Selection, named: Sequence[object], disclosure: Disclosure, allowed: Limits) -> Section:
     """Reads one dataset's section. `named` holds the metrics that were asked for, if any."""
     left_out: list[str] = []
     wanted = named or scores.default_metrics(selection)
@@ -168,13 +189,11 @@ def read_section(selection: Selection, named: Sequence[object], with_items: bool
     scored = scores.scored_runs(selection, ranking)
     offered = scores.offered_runs(scored, allowed.offered)
     leaders = scores.best_of_each_model(scored)
-    heat_maps = (
-        scores.read_heat_maps(selection, leaders[: allowed.offered], metrics[0], allowed, left_out) if leaders else []
-    )
+    heat_maps = _heat_maps(selection, leaders[: allowed.offered], metrics[0], disclosure, allowed, left_out)
     if heat_maps and len(leaders) > allowed.offered:
         left_out.append(f"The heat maps have the best {allowed.offered} of {len(leaders):,} models.")
     compared = scores.compared_metrics(metrics, bool(named))
-    item_bytes = allowed.item_bytes if with_items else None
+    item_bytes = allowed.item_bytes if disclosure.items else None
     side_by_side = pairs.read_pairs(selection, offered, compared, ranking.metrics, item_bytes, left_out)
     if side_by_side and len(offered) < len(scored):
         left_out.append(f"{len(offered)} of {len(scored):,} runs can be set side by side.")
@@ -185,7 +204,7 @@ def read_section(selection: Selection, named: Sequence[object], with_items: bool
         )
     models = list(dict.fromkeys(entry[0].model for entry in ranking.entries))
     del ranking.entries[allowed.runs :]
-    listed, diffs = read_versions(selection, wanted[0], with_items, allowed, left_out)
+    listed, diffs = read_versions(selection, wanted[0], disclosure.items, allowed, left_out)
     return Section(
         version=selection.version,
         newest=listed[0].label,
@@ -203,6 +222,25 @@ def read_section(selection: Selection, named: Sequence[object], with_items: bool
         warnings=warnings,
         left_out=left_out,
     )
+
+
+def _heat_maps(
+    selection: Selection,
+    runs: Sequence[Run],
+    metric: Metric,
+    disclosure: Disclosure,
+    allowed: Limits,
+    left_out: list[str],
+) -> list[scores.HeatMap]:
+    if not runs or not disclosure.slices:
+        return scores.read_heat_maps(selection, runs, metric, allowed, left_out) if runs and disclosure.items else []
+    remarks: list[str] = []
+    every = scores.read_heat_maps(selection, runs, metric, replace(allowed, tags=sys.maxsize), remarks)
+    maps = [each for tag in disclosure.slices for each in every if each.tag == tag]
+    left_out += [remark for each in maps for remark in remarks if f" by {wording.name(each.tag)} appear" in remark]
+    if absent := [tag for tag in disclosure.slices if all(each.tag != tag for each in maps)]:
+        left_out.append(f"There is no heat map by {some(absent)}, which does not put these items into groups.")
+    return maps
 
 
 class DatasetSummary(Struct):
