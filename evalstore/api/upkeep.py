@@ -49,6 +49,7 @@ class UpkeepMethods(StoreBase):
     ) -> Rows[PurgeRow]:
         """Removes a dataset, a run, or an item and its predictions, from every version and for good.
 
+        Backups by `upgrade` that hold it are deleted, and so are the items that only an imported run brought.
         Without `yes` it raises an error that says what would go. The warnings say where the text may remain.
         """
         from evalstore.upkeep import purge

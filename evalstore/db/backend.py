@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -51,6 +52,10 @@ class Backend(ABC):
         """
         with self.transaction(write=True) as session:
             return (change(session), None) if self.format_of(session) == old else None
+
+    def backups(self) -> list[Path]:
+        """Lists the backups that `migrate` made."""
+        return []
 
     def read_migrated(
         self, upgrade: Callable[[Session], object], *, files: bool = False

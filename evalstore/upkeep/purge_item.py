@@ -1,20 +1,22 @@
-"""Removes an item from every version and run, and leaves the dataset as if it had never been there."""
+"""Removes items from every version and run, and leaves the dataset as if they had never been there."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import sqlalchemy as sa
 
-from evalstore.db import catalog, schema, stored_truth
+from evalstore.db import catalog, provenance, schema, stored_truth
 from evalstore.db.catalog import Dataset, Version
 from evalstore.db.session import Session, among
-from evalstore.db.stored_truth import StoredItem
+from evalstore.db.stored_truth import StoredItem, rows_of
 from evalstore.errors import some
+from evalstore.records import Truth
 from evalstore.runs import digests as run_digests
 from evalstore.runs.external import forget_purged_items
 from evalstore.scoring import stored
-from evalstore.tasks.segments import ties
+from evalstore.tasks import TASKS
+from evalstore.truth.guards import accepted_targets
 from evalstore.truth.item_truths import Digests, store_item_truths
 from evalstore.upkeep import derived_scores, derived_truth
 from evalstore.upkeep.derived_answers import prediction_counts
@@ -22,27 +24,35 @@ from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql
 from evalstore.upkeep.integrity import tables_with
 
 
-def item_ids_named(session: Session, dataset: Dataset, name: str) -> list[int]:
-    """Lists an item's ids: it has one for each wording of its input."""
-    items = schema.items.c
-    return session.column(sa.select(items.item_id).where(items.dataset_id == dataset.dataset_id, items.name == name))
+def item_ids_named(session: Session, dataset: Dataset, names: Set[str]) -> list[int]:
+    """Lists the items with these ids: an id has one for each wording of its input."""
+    return [row[0] for row in session.rows(rows_of(schema.items, dataset, "item_id", "name")) if row[1] in names]
 
 
-def remove_item(session: Session, dataset: Dataset, name: str, progress: stored.Progress) -> list[str]:
-    """Deletes an item with its predictions, and updates the versions and scores that held it. Returns warnings."""
+def remove_items(
+    session: Session, dataset: Dataset, names: Set[str], progress: stored.Progress, *, keep_out: bool
+) -> list[str]:
+    """Deletes items with their predictions, and updates the versions and scores that held them. Returns warnings.
+
+    With `keep_out`, later files cannot bring them back.
+    """
     derived_truth.require_sound(session, dataset)
     history = stored_truth.all_item_truths(session, dataset)
-    gone = [each for each in history if each.item.id == name]
-    others = [each for each in history if each.item.id != name]
+    gone = [each for each in history if each.item.id in names]
+    others = [each for each in history if each.item.id not in names]
     held, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
     members = schema.version_items.c
     is_gone = among(members.item_truth_id, (each.item_truth_id for each in gone))
     with_item = set(session.column(sa.select(members.version_id).where(is_gone)))
     known = {(each.item_id, each.digest): each.item_truth_id for each in others}
-    regrouped = {v.version_id for v in versions if v.version_id in with_item and _leave_out(session, v, name, known)}
-    _delete_rows(session, dataset, held, name)
+    regrouped = {v.version_id for v in versions if v.version_id in with_item and _leave_out(session, v, names, known)}
+    _delete_rows(session, dataset, held, names)
     forget_purged_items(session, held.runs)
-    warnings = _remove_targets(session, versions, gone, others) + _still_shared(gone, others)
+    targets, warnings = _remove_targets(session, versions, gone, others)
+    warnings += _still_shared(gone, others)
+    if keep_out:
+        provenance.set_purged(session, dataset, names, "item", True)
+        provenance.set_purged(session, dataset, targets, "target", True)
 
     versions = catalog.versions_of(session, dataset)
     changed = [version for version in versions if version.version_id in with_item]
@@ -66,29 +76,31 @@ def remove_item(session: Session, dataset: Dataset, name: str, progress: stored.
     return warnings
 
 
-def _leave_out(session: Session, version: Version, name: str, known: dict[tuple[int, str], int]) -> bool:
-    """Takes an item out of a version. Says whether another item's truth changed, as a duplicate query's does."""
-    members = derived_truth.members_of(session, version, without=name)
-    item_ids = members.item_ids
+def _leave_out(session: Session, version: Version, names: Set[str], known: dict[tuple[int, str], int]) -> bool:
+    """Takes items out of a version. Says whether another item's truth changed, as a duplicate query's does."""
+    members = [member for member in stored_truth.items_of(session, version) if member.item.id not in names]
+    truth = Truth(version.dataset.task, [member.item for member in members], stored_truth.targets_of(session, version))
+    item_truths = TASKS[truth.task].item_truths(truth, lambda message: None)
+    item_ids = {member.item.id: member.item_id for member in members}
     digests = Digests(version.settings, item_ids)
-    keys = [(item_ids[item_truth.item.id], digests.of(item_truth)) for item_truth in members.item_truths]
-    fresh = {key: item_truth for key, item_truth in zip(keys, members.item_truths, strict=True) if key not in known}
+    keys = [(item_ids[item_truth.item.id], digests.of(item_truth)) for item_truth in item_truths]
+    fresh = {key: item_truth for key, item_truth in zip(keys, item_truths, strict=True) if key not in known}
     with_digests = [(item_truth, digest) for (_, digest), item_truth in fresh.items()]
     new_ids = store_item_truths(session, version.dataset, version.settings, with_digests, item_ids)
     known.update(zip(fresh, new_ids, strict=True))
     item_truth_ids = [known[key] for key in keys]
-    for expected in derived_truth.membership(version, item_truth_ids, members.item_truths):
+    for expected in derived_truth.membership(version, item_truth_ids, item_truths):
         derived_truth.restore(session, expected)
-    return item_truth_ids != [member.item_truth_id for member in members.stored]
+    return item_truth_ids != [member.item_truth_id for member in members]
 
 
-def _delete_rows(session: Session, dataset: Dataset, held: ScoreInventory, name: str) -> None:
-    """Deletes the item's rows from every table, and the item truths and contexts that no version uses any more."""
+def _delete_rows(session: Session, dataset: Dataset, held: ScoreInventory, names: Set[str]) -> None:
+    """Deletes the items' rows from every table, and the item truths and contexts that no version uses any more."""
 
     def of_dataset(column: sa.Column[int]) -> sa.Select[int]:
         return sa.select(column).where(column.table.c.dataset_id == dataset.dataset_id)
 
-    item_ids, runs, truths = item_ids_named(session, dataset, name), schema.runs, schema.item_truths.c
+    item_ids, runs, truths = item_ids_named(session, dataset, names), schema.runs, schema.item_truths.c
     run_digests.subtract_items(session, dataset, item_ids)
     for run_id, count in prediction_counts(session, dataset, held.runs, item_ids).items():
         fewer = runs.c.prediction_count - count
@@ -105,17 +117,11 @@ def _delete_rows(session: Session, dataset: Dataset, held: ScoreInventory, name:
 
 def _remove_targets(
     session: Session, versions: Sequence[Version], gone: Sequence[StoredItem], others: Sequence[StoredItem]
-) -> list[str]:
-    """Removes the item's gold targets and their twins, unless another query in any version accepts them."""
+) -> tuple[set[str], list[str]]:
+    """Removes the items' gold targets and their twins, unless another query accepts them. Gives them, and warnings."""
     sets = {version.target_set_id: version for version in versions if version.target_set_id is not None}
     targets = {key: stored_truth.targets_of(session, version) for key, version in sets.items()}
-    all_ties = [tie for listed in targets.values() for tie in ties(listed)]
-
-    def accepted(items: Sequence[StoredItem]) -> set[str]:
-        gold = {target for each in items for target in each.item.matches or ()}
-        return gold.union(*(tie for tie in all_ties if not gold.isdisjoint(tie)))
-
-    own, wanted = accepted(gone), accepted(others)
+    own, wanted = (accepted_targets((each.item for each in items), targets.values()) for items in (gone, others))
     for key, version in sets.items():
         kept = [target for target in targets[key] if target.id in wanted or target.id not in own]
         if len(kept) < len(targets[key]):
@@ -125,7 +131,9 @@ def _remove_targets(
                 schema.versions.update().where(schema.versions.c.target_set_id == key).values(target_set_id=None)
             )
     shared = sorted(own & wanted)
-    return [f"These of its targets stay, because other queries match them: {some(shared)}."] if shared else []
+    return own - wanted, [f"These of its targets stay, because other queries match them: {some(shared)}."] * bool(
+        shared
+    )
 
 
 def _still_shared(gone: Sequence[StoredItem], others: Sequence[StoredItem]) -> list[str]:

@@ -26,7 +26,7 @@ from evalstore.db.session import Session
 from evalstore.errors import InputError, StoreError, some
 from evalstore.results import Rows
 from evalstore.rows import ContentsRow, fields_of
-from evalstore.upkeep import contents
+from evalstore.upkeep import backups, contents
 
 MANIFEST = "evalstore.json"
 
@@ -102,6 +102,7 @@ def backed_up(database: Database, session: Session, store_format: str) -> Iterat
         raise StoreError(f"{error} Nothing was changed. Run `upgrade` in a folder that can take the backup.") from None
     try:
         yield backup
+        backups.record(session, Path(backup))
     except BaseException:
         shutil.rmtree(backup, ignore_errors=True)
         raise

@@ -7,6 +7,7 @@ import pytest
 
 import evalstore
 from support import sample
+from upkeep import saved_stores
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +30,81 @@ def test_a_purged_item_leaves_no_trace(filled, never_had_it):
     else:
         assert sample.names_in(Path(filled).parent) == ["store.duckdb"]
         assert sample.SECRET.encode() not in Path(filled).read_bytes()
+
+
+def files_with_the_secret(server):
+    """Looks in the database's own files, as its superuser can."""
+    with sample.connected(server) as connection:
+        connection.execute("checkpoint")
+        return connection.execute(
+            "select name from pg_database, pg_ls_dir('base/' || oid) as name where datname = current_database() and"
+            " position(%s in pg_read_binary_file('base/' || oid || '/' || name, 0, 1000000000, true)) > 0",
+            [sample.SECRET.encode()],
+        ).fetchall()
+
+
+def test_the_text_leaves_postgres_files_once_older_readers_are_done(filled_postgres):
+    told = []
+    store = evalstore.open(filled_postgres, on_wait=lambda sentence: (told.append(sentence), reader.execute("commit")))
+    for dataset in ("choice", "matching"):
+        evalstore.open(filled_postgres, wait=0.1).purge(dataset, yes=True)
+    with sample.connected(filled_postgres) as reader:
+        reader.execute("begin isolation level repeatable read; select 1")
+        hasty = evalstore.open(filled_postgres, wait=0.1).purge("ranking", item="s", yes=True)
+        assert "vacuumdb --full" in hasty.warnings[0]
+        assert files_with_the_secret(filled_postgres)
+        assert store.purge("qa", item="s", yes=True).warnings == ()
+    assert "older transactions" in told[0]
+    assert files_with_the_secret(filled_postgres) == []
+
+
+def test_a_backup_goes_only_if_it_holds_what_is_purged(db, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved_stores.restore(saved_stores.FOLDER / "0001.jsonl", db)
+    store = evalstore.open(db)
+    backup = Path(store.upgrade()[0].backup)
+    monkeypatch.chdir(tmp_path.parent)
+    store.ingest("qa", {"a": "red"}, model="later")
+    store.purge("qa", "later", yes=True)
+    store.copy(tmp_path / "other.duckdb")
+    evalstore.open(tmp_path / "other.duckdb").purge("qa", yes=True)
+    with pytest.raises(evalstore.InputError, match=f"and the backup .*{backup.name}"):
+        store.purge("qa", item="s")
+    assert backup.exists()
+    assert str(backup) in store.purge("qa", item="s", yes=True).notes[1]
+    assert not backup.exists()
+
+
+def test_files_of_truth_do_not_bring_a_purged_item_back(filled):
+    store = evalstore.open(filled)
+    for dataset in ("qa", "matching"):
+        rows = store.export_truth(dataset)
+        store.purge(dataset, item="s", yes=True)
+        for again in (store.add_truth(dataset, rows), store.edit_truth(dataset, rows)):
+            assert (again[0].truth, "Left out 1 item" in again.warnings[0]) == ("v2", True)
+        assert store.edit_truth(dataset, [{"id": "s", "drop": True}])[0].truth == "v2"
+        assert sample.SECRET not in repr(store.export_truth(dataset))
+    store.add_truth("matching", rows, purged="restore")
+    assert sorted(store.export_truth("matching"), key=repr) == sorted(rows, key=repr)
+    assert not store.add_truth("matching", rows).warnings
+
+
+def test_an_imported_run_takes_along_the_items_that_only_it_brought(store):
+    def imported(model, *ids):
+        store.import_logs([{"id": key, "judge": key == "shared"} for key in ids], dataset="d", model=model)
+
+    imported("first", "shared", "listed", sample.SECRET)
+    store.add_truth("d", [{"id": "listed"}, {"id": "shared"}])
+    imported("second", "shared", "own")
+    assert "1 item that only its log brought" in store.purge("d", "first", yes=True).notes[0]
+    assert sample.SECRET not in repr(sample.tables(store.location))
+    assert [[row["id"] for row in store.export_truth(f"d@v{k}")] for k in (1, 3)] == [
+        ["shared", "listed"],
+        ["listed", "shared", "own"],
+    ]
+    assert store.check() == []
+    imported("third", sample.SECRET)
+    assert store.export_truth("d")[-1]["id"] == sample.SECRET
 
 
 def test_a_duplicate_query_takes_over_from_its_purged_copy(filled):
@@ -94,12 +170,12 @@ def test_the_new_file_keeps_permissions_links_and_users_objects(filled_file, tmp
     )
     Path(filled_file).chmod(0o640)
     (tmp_path / "link.duckdb").symlink_to(filled_file)
-    (tmp_path / "store.duckdb.0001.backup").write_text("old")
+    (tmp_path / "store.duckdb.bak").write_text("old")
     (tmp_path / "elsewhere").hardlink_to(filled_file)
     (tmp_path / "store.duckdb.0123abcd.new").mkdir()
     store = evalstore.open(tmp_path / "link.duckdb")
     warnings = " ".join(store.purge("qa", yes=True).warnings)
-    assert "store.duckdb.0001.backup" in warnings
+    assert "store.duckdb.bak" in warnings
     assert "hard links" in warnings
     assert not list(tmp_path.glob("*.new"))
     assert (tmp_path / "link.duckdb").is_symlink()

@@ -97,8 +97,8 @@ def purge(
 ) -> None:
     """Remove a dataset, a run or an item for good.
 
-    It goes from every version and from a DuckDB file's bytes, and any backups beside the file are named. To hide a
-    run and keep it, use 'retract'.
+    It goes from every version and from the store's files, and any backup by 'upgrade' that holds it is deleted. Later
+    files do not bring a purged item back. To hide a run and keep it, use 'retract'.
 
     Examples:
         evalstore purge exam --item 17 --yes

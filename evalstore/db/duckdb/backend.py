@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import threading
 from collections.abc import Callable, Iterator
@@ -154,10 +155,10 @@ class DuckFile(Backend):
             shutil.rmtree(f"{self.path}.tmp", ignore_errors=True)
             migrated.remove_all(self.path)
             move_like(self.path, fresh, self.path)
-        warnings = []
-        if others := [str(other) for other in namesakes(self.path) if other != log_of(self.path)]:
+        warnings, known = [], {log_of(self.path), *self.backups()}
+        if others := [str(other) for other in namesakes(self.path) if other not in known]:
             warnings.append(
-                f"These backups or leftovers may still hold it, and are yours to delete: {some(others, 50)}."
+                f"These copies or leftovers may still hold it, and are yours to delete: {some(others, 50)}."
             )
         if links:
             warnings.append(f"{self.name} had other hard links, and they still hold it.")
@@ -177,6 +178,11 @@ class DuckFile(Backend):
                 migrated.remove_all(self.path)
                 move_like(self.path, fresh, self.path)
         return result, str(backup)
+
+    def backups(self) -> list[Path]:
+        is_backup = re.compile(re.escape(self.path.name) + r"\.\d{4}(\.\d+)?\.backup").fullmatch
+        with self._explained("look beside"):
+            return [other for other in namesakes(self.path) if is_backup(other.name) and other.is_file()]
 
     @contextmanager
     def read_migrated(self, upgrade: Callable[[Session], object], *, files: bool = False) -> Iterator[Session]:

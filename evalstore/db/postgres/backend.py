@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from evalstore.db.backend import Backend
-from evalstore.db.schema import metadata
 from evalstore.db.session import Session
 from evalstore.errors import InputError, StoreError
 
@@ -30,13 +29,13 @@ class Postgres(Backend):
         """`address` is the URL without its scheme."""
         super().__init__(wait, on_wait)
         try:
-            self.name, connect = _parse_url(address)
+            self.name, self._connect = _parse_url(address)
         except ImportError:
             raise StoreError(
                 'PostgreSQL needs the postgres extra. In a clone of evalstore, run: pip install ".[postgres]"'
             ) from None
         self._engine = sa.create_engine(
-            "postgresql+psycopg://", creator=connect, poolclass=sa.NullPool, hide_parameters=True
+            "postgresql+psycopg://", creator=self._connect, poolclass=sa.NullPool, hide_parameters=True
         )
 
     def is_vacant(self) -> bool:
@@ -80,8 +79,17 @@ class Postgres(Backend):
             return None if session.relation_names() else (first_write(session),)
 
     def erase(self, delete: Callable[[Session], T]) -> tuple[T, list[str]]:
+        import psycopg
+
+        from evalstore.db.postgres import vacuum
+
         result, _ = super().erase(delete)
-        return result, _vacuum(self._engine)
+        try:
+            with self._connect() as native:
+                return result, vacuum.rewrite(native, self.wait, self.on_wait)
+        except psycopg.Error as error:
+            reason = " ".join(str(error).split())
+        return result, [f"No query can read it now, but its bytes stay in PostgreSQL's files ({reason}). {vacuum.MEND}"]
 
     def _failure(self, error: Exception, stage: str) -> StoreError:
         state = getattr(error, "sqlstate", None) or ""
@@ -149,26 +157,3 @@ def _parse_url(address: str) -> tuple[str, Callable[[], Any]]:
         options.setdefault("connect_timeout", "20")
     name = f"postgresql://{user}{at if user else ''}{hosts.partition('?')[0]}{slash}{database}"
     return name, lambda: psycopg.connect(**options)
-
-
-_WHAT_REMAINS = (
-    "No query can read it now, but PostgreSQL keeps deleted bytes in free space, in its write-ahead log, on replicas "
-    "and in backups. `vacuumdb --full` rewrites the tables, and makes readers wait meanwhile."
-)
-
-
-def _vacuum(engine: sa.Engine) -> list[str]:
-    """Frees deleted rows and renews the statistics, which quote values. Neither makes a reader wait."""
-    tables = ", ".join(metadata.tables)
-    try:
-        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            connection.exec_driver_sql(f"vacuum (analyze, truncate false, index_cleanup true) {tables}")
-            # An empty table keeps its last statistics, and only a superuser can remove them.
-            emptied = "select oid from pg_class where relname = any(:tables) and reltuples = 0"
-            stale = f"from pg_statistic where starelid in ({emptied} and pg_table_is_visible(oid))"
-            if connection.exec_driver_sql("show is_superuser").scalar_one() == "on":
-                connection.execute(sa.text(f"delete {stale}"), {"tables": list(metadata.tables)})
-                return [_WHAT_REMAINS]
-    except sa.exc.DBAPIError:
-        return [_WHAT_REMAINS, "The purge is done, but the VACUUM after it failed. Run `vacuumdb --analyze`."]
-    return [_WHAT_REMAINS, "pg_stats may quote values of a table that is now empty, or that another role owns."]
