@@ -11,6 +11,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from evalstore.db import schema
+from evalstore.db.scratch import ANYONE, OWNER, Access
 from evalstore.db.session import Session
 from evalstore.errors import StoreError
 
@@ -37,8 +38,15 @@ class Backend(ABC):
         """Says whether nothing is here yet, so that a store may be created."""
 
     @abstractmethod
-    def create(self, first_write: Callable[[Session], T]) -> tuple[T] | None:
-        """Runs the write that makes the store, schema and all, or returns None if another process was first."""
+    def create(self, first_write: Callable[[Session], T], access: Access = ANYONE) -> tuple[T] | None:
+        """Runs the write that makes the store, schema and all, or returns None if another process was first.
+
+        A new file is no more open than `access`.
+        """
+
+    def access(self) -> Access:
+        """Says who may read a file that is copied from the store. Behind a server's login, that is only its maker."""
+        return OWNER if self.is_shared else ANYONE
 
     def erase(self, delete: Callable[[Session], T]) -> tuple[T, list[str]]:
         """Runs a write whose deleted rows should leave no trace, and warns of where they may still lie."""

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from evalstore.errors import StoreError
 
@@ -88,6 +89,32 @@ def unused_name(path: Path, suffix: str) -> Path:
     """Returns `PATH.SUFFIX`, or failing that `PATH.2.SUFFIX` and so on."""
     names = (Path(f"{path}{f'.{number}' * (number > 1)}.{suffix}") for number in count(1))
     return next(name for name in names if not os.path.lexists(name))
+
+
+class Access(NamedTuple):
+    """Who may read a store, and so whatever is copied from it."""
+
+    mode: int = 0o666
+    group: int | None = None
+
+    @classmethod
+    def of(cls, path: Path) -> Access:
+        found = path.stat()
+        return cls(found.st_mode & 0o666, found.st_gid)
+
+    def limit(self, path: Path) -> None:
+        """Takes from a new file or folder each permission of others that the store does not give them."""
+        mode, found = self.mode | 0o600, path.stat()
+        if self.group not in (None, found.st_gid) and (mode >> 3) & ~mode & 0o7:
+            try:
+                shutil.chown(path, group=self.group)
+            except OSError:
+                mode = mode & 0o707 | (mode & 0o7) << 3
+        if (limited := found.st_mode & (0o7000 | mode | (mode & 0o444) >> 2)) != found.st_mode & 0o7777:
+            path.chmod(limited)
+
+
+ANYONE, OWNER = Access(), Access(0o600)
 
 
 def sync(path: Path) -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import sqlalchemy as sa
 
 from evalstore.db import views
+from evalstore.db.own_tables import Carrier
 from evalstore.db.schema import metadata, relations
 from evalstore.errors import InputError, StoreError
 
@@ -42,6 +43,7 @@ class Session(ABC):
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
         self.discarded = False
+        self.hidden_relations: list[str] = []  # the user's, which a migrated copy lacks
 
     @property
     def native(self) -> Any:
@@ -110,6 +112,9 @@ class Session(ABC):
 
     @abstractmethod
     def view_keeper(self, recorded: Mapping[str, bool] | None = None) -> ViewKeeper: ...
+
+    @abstractmethod
+    def carrier(self) -> Carrier: ...
 
     @abstractmethod
     def interrupt(self) -> None:

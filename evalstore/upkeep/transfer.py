@@ -1,6 +1,7 @@
 """`export` and `copy`. A copy goes by way of an export, so one path serves every pair of engines.
 
-An export has one Parquet file a table, and a manifest with the store's format and each file's rows and digest.
+An export has one Parquet file a table, and a manifest with the store's format and each file's rows and digest. The
+user's own tables have files too, and the manifest holds their definitions and the user's views.
 """
 
 from __future__ import annotations
@@ -10,8 +11,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,9 +21,11 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Meta, Struct
 
-from evalstore.db import schema, scratch
+from evalstore.db import provenance, schema, scratch, stored_secrets
 from evalstore.db.backend import require_known
 from evalstore.db.database import Database, Progress, is_path
+from evalstore.db.own_tables import Own
+from evalstore.db.scratch import OWNER, Access
 from evalstore.db.session import Session
 from evalstore.errors import InputError, StoreError, some
 from evalstore.results import Rows
@@ -44,15 +48,19 @@ class TableFile(Struct):
 class Manifest(Struct):
     schema: Annotated[str, Meta(pattern=r"\A[0-9]{4}\Z")]
     tables: list[TableFile]  # each after those that it refers to
+    own: Own = msgspec.field(default_factory=Own)
+
+    def own_files(self, folder: Path) -> list[Path]:
+        return [(folder / f"own_{number}.parquet").absolute() for number, _ in enumerate(self.own.tables, 1)]
 
 
 def export(database: Database, name: str) -> Rows[ContentsRow]:
     if not name or "\0" in name or not is_path(name):
         raise InputError("An export goes into a local folder. To fill another database, use `evalstore copy`.")
-    with database.read(files=True) as session, _new_folder(name) as folder:
-        _write_export(session, schema.FORMAT, schema.metadata.sorted_tables, folder, database.progress)
+    with database.read(files=True) as session, _new_folder(name, database.backend.access()) as folder:
+        left_out = _write_export(session, schema.FORMAT, schema.metadata.sorted_tables, folder, database.progress)
         rows = contents.of_store(session)
-        warnings = [*contents.external_run_warnings(session, "were not exported"), *_left_behind(session)]
+        warnings = [*contents.external_run_warnings(session, "were not exported"), *left_out]
     notes = [f"Exported {contents.summary(rows)} to {name}."]
     return Rows(rows, fields_of(ContentsRow), notes=notes, warnings=warnings)
 
@@ -64,21 +72,25 @@ def copy(source: Database, location: str) -> Rows[ContentsRow]:
     taken = InputError(f"{target.name} already exists or holds tables. A copy goes into a new file or empty database.")
     if not target.backend.is_vacant():
         raise taken
-    with _as_export(source) as (folder, warnings):
+    with _as_export(source) as (folder, access, warnings):
         manifest = _verified_manifest(folder)
 
         def fill(session: Session) -> tuple[list[ContentsRow], list[str]]:
             _load_export(session, folder, manifest, source.progress)
+            found = contents.external_run_warnings(session, "were not copied")
             if manifest.schema != schema.FORMAT:
-                source.renew(session)
-            return contents.of_store(session), contents.external_run_warnings(session, "were not copied")
+                found += [*stored_secrets.hide(session), *source.renew(session).warnings]
+            # They are the source's, and a purge of the copy must not delete them.
+            session.execute(provenance.backups.delete())
+            found += session.carrier().restore(manifest.own, manifest.own_files(folder))
+            return contents.of_store(session), found
 
-        created = target.backend.create(fill)
+        created = target.backend.create(fill, access)
     if created is None:
         raise taken
-    rows, external = created[0]
+    rows, found = created[0]
     notes = [f"Copied {contents.summary(rows)} from {source.name} to {target.name}."]
-    return Rows(rows, fields_of(ContentsRow), notes=notes, warnings=[*external, *warnings])
+    return Rows(rows, fields_of(ContentsRow), notes=notes, warnings=[*found, *warnings])
 
 
 @contextmanager
@@ -86,18 +98,17 @@ def backed_up(database: Database, session: Session, store_format: str) -> Iterat
     """Exports a store of any format into a private folder in the working directory, which goes if the block fails."""
     from evalstore.db.migrations import recorded_relations
 
-    names = [name for name, is_view in recorded_relations(session, store_format).items() if not is_view]
+    recorded = recorded_relations(session, store_format)
+    names = [name for name, is_view in recorded.items() if not is_view]
     # This program declares only its own format's tables.
     found = sa.MetaData()
     found.reflect(session.connection, only=lambda name, _: name in names)
     stem = re.sub(r"[^\w-]+", "_", database.name.rpartition("/")[2]) or "evalstore"
     backup = str(scratch.unused_name(Path(f"{stem}.{store_format}").absolute(), "backup"))
     try:
-        with _new_folder(backup, 0o700) as folder:
+        with _new_folder(backup, OWNER) as folder:
             tables = [table for table in found.sorted_tables if table.name in names]
-            _write_export(session, store_format, tables, folder, database.progress)
-            for file in folder.iterdir():
-                file.chmod(0o600)
+            _write_export(session, store_format, tables, folder, database.progress, recorded)
     except InputError as error:
         raise StoreError(f"{error} Nothing was changed. Run `upgrade` in a folder that can take the backup.") from None
     try:
@@ -109,28 +120,24 @@ def backed_up(database: Database, session: Session, store_format: str) -> Iterat
 
 
 @contextmanager
-def _as_export(source: Database) -> Iterator[tuple[Path, list[str]]]:
+def _as_export(source: Database) -> Iterator[tuple[Path, Access, list[str]]]:
     if is_path(source.name) and (folder := Path(os.path.expanduser(source.name))).is_dir():  # noqa: PTH111
-        yield folder, []
+        accesses = [Access.of(path) for path in (folder, folder / MANIFEST) if path.exists()]
+        yield folder, accesses[-1]._replace(mode=accesses[0].mode & accesses[-1].mode), []
         return
     scratch.sweep_staging()
     with tempfile.TemporaryDirectory(dir=scratch.staging_folder()) as temporary:
         try:
             with source.read(files=True) as session:
-                _write_export(session, schema.FORMAT, schema.metadata.sorted_tables, Path(temporary), source.progress)
-                warnings = _left_behind(session)
+                tables = schema.metadata.sorted_tables
+                warnings = _write_export(session, schema.FORMAT, tables, Path(temporary), source.progress)
         except OSError as error:
             raise StoreError(f"Cannot stage the copy in {temporary}: {error.strerror}.") from None
-        yield Path(temporary), warnings
-
-
-def _left_behind(session: Session) -> list[str]:
-    theirs = session.view_keeper().users_relations()
-    return [f"Your own tables and views were left out: {some(theirs, 20)}."] if theirs else []
+        yield Path(temporary), source.backend.access(), warnings
 
 
 @contextmanager
-def _new_folder(name: str, mode: int = 0o777) -> Iterator[Path]:
+def _new_folder(name: str, access: Access) -> Iterator[Path]:
     """Makes a draft that becomes the folder only when it is complete."""
     folder = Path(os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111 - Path's raises on ~unknown
     try:
@@ -142,10 +149,12 @@ def _new_folder(name: str, mode: int = 0o777) -> Iterator[Path]:
             raise InputError(f"{name} already exists, and is not an empty folder. Name a new one.")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with scratch.draft_folder(beside) as private:
-            (draft := private / "export").mkdir(mode)
+            (draft := private / "export").mkdir()
             yield draft
             files = sorted(draft.iterdir(), key=lambda file: file.name == MANIFEST)
+            access.limit(draft)
             for file in files:
+                access.limit(file)
                 scratch.sync(file)
             for path, place in [(file, folder / file.name) for file in files] if exists else [(draft, folder)]:
                 path.rename(place)
@@ -156,17 +165,35 @@ def _new_folder(name: str, mode: int = 0o777) -> Iterator[Path]:
 
 
 def _write_export(
-    session: Session, store_format: str, tables: Sequence[sa.Table], folder: Path, progress: Progress
-) -> None:
-    files = []
+    session: Session,
+    store_format: str,
+    tables: Sequence[sa.Table],
+    folder: Path,
+    progress: Progress,
+    recorded: Mapping[str, bool] | None = None,
+) -> list[str]:
+    """Writes evalstore's tables and the user's own. Returns a warning of any that cannot be read."""
+    carrier, theirs = session.carrier(), session.view_keeper(recorded).users_relations()
+    manifest = Manifest(store_format, [], carrier.describe(theirs))
     for done, table in enumerate(tables):
         progress("Exporting", done, len(tables))
-        with tempfile.TemporaryDirectory(dir=scratch.staging_folder()) as temporary:
-            staged = Path(temporary, "table.parquet")
-            session.write_parquet(table, staged)
-            files.append(TableFile(str(table.name), _count(session, table.name), _digest(staged)))
-            shutil.move(staged, folder / files[-1].name, shutil.copyfile)
-    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(Manifest(store_format, files))) + b"\n")
+        digest = _write_file(partial(session.write_parquet, table), folder / f"{table.name}.parquet")
+        manifest.tables.append(TableFile(str(table.name), _count(session, table.name), digest))
+    for own, file in zip(manifest.own.tables, manifest.own_files(folder), strict=True):
+        own.rows, own.sha256 = carrier.count(own), _write_file(partial(carrier.write, own), file)
+    (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    left_out = [name for name in [*theirs, *session.hidden_relations] if name not in manifest.own.names()]
+    why = "this role cannot read them, their rows lie elsewhere, or this release takes their names"
+    return [f"Your own {some(left_out, 20)} were left out: {why}."] if left_out else []
+
+
+def _write_file(write: Callable[[Path], None], path: Path) -> str:
+    """Writes by way of the staging folder, which every engine can reach. Returns the file's digest."""
+    with tempfile.TemporaryDirectory(dir=scratch.staging_folder()) as temporary:
+        write(staged := Path(temporary, "table.parquet"))
+        digest = _digest(staged)
+        shutil.move(staged, path, shutil.copyfile)
+    return digest
 
 
 def _verified_manifest(folder: Path) -> Manifest:
@@ -175,9 +202,11 @@ def _verified_manifest(folder: Path) -> Manifest:
     try:
         manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
         require_known(manifest.schema, str(folder))
-        for file in manifest.tables:
-            if _digest(folder / file.name) != file.sha256:
-                raise InputError(f"The export is damaged: {folder / file.name} is not as it was written.")
+        digests = {folder / file.name: file.sha256 for file in manifest.tables}
+        digests.update(zip(manifest.own_files(folder), (own.sha256 for own in manifest.own.tables), strict=True))
+        for path, digest in digests.items():
+            if _digest(path) != digest:
+                raise InputError(f"The export is damaged: {path} is not as it was written.")
     except OSError as error:
         raise InputError(f"The export is incomplete: {error.filename}: {error.strerror}.") from None
     except (msgspec.DecodeError, UnicodeError) as error:

@@ -86,7 +86,7 @@ def test_files_of_truth_do_not_bring_a_purged_item_back(filled):
         assert sample.SECRET not in repr(store.export_truth(dataset))
     store.add_truth("matching", rows, purged="restore")
     assert sorted(store.export_truth("matching"), key=repr) == sorted(rows, key=repr)
-    assert not store.add_truth("matching", rows).warnings
+    assert "purged" not in repr(store.add_truth("matching", rows).warnings)
 
 
 def test_an_imported_run_takes_along_the_items_that_only_it_brought(store):
@@ -103,8 +103,16 @@ def test_an_imported_run_takes_along_the_items_that_only_it_brought(store):
         ["listed", "shared", "own"],
     ]
     assert store.check() == []
-    imported("third", sample.SECRET)
+    imported("third", "shared", sample.SECRET)
     assert store.export_truth("d")[-1]["id"] == sample.SECRET
+
+
+def test_a_log_can_be_imported_again_after_its_purge():
+    with evalstore.open(":memory:") as store:
+        store.import_logs([{"id": "a", "judge": 1}], dataset="d", model="mistyped")
+        store.purge("d", "mistyped", yes=True)
+        assert (store.export_truth("d"), store.check()) == ([], [])
+        assert store.import_logs([{"id": "a", "judge": 1}], dataset="d", model="m")[0].value == 1
 
 
 def test_a_duplicate_query_takes_over_from_its_purged_copy(filled):

@@ -63,7 +63,8 @@ def upgrade(app: Invocation) -> None:
 def export(app: Invocation, folder: Annotated[str, argument("DIR", "A new or empty folder.")]) -> None:
     """Write the whole store as Parquet files.
 
-    Every version and every run is included, as they are at one moment. 'copy' makes a store from the folder.
+    Every version and run is included, and your own tables and views, as they are at one moment. The files are as
+    private as the store. 'copy' makes a store from the folder.
 
     Examples:
         evalstore export backups/2026-12-01

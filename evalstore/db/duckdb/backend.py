@@ -28,7 +28,9 @@ from evalstore.db.duckdb.files import (
     not_a_store,
     publish,
 )
-from evalstore.db.duckdb.session import SETTINGS, STORAGE_VERSION, DuckSession, quoted
+from evalstore.db.duckdb.session import SETTINGS, STORAGE_VERSION, DuckSession
+from evalstore.db.own_tables import quoted
+from evalstore.db.scratch import ANYONE, Access
 from evalstore.db.session import Session
 from evalstore.errors import StoreError, some
 
@@ -140,12 +142,17 @@ class DuckFile(Backend):
             with _session(native, self.name) as session:
                 yield session
 
-    def create(self, first_write: Callable[[Session], T]) -> tuple[T] | None:
+    def create(self, first_write: Callable[[Session], T], access: Access = ANYONE) -> tuple[T] | None:
         if not self.path.parent.is_dir():
             raise StoreError(f"Cannot create the store {self.name}: there is no folder {self.path.parent}.")
         with self._explained("create"), _draft(self.path) as draft:
             result = self._write_draft(draft, first_write, STORAGE_VERSION)
+            access.limit(draft)
             return (result,) if publish(draft, self.path, self.on_wait) else None
+
+    def access(self) -> Access:
+        with self._explained("open"):
+            return Access.of(self.path)
 
     def erase(self, delete: Callable[[Session], T]) -> tuple[T, list[str]]:
         # Deleted rows stay in a file's free blocks, so a fresh file replaces the store while its lock is held.
@@ -196,7 +203,10 @@ class DuckFile(Backend):
                 if (old := self.format_of(original)) != schema.FORMAT:
                     session = self._open_migrated(stack, file, old, upgrade, files)
                     if session.native.execute(_HAS_CLASHES).fetchall():
+                        from evalstore.db.migrations import recorded_relations
+
                         session.original = original
+                        session.hidden_relations = original.view_keeper(recorded_relations(original, old)).clashes()
             yield session
 
     def remove_migrated_copies(self) -> None:
@@ -309,7 +319,7 @@ class DuckMemory(Backend):
                 session.discard()
             yield session
 
-    def create(self, first_write: Callable[[Session], T]) -> tuple[T] | None:
+    def create(self, first_write: Callable[[Session], T], access: Access = ANYONE) -> tuple[T] | None:
         with self._turn:
             if self._root is not None:
                 return None

@@ -16,6 +16,7 @@ import msgspec
 import sqlalchemy as sa
 
 from evalstore.db import views
+from evalstore.db.own_tables import Carrier, quoted
 from evalstore.db.schema import metadata
 from evalstore.db.scratch import staging_folder
 from evalstore.db.session import Columns, Session, ViewKeeper, in_the_way
@@ -103,8 +104,12 @@ class DuckSession(Session):
         self.native.execute(f"insert into {table} by name select * from {PARQUET_FILE}", [glob.escape(str(path))])
 
     def view_keeper(self, recorded: Mapping[str, bool] | None = None) -> DuckViews:
-
         return DuckViews(self, recorded)
+
+    def carrier(self) -> Carrier:
+        from evalstore.db.duckdb.own_tables import DuckCarrier
+
+        return DuckCarrier(self.native)
 
     def interrupt(self) -> None:
         for session in filter(None, (self, self.original)):
@@ -130,10 +135,6 @@ STAGED_WITH_ITEM_IDS = """
 def staged_parameters(staged: Path, item_ids: Mapping[str, int]) -> dict[str, str]:
     encode = msgspec.json.encode
     return {"path": str(staged), "names": encode(list(item_ids)).decode(), "ids": encode([*item_ids.values()]).decode()}
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _literal(value: object) -> str | None:

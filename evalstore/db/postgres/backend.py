@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from evalstore.db.backend import Backend
+from evalstore.db.scratch import ANYONE, Access
 from evalstore.db.session import Session
 from evalstore.errors import InputError, StoreError
 
@@ -74,7 +75,7 @@ class Postgres(Backend):
         # Raised out here so that it has no context: the driver's error keeps the connection, password and all.
         raise failure
 
-    def create(self, first_write: Callable[[Session], T]) -> tuple[T] | None:
+    def create(self, first_write: Callable[[Session], T], access: Access = ANYONE) -> tuple[T] | None:
         with self.transaction(write=True) as session:
             return None if session.relation_names() else (first_write(session),)
 

@@ -13,28 +13,30 @@ import duckdb
 import sqlalchemy as sa
 
 from evalstore.db.duckdb.session import PARQUET_FILE, SETTINGS
+from evalstore.db.own_tables import quoted
 from evalstore.db.scratch import staging_folder
 from evalstore.errors import StoreError
 
 _TYPES = {sa.BigInteger: "bigint", sa.Integer: "integer", sa.Double: "double", sa.Boolean: "boolean"}
 
 
-def write(native: Any, table: sa.Table, path: Path) -> None:
-    types = {column.name: _type_of(column) for column in table.columns}
+def write(native: Any, table: str, types: dict[str, str], path: Path) -> None:
+    """Writes the named columns, each as the given type of DuckDB's."""
     with _converter() as (converter, csv):
         longest = 0
         # With every value quoted, only a null is an empty field.
-        statement = f"copy {table.name} ({', '.join(types)}) to stdout (format csv, force_quote *)"
+        select = f"select {', '.join(map(quoted, types))} from {table}"
+        statement = f"copy ({select}) to stdout (format csv, force_quote *)"
         with csv.open("wb") as file, native.cursor().copy(statement) as copy:
             for row in copy:
                 longest = max(longest, file.write(row))
         converter.execute(
             f"""copy (
-                select * from read_csv($csv, columns = {types}, auto_detect = false, header = false, delim = ',',
+                select * from read_csv($csv, columns = $types, auto_detect = false, header = false, delim = ',',
                     quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, parallel = false,
                     hive_partitioning = false, max_line_size = {max(2 * longest, 2_000_000)})
             ) to $path (format parquet, compression zstd)""",
-            {"csv": glob.escape(str(csv)), "path": str(path)},
+            {"csv": glob.escape(str(csv)), "path": str(path), "types": types},
         )
 
 
@@ -46,13 +48,13 @@ def load(native: Any, table: str, path: Path) -> None:
             f"copy (from {PARQUET_FILE.replace('?', '$path')}) to $csv (header false, force_quote *)",
             {"path": pattern, "csv": str(csv)},
         )
-        names = ", ".join('"' + name.replace('"', '""') + '"' for name in columns)
+        names = ", ".join(map(quoted, columns))
         with csv.open("rb") as file, native.cursor().copy(f"copy {table} ({names}) from stdin (format csv)") as copy:
             while block := file.read(1 << 20):
                 copy.write(block)
 
 
-def _type_of(column: sa.Column[Any]) -> str:
+def type_of(column: sa.Column[Any]) -> str:
     if isinstance(column.type, sa.DateTime):
         return "timestamp"
     return next((name for kind, name in _TYPES.items() if isinstance(column.type, kind)), "varchar")

@@ -10,6 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from evalstore.db.own_tables import Carrier
 from evalstore.db.postgres.query import confined
 from evalstore.db.schema import metadata
 from evalstore.db.session import Columns, Session, ViewKeeper
@@ -90,7 +91,7 @@ class PostgresSession(Session):
     def write_parquet(self, table: sa.Table, path: Path) -> None:
         from evalstore.db.postgres import parquet
 
-        parquet.write(self.native, table, path)
+        parquet.write(self.native, table.name, {str(c.name): parquet.type_of(c) for c in table.columns}, path)
 
     def load_parquet(self, table: str, path: Path) -> None:
         from evalstore.db.postgres import parquet
@@ -101,6 +102,11 @@ class PostgresSession(Session):
         from evalstore.db.postgres.views import PostgresViews
 
         return PostgresViews(self, recorded)
+
+    def carrier(self) -> Carrier:
+        from evalstore.db.postgres.own_tables import PostgresCarrier
+
+        return PostgresCarrier(self.native)
 
     def interrupt(self) -> None:
         self.native.cancel_safe(timeout=5)
