@@ -54,7 +54,7 @@ def export(database: Database, dataset: str) -> list[dict[str, Any]]:
     # Without them, a new dataset would get the settings that its labels suggest, and other figures.
     own = version.settings.altering("reading", "item")
     truth.settings = msgspec.to_builtins({name: own[name] for name in TASKS[truth.task].own_settings if name in own})
-    return exported_rows(truth)
+    return exported_rows(truth) if truth.items else []
 
 
 def groups(database: Database, dataset: str) -> Rows[GroupRow]:

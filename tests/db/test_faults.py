@@ -218,3 +218,18 @@ def test_ctrl_c_stops_a_long_statement(filled):
         timer.cancel()
         signal.signal(signal.SIGINT, usual)
     assert len(evalstore.open(filled, wait=5).rename("qa", "other")) == 1
+
+
+def test_a_private_stores_log_is_private_too(filled_file):
+    Path(filled_file).chmod(0o600)
+    folder, modes = Path(filled_file).parent, {}
+
+    def look(*progress):
+        modes.update({path.name: path.stat().st_mode & 0o077 for path in folder.iterdir()})
+
+    store = evalstore.open(filled_file, on_progress=look)
+    for _ in range(2):
+        store.ingest("qa", {"a": "red"}, model="m")
+        assert sample.names_in(folder) == ["store.duckdb"]
+    assert modes == {"store.duckdb": 0, "store.duckdb.wal": 0, "store.duckdb.tmp": 0}
+    assert store.runs("qa")[-1].run == "m:1"

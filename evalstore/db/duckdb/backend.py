@@ -26,6 +26,7 @@ from evalstore.db.duckdb.files import (
     move_like,
     namesakes,
     not_a_store,
+    private_side_files,
     publish,
 )
 from evalstore.db.duckdb.session import SETTINGS, STORAGE_VERSION, DuckSession
@@ -135,9 +136,14 @@ class DuckFile(Backend):
 
     @contextmanager
     def transaction(self, *, write: bool, files: bool = False) -> Iterator[Session]:
-        with self._lock.turn():
+        with self._lock.turn(), ExitStack() as stack:
             native = self._connect(write)
-            if not (write or files):
+            if write:
+                stack.enter_context(native)
+                with self._explained("write to"):
+                    stack.enter_context(private_side_files(self.path))
+                native = native.cursor()
+            elif not files:
                 _confine(native)
             with _session(native, self.name) as session:
                 yield session

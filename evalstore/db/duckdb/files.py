@@ -21,7 +21,7 @@ from typing import Any, BinaryIO
 
 import duckdb
 
-from evalstore.db.scratch import locked, sync, unused_name
+from evalstore.db.scratch import Access, locked, sync, unused_name
 from evalstore.errors import StoreError
 
 
@@ -29,6 +29,26 @@ def log_of(path: Path) -> Path:
     # DuckDB takes what follows a question mark for a URL's query.
     name, mark, rest = str(path).partition("?")
     return Path(f"{name}.wal{mark}{rest}")
+
+
+@contextmanager
+def private_side_files(path: Path) -> Iterator[None]:
+    """Makes a private store's log and spill folder before DuckDB would, open to all. The caller holds the lock."""
+    access, log, spill = Access.of(path), log_of(path), Path(f"{path}.tmp")
+    if access.mode & stat.S_IROTH:
+        yield
+        return
+    with suppress(FileExistsError):
+        log.touch(access.mode | 0o600, exist_ok=False)
+        access.limit(log)
+    spill.mkdir(0o700, exist_ok=True)
+    try:
+        yield
+    finally:
+        shutil.rmtree(spill, ignore_errors=True)
+        with suppress(OSError):
+            if not log.stat().st_size:
+                log.unlink()
 
 
 def publish(draft: Path, path: Path, tell: Callable[[str], None]) -> bool:
