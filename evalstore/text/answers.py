@@ -12,6 +12,8 @@ from evalstore.text.markers import Marker, markers
 _SEEN = 1000  # characters after a marker
 _HASHES = re.compile(r"####[ \t]*+([^\n#]++)(\s*+\Z)?")
 _OPENING = re.compile(r"(?:\s|[*_]++(?=\s|$))*+")
+_WORK = re.compile(r"[\s*]*+(?:Let['’]s |Let me |Let us |First, |To (?:solve|find|determine) |Step 1)|[ *]*+\n\s*+1\. ")
+_EXPLANATION = re.compile(r"\W*+(?:Explanation|Reason|Solution|Work|Here)")
 _ENCLOSED = re.compile(r"""\*\*([^*\n]+)\*\*(?!\ ?\w|,\ \*)|["“]([^"”\n]+)["”](?=[.!]?(?:\s*$|\s+[A-Z]))""")
 _SENTENCE_END = re.compile(
     r"""(?x) \n | 。 | </ | <\| | ,?\ because\ | \.?\ I\ hope\ it\ is\ correct
@@ -45,11 +47,22 @@ def _marked(text: str, read: Callable[[str], str | None]) -> str | None:
     for marker in markers(text):
         if hashes and marker.start < hashes.start():
             break
-        if (said := _said(marker, text)) and (found := read(said)) is not None:
+        if (said := _said(marker, text)) and not _opens_work(marker, said, text) and (found := read(said)) is not None:
             if marker.is_firm:
                 return found
             supposed = supposed or found
     return read(hashes[1]) if hashes else supposed
+
+
+def _opens_work(marker: Marker, said: str, text: str) -> bool:
+    """Whether "Answer:" only heads the working, as it does after the question in many prompts."""
+    rest = text[marker.end : marker.end + _SEEN]
+    if _WORK.match(rest):
+        return True
+    heads_reply = ":" in text[marker.start : marker.end] and text[: marker.start].rstrip(" \n*#")[-1:] in ("", "?")
+    more = rest.partition(said)[2]
+    is_sum = bool(numbers.all_in(said)) and len(said.split()) > 3
+    return heads_reply and is_sum and bool(numbers.all_in(more)) and not _EXPLANATION.match(more)
 
 
 def _said(marker: Marker, text: str) -> str | None:

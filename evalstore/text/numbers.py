@@ -31,6 +31,7 @@ _NUMBER = re.compile(
 )
 _SPACED_THOUSANDS = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 ALGEBRA = re.compile(r"\\(?:sqrt|pi|[dt]?frac|log|ln|sin|cos|tan)|[√π<>≤≥≠]|\b(?:not|sqrt|pi)\b")
+_NAME = re.compile(r"[A-Za-z](?<!\bR)(?<!Rs|Rp|RM|kr)(?<!USD|EUR|GBP|INR|CHF)-?\Z")  # before the digits of B12
 _LONGEST = 400  # digits; longer numbers are compared as text
 _EXACT = Context(prec=2 * _LONGEST)
 
@@ -54,6 +55,8 @@ def value_of(text: str) -> str | None:
         return None
     found = all_in(_SPACED_THOUSANDS.sub(",", text)) if len(found := all_in(text)) > 1 else found
     if len(found) != 1 or ALGEBRA.search(found[0].string.replace(found[0][0], " ")):
+        return None
+    if _NAME.search(found[0].string, 0, found[0].start()):
         return None
     try:
         value = _value(found[0])
