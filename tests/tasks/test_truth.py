@@ -173,8 +173,8 @@ def test_tags(read):
 
 
 def test_a_column_that_looks_like_an_id_is_pointed_out(read):
-    assert read.truth([{"idx": 5, "question": "?", "answers": []}]).items[0].id == "0"
-    assert read.warned("--map id=idx")
+    assert read.truth([{"key": 5, "question": "?", "answers": []}]).items[0].id == "0"
+    assert read.warned("--map id=key")
 
 
 def test_a_column_named_task_does_not_decide(read):
