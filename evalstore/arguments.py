@@ -29,6 +29,7 @@ class RunDetails(Struct, frozen=True):
     params: dict[str, str] = {}
     tags: list[str] = []
     replace: bool = False
+    files: list[str] = []  # those that the run came from
     subset: bool = False  # whether the run was asked only the items that it has rows for
 
 
@@ -140,7 +141,7 @@ def run_details(
         _params(params),
         _tags(tags),
         replace,
-        subset,
+        subset=subset,
     )
 
 

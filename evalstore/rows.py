@@ -111,6 +111,7 @@ class RunRow(Row, frozen=True):
     date: datetime
     params: dict[str, str]
     tags: list[str]
+    source: list[str]  # the files that it came from, as they were named
 
 
 class MetricRow(Row, frozen=True):

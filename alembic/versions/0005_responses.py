@@ -1,4 +1,4 @@
-"""Keeps failed requests, shuffled options, and what is derived from QA responses and offsets."""
+"""Keeps failed requests, shuffled options, runs' files, and what is derived from QA responses and offsets."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ def upgrade() -> None:
     _add("es_qa_predictions", errored=sa.Boolean)
     _add("es_qa_answers", extracted=TEXT, start_offset=sa.Integer, end_offset=sa.Integer, label_key=TEXT)
     _add("es_choice_predictions", errored=sa.Boolean, option_order=TEXT)
+    _add("es_runs", source=TEXT)
     _add("es_stated_choices", same_text=TEXT)
 
 

@@ -61,6 +61,7 @@ class Run(Struct, frozen=True):
     read_options: str | None
     rule: str | None  # JSON; None where an earlier format did not record it
     digest: int | None
+    source: str | None
     subset: bool  # whether it was asked only the items that it has predictions for
 
     @property

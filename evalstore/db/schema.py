@@ -159,7 +159,7 @@ sql_metrics = _small(
 
 # `version_id` is the version whose inputs the run answers, and `newest_version_id` the newest at its ingest.
 # A run with a `location` keeps its predictions there, outside the store, and has no `digest` of them.
-# `rule` is what its whole file showed about how to read it, as JSON.
+# `rule` is what its whole file showed about how to read it, as JSON. `source` names its files, one a line.
 # A run was asked every item of its version, unless it is a `subset`, and those that `es_asked_items` lists.
 runs = _small(
     "es_runs",
@@ -169,6 +169,7 @@ runs = _small(
     *optional(no_answer_threshold=REAL, location=TEXT, fingerprint=TEXT, read_options=TEXT),
     *optional(rule=TEXT, digest=BIG),
     *required(subset=FLAG),
+    *optional(source=TEXT),
     key="run_id",
     unique="dataset_id name",
 )

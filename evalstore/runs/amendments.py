@@ -99,4 +99,7 @@ def list_runs(database: Database, name: str, retracted: bool) -> Rows[RunRow]:
 
 def run_rows(session: Session, dataset: Dataset, chosen: Sequence[Run]) -> list[RunRow]:
     params, tags = catalog.params_of(session, dataset), catalog.tags_of(session, dataset)
-    return [RunRow(r.name, r.model, r.date, params.get(r.run_id, {}), tags.get(r.run_id, [])) for r in chosen]
+    return [
+        RunRow(r.name, r.model, r.date, params.get(r.run_id, {}), tags.get(r.run_id, []), (r.source or "").splitlines())
+        for r in chosen
+    ]

@@ -23,7 +23,7 @@ from evalstore.formats import Source
 from evalstore.records import ReadOptions, Warn
 from evalstore.runs.writer import RunWriter, Written
 from evalstore.tasks.prediction_files import read_no_answer_scores
-from evalstore.tasks.runs import KnownTruth, NoAnswerScores, Rule, RunTotals
+from evalstore.tasks.runs import KnownTruth, NoAnswerScores, Rule, RunRows, RunTotals
 from evalstore.truth.readings import StoredAnswers
 
 
@@ -131,6 +131,7 @@ class ExternalWriter(RunWriter):
         return run
 
     def add_external(self, read: ExternalRun) -> Written:
+        RunRows(read.totals).leave_out(self._purged(read.totals))
         self._add_item_ids(others := self._unknown(read.totals))
         recipe = replace(read.recipe, last_other_item=max(map(self.item_ids.__getitem__, others), default=0))
         return self._register(read.source, read.details, read.totals, read.rule, **self._columns(read, recipe))

@@ -136,7 +136,13 @@ def _add_run(
         labels = {item.id: task.item_truth(item).label_key for item in log.items}
     metric_catalog = MetricCatalog(session, dataset)
     metrics = {each.name: metric_catalog.find(each.name) for each in log.metrics}
-    written = writer.add(log.source, details, batches, run_options, _logged_rows(log, metrics, labels))
+    written = writer.add(
+        log.source,
+        replace(details, files=log.files or [log.source]),
+        batches,
+        run_options,
+        _logged_rows(log, metrics, labels),
+    )
     writer.save()
     if written.is_new:
         reported = ({"metric_id": metrics[each.name].metric_id, "reported": each.reported} for each in log.metrics)

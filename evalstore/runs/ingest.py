@@ -86,7 +86,9 @@ def ingest(
             writer, written = RunWriter(session, version, warnings), []
             for done, run in enumerate(runs):
                 database.progress("Storing", done, len(runs))
-                written.append(writer.add(run.name, replace(details, model=run.model), run.batches, run.options))
+                written.append(
+                    writer.add(run.name, replace(details, model=run.model, files=run.files), run.batches, run.options)
+                )
                 run.batches = ()
             writer.score(written, database.progress)
             if not any(each.is_new for each in written):
@@ -146,7 +148,12 @@ def check_options(
     if not task.prediction_columns:
         raise InputError("This dataset holds items scored elsewhere. Add its runs with `evalstore import`.")
     require_options(
-        task, no_answer_scores=no_answer_scores, no_answer_threshold=threshold, index_base=options.index_base
+        task,
+        no_answer_scores=no_answer_scores,
+        no_answer_threshold=threshold,
+        index_base=options.index_base,
+        answers=options.answers,
+        order=options.order,
     )
     for option, value in (("--run", details.name), ("--no-answer-scores", no_answer_scores)):
         if value is not None and runs > 1:

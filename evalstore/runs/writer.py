@@ -15,12 +15,14 @@ from msgspec.structs import asdict, replace
 
 from evalstore import numbers
 from evalstore.arguments import RunDetails
-from evalstore.db import catalog, schema, stored_truth
+from evalstore.db import catalog, provenance, schema, stored_truth
 from evalstore.db.catalog import Run, Version
 from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.db.stored_truth import rows_of
 from evalstore.errors import InputError, counted, some
+from evalstore.formats.cells import clean
+from evalstore.redaction import without_secrets
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
 from evalstore.runs import digests
@@ -92,11 +94,18 @@ class RunWriter:
         evidence = reduce(Evidence.add, (task.survey(batch, context) for batch in batches))
         rule = options.rule | task.decide(evidence, context)
         run_id, totals, filled = self._next_run_id, RunTotals(), self._load(RunRows(RunTotals(), logged or {}))
+        purged = set[str]()
         for batch in batches:
             rows = task.rows(batch, context, rule, self._readings)
+            purged |= (left_out := self._purged(rows.totals))
+            rows.leave_out(left_out)
             self._add_item_ids(self._unknown(rows.totals))
             filled |= self._load(rows)
             totals.add(rows.totals)
+        if purged:
+            of_run = sa.select(sa.func.count()).where(with_ids(task.fact_tables[0], run_id=run_id))
+            (totals.count,) = self._session.column(of_run)
+            self._warnings.append(f"{source}: left out the predictions for {counted(len(purged), 'purged item')}.")
         tables = [table for table in task.fact_tables if table in filled]
         digest = digests.compute(self._session, self.version.dataset, [run_id], tables=tables)[run_id]
         return self._register(source, details, totals, rule, digest=digest)
@@ -148,6 +157,10 @@ class RunWriter:
     def _unknown(self, totals: RunTotals) -> list[str]:
         return [] if self._known.issuperset(totals.ids) else [name for name in totals.ids if name not in self._known]
 
+    def _purged(self, totals: RunTotals) -> set[str]:
+        unknown = self._unknown(totals)
+        return provenance.purged_among(self._session, self.version.dataset, unknown) if unknown else set()
+
     def _require_usable(self, source: str, totals: RunTotals) -> None:
         if self._known.isdisjoint(totals.ids):
             raise InputError(
@@ -185,6 +198,7 @@ class RunWriter:
             has_logits=totals.has_logits,
             no_answer_threshold=totals.no_answer_threshold,
             rule=as_json(rule),
+            source=clean(without_secrets("\n".join(details.files))) or None,
             subset=details.subset,
             **dict.fromkeys(("location", "fingerprint", "read_options", "digest")) | columns,
         )

@@ -23,7 +23,7 @@ _ARROW = {
 
 _TYPES = ((sa.BigInteger, "bigint"), (sa.Integer, "int"), (sa.Double, "double"), (sa.Boolean, "boolean"))
 # No metric reads these, and the first two are most of a dataset's size.
-_NOT_SENT = {"content", "question", "digest", "run_date", "ingested", "fingerprint", "read_options", "rule"}
+_NOT_SENT = {"content", "question", "digest", "run_date", "ingested", "fingerprint", "read_options", "rule", "source"}
 
 
 def ddl(types: Mapping[str, str]) -> str:

@@ -86,7 +86,9 @@ def ingest_on_spark(
                     how.known.require_same_numbering(source.name, totals.ids)
                 own = replace(recipe, map=dict(run.plan.options.read.map))
                 where = locations.without_secrets(source.location), reading.fingerprints[number].value
-                read.append(ExternalRun(source.name, run.details, totals, rule, own, *where))
+                read.append(
+                    ExternalRun(source.name, replace(run.details, files=[source.name]), totals, rule, own, *where)
+                )
             with database.read() as session:
                 seen.require_unchanged(session)
                 writer = ExternalWriter(session, version, [])

@@ -107,7 +107,9 @@ class RunReader:
 
     def _parsed(self, scan: Scan, run_ids: list[int], plan: ReadPlan) -> DataFrame:
         read = {header_name(scan.names[label]) for label in scan.fields.values()}
-        sent = [label for label, name in scan.names.items() if scan.nests_ids or header_name(name) in read]
+        # Any other column may show that a run answers other questions, or that its answers are the gold.
+        unread = {"context", "passage"} if plan.task.extracts else set(map(header_name, scan.names.values()))
+        sent = [label for label, name in scan.names.items() if scan.nests_ids or header_name(name) not in unread - read]
         rows = _of_runs(scan.frame, run_ids).withColumn("key", _item_key(scan))
         if of_queries := plan.truth.cached(plan.task.copies):
             pairs = [(copy, query) for query, copies in of_queries.items() for copy in copies]

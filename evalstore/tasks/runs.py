@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
@@ -172,6 +173,14 @@ class RunRows(Struct):
     totals: RunTotals
     tables: Tables = {}
     staged: Path | None = None  # a Parquet file of rows for the task's `document_table`
+
+    def leave_out(self, ids: set[str]) -> None:
+        """Removes these items from the tables, and from the ids whose staged rows are loaded."""
+        for columns in self.tables.values() if ids else ():
+            kept = [name not in ids for name in columns["id"]]
+            columns |= {name: list(compress(each, kept)) for name, each in columns.items() if isinstance(each, list)}
+        for name in ids:
+            del self.totals.ids[name]
 
 
 class DerivedAnswers(Struct):

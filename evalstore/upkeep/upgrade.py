@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from contextlib import nullcontext
+from shlex import quote
 
 import sqlalchemy as sa
 from msgspec import Struct
 
-from evalstore.db import catalog, schema
+from evalstore.db import catalog, schema, stored_truth
 from evalstore.db.catalog import Dataset
 from evalstore.db.database import Database
 from evalstore.db.session import Session
@@ -17,6 +19,7 @@ from evalstore.results import Rows
 from evalstore.rows import UpgradeRow, fields_of
 from evalstore.runs import digests
 from evalstore.scoring.stored import Progress, store_defaults
+from evalstore.tasks import TASKS
 from evalstore.truth import readings
 from evalstore.upkeep import contents, derived_answers, derived_truth, transfer
 from evalstore.upkeep.derived_scores import ScoreInventory, due_on, renew_outdated, score_again
@@ -37,7 +40,9 @@ def upgrade(database: Database) -> Rows[UpgradeRow]:
         with transfer.backed_up(database, session, old) if backend.is_shared else nullcontext() as exported:
             if old != new:
                 upgrade_schema(session, old)
-            return renew(session, database.progress), exported
+            renewed = renew(session, database.progress)
+            renewed.notes += tuple(_better_settings(session))
+            return renewed, exported
 
     if (done := backend.migrate(old, change)) is None:
         # Another process was first.
@@ -49,6 +54,19 @@ def upgrade(database: Database) -> Rows[UpgradeRow]:
         notes.append("That is an export, which `evalstore copy` restores.")
     row = UpgradeRow(old, new, list(renewed), copied or exported)
     return Rows([row], fields_of(UpgradeRow), notes=notes, warnings=renewed.warnings)
+
+
+def _better_settings(session: Session) -> Iterator[str]:
+    """Names the datasets whose figures would change under the settings that a new dataset gets."""
+    for dataset in catalog.all_datasets(session):
+        version, answers = catalog.versions_of(session, dataset)[-1], readings.StoredAnswers(session, dataset)
+        items = {stored.item_id: stored.item for stored in stored_truth.items_of(session, version)}
+        facts = map(answers.facts, catalog.runs_of(session, dataset))
+        if options := TASKS[dataset.task].better_settings(version.settings, items, facts):
+            yield (
+                f"{dataset.name} keeps its settings. Unless it must match an official script, these give truer "
+                f"figures: evalstore truth edit {quote(dataset.name)} {options}"
+            )
 
 
 def renew(session: Session, progress: Progress) -> Rows[str]:

@@ -5,6 +5,7 @@ select
     r.name as run,
     r.model,
     r.run_date,
+    r.source,
     r.location
 from es_runs as r
 inner join es_datasets as d on r.dataset_id = d.dataset_id

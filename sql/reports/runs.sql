@@ -1,8 +1,10 @@
--- One row for each run. `location` names the files of a run whose predictions lie outside the store.
+-- One row for each run. `location` names the files of a run whose predictions lie outside the store, and
+-- `source` those that any run came from, one a line.
 select
     dataset,
     run,
     model,
     run_date,
-    location
+    location,
+    source
 from es_named_runs

@@ -129,7 +129,9 @@ def test_latex_follows_a_label_fix_and_is_read_without_the_extra(quick_store, mo
 
 def test_published_figures_with_no_setting_named(public_data):
     expected = json.loads((public_data / "expected_more.json").read_text())
-    solutions = list(map(json.loads, gzip.open(public_data / "gsm8k/example_model_solutions.jsonl.gz")))
+    solutions = map(
+        json.loads, gzip.decompress((public_data / "gsm8k/example_model_solutions.jsonl.gz").read_bytes()).splitlines()
+    )
     rows = [{"id": n, "response": row["175b_verification"]["solution"]} for n, row in enumerate(solutions)]
     (row,) = evalstore.score(public_data / "gsm8k/test.jsonl.gz", rows)
     assert row.value == pytest.approx(expected["gsm8k"]["175b_verification"]["is_correct"]["value"], abs=0.01)

@@ -53,3 +53,14 @@ def test_an_improved_normaliser_reads_golds_and_answers_again(db, monkeypatch, t
     store.upgrade()
     assert {(change[0], *change[3:]) for change in changes(store)} == {("v1", 0, 1, "normalizer exact")}
     assert store.check() == []
+
+
+def test_an_upgrade_names_the_datasets_that_the_standard_normaliser_would_change(tmp_path, monkeypatch):
+    store = evalstore.open(tmp_path / "store.duckdb")
+    for name, answer in (("signs", "C#"), ("plain", "Java")):
+        store.add_truth(name, [{"id": "a", "answers": ["C++"]}], normalizer="squad")
+        store.ingest(name, {"a": answer}, model="m")
+    monkeypatch.setattr(extraction, "REVISION", extraction.REVISION + 1)
+    (note,) = [note for note in store.upgrade().notes if "--normalizer" in note]
+    assert note.endswith("evalstore truth edit signs --normalizer standard")
+    assert store.leaderboard("signs")[0].value == 1

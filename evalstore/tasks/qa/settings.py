@@ -57,7 +57,8 @@ def check(truth: Truth, settings: Settings) -> None:
         golds = [(item.id, gold.text) for item in truth.items for gold in item.answers or ()]
         missed = [(name, text) for name, text in golds if extraction.extract(rule, text, settings.normalizer) is None]
         # A corrected gold is often the bare answer.
-        solutions = [name for name, text in missed if len(missed) == len(golds) or len(text.split()) > 20]
+        misses_all = len(missed) == len(golds) > 1
+        solutions = [name for name, text in missed if misses_all or "\n" in text.strip() or len(text.split()) > 20]
         if solutions:
             raise InputError(
                 f"--extract-gold {rule} finds no answer in the gold of {counted(len(solutions), 'item')}: "
