@@ -118,12 +118,16 @@ class VersionWriter:
         self._derive_answers(version, {item_id for item_id, _ in fresh})
         stored.store_defaults(session, version, self._runs, progress)
         added = sum(item.id not in self.newest for item in truth.items)
+        changed = len(set(keys) - before)
+        if previous and previous.settings.altering("reading", "item") != settings.altering("reading", "item"):
+            # New settings give every item a new digest.
+            changed = sum(item.id not in self.newest or item != self.newest[item.id].item for item in truth.items)
         return Outcome(
             version,
             True,
             added=added,
             removed=len(self.newest) - (len(keys) - added),
-            changed=len(set(keys) - before) - added,
+            changed=changed - added,
             runs=sum(not run.retracted and run.location is None for run in self._runs),
         )
 

@@ -42,7 +42,7 @@ def test_the_demo_leaves_a_users_changes_alone(demo):
 def test_the_demo_runs_on_each_engine(cli, db):
     rows = cli.rows(f"demo --db {shlex.quote(str(db))}")
     assert {row["task"] for row in rows} == {"qa", "choice", "ranking", "matching"}
-    assert all(row["runs"] >= 5 for row in rows)
+    assert all(row["runs"] >= 2 for row in rows)
 
 
 def test_the_label_fix_changes_the_lead(demo):
@@ -50,6 +50,11 @@ def test_the_label_fix_changes_the_lead(demo):
     assert [row["model"] for row in rows if row["old_rank"] == 1] == ["magpie"]
     assert [row["model"] for row in rows if row["new_rank"] == 1] == ["heron"]
     assert len(demo.rows("truth diff demo-exam v1 v2")) == 7
+
+
+def test_a_better_rule_mends_a_run_of_raw_responses(demo):
+    ranks = {row["model"]: (row["old_rank"], row["new_rank"]) for row in demo.rows("truth impact demo-sums v1 v2")}
+    assert ranks == {"heron": (2, 1), "wren": (1, 2)}
 
 
 def test_the_examples_show_what_each_task_can_do(demo):

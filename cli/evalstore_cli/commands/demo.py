@@ -25,7 +25,12 @@ _TOUR: list[tuple[str, str, Callable[[Invocation], object]]] = [
         lambda app: truth.impact(app, "demo-exam", "v1", "v2"),
     ),
     (
-        "Then heron was cut to 4-bit weights. The gate catches it, and exits 1.",
+        "On arithmetic, heron checks its work, and the check was read as its answer. A better rule mended the old run.",
+        "truth impact demo-sums v1 v2",
+        lambda app: truth.impact(app, "demo-sums", "v1", "v2"),
+    ),
+    (
+        "Then heron was cut to 4-bit weights. On the exam the gate catches it, and exits 1.",
         "gate demo-exam@v2 heron:4",
         lambda app: results.gate(app, "demo-exam@v2", "heron:4"),
     ),
@@ -90,6 +95,7 @@ FOLDER = Path(__file__).parents[1] / "examples"
 _TRUTH: dict[str, tuple[str, dict[str, Any]]] = {
     "qa": ("truth.json", {}),
     "exam": ("truth.csv", {"task": "choice", "tag_column": ["subject"]}),
+    "sums": ("truth.jsonl", {}),
     "diagnoses": ("truth.jsonl", {"task": "ranking", "primary": "recall@3"}),
     "matching": (
         "truth.csv",
@@ -120,6 +126,8 @@ def _load_examples(app: Invocation) -> None:
             if dataset not in present:
                 truth.add(quiet, dataset, [str(FOLDER / name / file)], note="A made-up example", **options)
             _add_runs(quiet, dataset, FOLDER / name)
+        if len(quiet.store.list_truth("demo-sums")) == 1:
+            truth.edit(quiet, "demo-sums", stop=["Check:"], note="Ignore a model's check of its answer")
 
 
 def _add_runs(app: Invocation, dataset: str, folder: Path) -> None:
