@@ -50,10 +50,8 @@ def is_plain(scan: Scan) -> Column:
         if others := sorted(known.not_plain.keys() - known.ids):
             plain &= ~value.cast("string").isin(others)
         plain &= value.rlike(_PRINTABLE_ASCII) if kinds[field] == "string" else value.isNotNull()
-    if scan.plan.surveys:
-        plain &= ~scan.column("doc_id").cast("string").rlike(r"\A-?[0-9]+\.0\z")
-        if "rank" in fields and not order:
-            plain &= F.col("run_id").isin(_runs_whose_scores_fall(scan) if kinds["rank"] in _WHOLE_NUMBERS else [])
+    if scan.plan.surveys and "rank" in fields and not order:
+        plain &= F.col("run_id").isin(_runs_whose_scores_fall(scan) if kinds["rank"] in _WHOLE_NUMBERS else [])
     return F.coalesce(plain, F.lit(False))
 
 

@@ -1,4 +1,8 @@
-"""Ids of documents and targets as pandas and R write them: 10.0 for 10, and None, NA or -1 for no match."""
+"""Ids of documents and targets as pandas and R write them: 10.0 for 10, and None, NA or -1 for no match.
+
+A run's ids that the truth knows are respelt before a task sees them. This covers the truth itself, and the ids that
+only a later version may know.
+"""
 
 from __future__ import annotations
 

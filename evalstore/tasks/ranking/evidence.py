@@ -81,7 +81,7 @@ class RankingEvidence(Evidence):
 def survey(batch: NotedBatch | NotedRun, run: RunContext) -> RankingEvidence:
     judged = run.truth.cached(judged_documents)
     docs: Sequence[str | None] = batch.documents(IDS_SEEN, judged) if isinstance(batch, StagedRun) else batch.docs
-    floats = suspects(docs[:IDS_SEEN], has_no_match=False)
+    floats = suspects(() if batch.notes.is_trec else docs[:IDS_SEEN], has_no_match=False)
     if spelt := Respelling.for_run(floats, judged):
         docs = [doc and spelt(doc) for doc in docs]
     inputs = InputEvidence.of(Carried(batch.notes.questions), run.truth)
