@@ -70,7 +70,7 @@ def _parts(scan: Scan) -> Iterator[tuple[int, list[tuple[dict[str, str], str | N
     keys = scan.frame.select("run_id", *map(scan.text_of, columns)).distinct().collect() if columns else []
     for run in scan.runs:
         own = sorted(tuple(row[1:]) for row in keys if row[0] == run.run_id)
-        kept = {columns[at]: at for at in models.varying(own, column_map.get("model"))}
+        kept = {columns[at]: at for at in models.varying(own, columns, column_map.get("model"))}
         runs = list(dict.fromkeys(tuple(key[at] for at in kept.values()) for key in own)) or [()]
         if kept and not all(key[0] for key in runs):
             raise InputError(f"{run.source.name}: in some rows the {next(iter(kept))!r} is missing.")

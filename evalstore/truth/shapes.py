@@ -34,8 +34,9 @@ def with_item_ids(table: Table, options: ReadOptions, wanted: Wanted, is_one_of_
     if not fields.index and not is_one_of_several and _number_items_of_models(fields, options.map):
         return options
     ids = list(map(str, table.first.column(fields.index)))
+    repeats_items = fields.find("sample") or models.model_columns(fields, options.map)
     # Each of several files has an index of its own, and frames that were put together repeat theirs.
-    if fields.index and (is_one_of_several or (fields.index in names.UNNAMED_INDEX and len(set(ids)) < len(ids))):
+    if fields.index and (is_one_of_several or (len(set(ids)) < len(ids) and not repeats_items)):
         return replace(options, map={**options.map, "id": ""})
     if not fields.index and "id" not in typed and not is_one_of_several:
         _require_no_other_numbering(fields)

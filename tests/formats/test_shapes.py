@@ -127,6 +127,7 @@ def test_a_row_for_each_model(bench):
     assert bench.ingest(rows("Model")) == bench.ingest(rows("who"), map={"model": "who"}) == [("x", 1), ("y", 0.5)]
     assert bench.ingest(rows("system"), model="new-{model}") == [("new-x", 1), ("new-y", 0.5)]
     assert bench.ingest(rows("run").replace("x,", "1,").replace("y,", "2,")) == [("m", 1), ("m", 0.5)]
+    assert len(bench.ingest(rows("model").replace("x,", "a name of very many words,"))) == 2
     bench.refuses("several models", rows("model"), model="m")
     bench.refuses("line 3: the 'model' is missing", rows("model").replace("y,a", ",a"))
 
@@ -173,6 +174,7 @@ def test_shards_and_retries(bench):
     for repeats, value in (("first", 0.5), ("last", 1), ("samples", 0.75)):
         assert bench.ingest(retry, first, join=True, repeats=repeats) == [("r", value)]
     assert bench.ingest("id,answer\na,Paris\nb,Oslo\nb,Rome\n", repeats="last") == [("m", 1)]
+    assert bench.ingest(("r/llama-3-shard-0", first[1]), ("r/llama-3-shard-1", first[1]), join=True)[0][0] == "llama-3"
     shards = [(f"{model}/{row['id']}", {row["id"]: row["answers"][0]}) for model in "xy" for row in TRUTH]
     assert bench.ingest(*shards[:3], join=True, model="{folder}") == [("x", 1), ("y", 0.5)]
     bench.refuses("r/2 line 2: the start", first, ("r/2", "id,answer,start\nc,x,y\n"), join=True)
@@ -216,7 +218,7 @@ def test_the_truths_own_numbering(read):
         return [item.id for item in read.truth(content, task="qa", **options).items]
 
     assert ids(",answer\n3,x\n1,y\n") == ["3", "1"]
-    assert ids(",answer\n0,x\n1,y\n0,z\n") == ["0", "1", "2"]
+    assert ids(",answer\n0,x\n1,y\n0,z\n") == ids("idx,answer\n0,x\n1,y\n0,z\n") == ["0", "1", "2"]
     numbered = "No.,answer\n1,x\n2,y\n3,z\n"
     with pytest.raises(InputError, match=r"--map 'id=no\.'"):
         ids(numbered)

@@ -10,11 +10,13 @@ from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalstore.errors import InputError
 from evalstore.formats.sources import Source
 
 _GENERIC_NAMES = {"predictions", "preds", "output", "results"}
+_SHARD_WORD = re.compile(r"(?i)(^|[-_. ])(shard|part|chunk|batch|rank|split|retry)$")
 # In 0.25 the point is a decimal one. In v1.10 and 1.10.2 it parts two numbers.
 _NUMBER = re.compile(r"((?<![\dvV])(?<!\d\.)\d+\.\d+(?!\.?\d)|\d+)")
 
@@ -60,6 +62,18 @@ def named_files(sources: Sequence[Source]) -> list[NamedFile]:
         NamedFile(source, model, _folder(source.path)[-1] if source.path else None)
         for source, model in zip(sources, models, strict=True)
     ]
+
+
+def as_shards(files: Sequence[NamedFile]) -> list[NamedFile]:
+    """Names the model of a run's files by the words that their names begin with, or else by their folder."""
+    model = files[0].model
+    if len({file.model for file in files}) > 1:
+        words = [re.split(r"(?=[-_. ])", file.model or "") for file in files]
+        folders = {file.source.path.parent.name if file.source.path else "" for file in files}
+        model = _SHARD_WORD.sub("", "".join(words[0][: _shared_length(words)]))
+        if (not model or model.lower() in _GENERIC_NAMES) and len(folders) == 1:
+            model = folders.pop().removeprefix("..")
+    return [replace(file, model=model or None) for file in files]
 
 
 def _folder(path: Path) -> tuple[str, ...]:

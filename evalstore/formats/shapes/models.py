@@ -38,12 +38,13 @@ def model_columns(fields: Fields, column_map: Mapping[str, str]) -> list[str]:
     return [column for column in dict.fromkeys(found) if column and column not in taken]
 
 
-def varying(keys: Iterable[Key], typed: str | None) -> list[int]:
+def varying(keys: Iterable[Key], columns: Sequence[str], typed: str | None) -> list[int]:
     """Gives the positions of the columns whose values make several runs. The first is `typed`, if that is given."""
     kept = []
     for at, cells in enumerate(zip(*keys, strict=True)):
         values = set(cells) - {""}
-        if (typed and not at) or (len(values) > 1 and all(len(value.split()) <= _LONGEST_NAME for value in values)):
+        are_prompts = columns[at] == "system" and any(len(value.split()) > _LONGEST_NAME for value in values)
+        if (typed and not at) or (len(values) > 1 and not are_prompts):
             kept.append(at)
     return kept
 
@@ -82,7 +83,7 @@ def by_rows(
                 zip(_keys(batch, columns), map(str, batch.column(item_column)), strict=True)
             ):
                 items[key].add(item)
-    kept = varying(items, typed)
+    kept = varying(items, columns, typed)
     runs: dict[Key, set[str]] = defaultdict(set)
     for key, own in items.items():
         runs[tuple(key[at] for at in kept)] |= own
@@ -179,6 +180,8 @@ def matching_models(name: str, paths: Sequence[tuple[str, ...]], column_map: Map
         match = next(filter(None, (_pattern(pattern).fullmatch("\0".join(path)) for pattern in patterns)), None)
         if match and not (match[1] == path[-1] and names.squashed(match[1]) in taken):
             models[match[1]].add(names.header_name(path[0]))
+    if not paths:
+        raise InputError(f"{name} is empty: it has no rows.")
     if not models:
         field = next(field for field, column in column_map.items() if column == patterns[0])
         found = some(dict.fromkeys(".".join(path) for path in paths), 12)
@@ -188,5 +191,6 @@ def matching_models(name: str, paths: Sequence[tuple[str, ...]], column_map: Map
 
 def _pattern(pattern: str) -> re.Pattern[str]:
     """Matches a path whose keys are joined by NUL. A model's name is one key or a part of one, and may hold dots."""
-    first, *rest = (re.escape(part).replace(r"\.", "[.\0]") for part in pattern.strip().split(PLACEHOLDER))
+    parts = (re.escape(re.sub("[ -]", "_", part)) for part in pattern.strip().split(PLACEHOLDER))
+    first, *rest = (part.replace(r"\.", "[.\0]").replace("_", "[ _-]") for part in parts)
     return re.compile(first + "([^\0]+)" + r"(?:\1)".join(rest), re.IGNORECASE)

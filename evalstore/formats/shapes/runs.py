@@ -13,7 +13,7 @@ from evalstore.formats.documents import has_field_names, unwrap, use_keyed_rows,
 from evalstore.formats.fields import Fields, Wanted
 from evalstore.formats.rows import read_rows
 from evalstore.formats.shapes import item_ids, joins, models
-from evalstore.formats.shapes.file_names import NamedFile, in_numeric_order, named_files
+from evalstore.formats.shapes.file_names import NamedFile, as_shards, in_numeric_order, named_files
 from evalstore.formats.shapes.item_ids import KnownIds
 from evalstore.formats.sources import Source
 from evalstore.formats.table import Batch, Table
@@ -35,18 +35,11 @@ class Shape(Struct, frozen=True):
             raise InputError(f"--repeats takes first, last or samples, not {self.repeats!r}.")
         if not self.join:
             return [[file] for file in named_files(in_numeric_order(sources))]
-        # Shards are told apart by their stems or by their folders, and what they share names the model.
         files = [file for source in in_numeric_order(sources) for file in named_files([source])]
-        if len({file.model for file in files}) > 1:
-            folders = {file.source.path.parent.name if file.source.path else "" for file in files}
-            shared = folders.pop() if len(folders) == 1 else ""
-            files = [replace(file, model=None if shared in ("", "..") else shared) for file in files]
-        if not self.model or not any(field in self.model for field in ("{stem}", "{folder}")):
-            return [files]
-        by_model: dict[str, list[NamedFile]] = {}
+        by_name: dict[str, list[NamedFile]] = {}
         for file in files:
-            by_model.setdefault(file.model_name(self.model, "model"), []).append(file)
-        return list(by_model.values())
+            by_name.setdefault(file.model_name(self.model or "one run", "any"), []).append(file)
+        return list(map(as_shards, by_name.values()))
 
 
 class RunTable(Struct):

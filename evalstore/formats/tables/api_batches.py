@@ -47,7 +47,7 @@ def _error(row: dict[str, Any], body: Any) -> str | None:
         return str(follow(error, "message") or follow(error, "error.message") or follow(error, "code") or error)
     if (outcome := follow(row, "result.type")) not in (None, "succeeded"):
         return str(outcome)
-    return None if (status := follow(row, "response.status_code")) in (None, 200) else f"HTTP status {status}"
+    return None if (status := follow(row, "response.status_code")) in (None, 200, "200") else f"HTTP status {status}"
 
 
 def _replies(body: Any) -> list[_Reply]:
