@@ -27,7 +27,9 @@ class UpkeepMethods(StoreBase):
         """
         from evalstore.upkeep import upgrade
 
-        return upgrade.upgrade(self._database)
+        done = upgrade.upgrade(self._database)
+        self._database.backend.checkpoint()
+        return done
 
     def export(self, folder: Location) -> Rows[ContentsRow]:
         """Writes the whole store, as it is at one moment, as Parquet files in a new or empty folder.

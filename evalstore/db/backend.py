@@ -61,6 +61,9 @@ class Backend(ABC):
         with self.transaction(write=True) as session:
             return (change(session), None) if self.format_of(session) == old else None
 
+    def checkpoint(self) -> None:  # noqa: B027
+        """Moves commits that wait in a log into the store's own file, so that a copy of the file has them."""
+
     def backups(self) -> list[Path]:
         """Lists the backups that `migrate` made."""
         return []

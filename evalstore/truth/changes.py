@@ -155,6 +155,9 @@ def _edited(
     def was_removed(name: str) -> bool:
         return name in former or bool(provenance.purged_among(session, base.dataset, [name]))
 
+    # A column that gave the truth a tag does so in its edits too.
+    inherited = [tag for tag in base.settings.tag_columns if any(tag.strip() in item.tags for item in old.items)]
+    options = replace(options, tag_columns=list(dict.fromkeys([*options.tag_columns, *inherited])))
     request = TruthRequest(options, warn, *change.files, settings=base.settings)
     new = edit_truth(EditedTruth(old.task, old.items, old.targets, was_removed=was_removed), source, request)
     new = guards.without_purged(session, base.dataset, new, bool(change.purged), warn)

@@ -17,7 +17,7 @@ from evalstore.tasks import TASKS
 
 _WAY_OUT = (
     "Give --changed-inputs keep if old answers still count (a typo was fixed), or --changed-inputs stale if they "
-    "should count as missing. If these are other questions, use another dataset."
+    "do not. If all are other questions, use another dataset."
 )
 
 
@@ -60,8 +60,8 @@ def assign_item_ids(
         what = f"the input of {counted(len(changed), 'item')} ({some(changed)})"
         if changed_inputs is None:
             raise InputError(f"The new version of {dataset.name} changes {what}, which runs have answered. {_WAY_OUT}")
-        effect = "still count" if changed_inputs == "keep" else "count as missing"
-        warn(f"Changed {what}; earlier answers {effect}.")
+        effect = "earlier answers still count" if changed_inputs == "keep" else "earlier runs are scored without them"
+        warn(f"Changed {what}; {effect}.")
     restored = {
         new.id: stored.item_id
         for stored in history
@@ -71,10 +71,17 @@ def assign_item_ids(
         others = {name: item_id for name, item_id in restored.items() if item_id != item_ids[name]}
         answered = _answered(session, dataset, [*others.values(), *(item_ids[name] for name in others)])
         restored = {name: item_id for name, item_id in others.items() if item_id in answered}
+        moved = [name for name, new in changed.items() if _moves_an_option(states[item_ids[name]], new)]
+        answered_moved = _answered(session, dataset, [item_ids[name] for name in moved]) if moved else set()
+        if moved := [name for name in moved if name not in restored and item_ids[name] in answered_moved]:
+            raise InputError(
+                f"The options of {counted(len(moved), 'item')} ({some(moved)}) are in another order, so a stored "
+                "answer would stand for another option. Keep their order, or give --changed-inputs stale."
+            )
         if lost := [name for name in restored if item_ids[name] in answered]:
             warn(
                 f"{counted(len(lost), 'item goes', 'items go')} back to an input that was left as stale "
-                f"({some(lost)}). Answers to that input count again, and those given in between count as missing."
+                f"({some(lost)}). Answers to that input count again, and those given in between do not."
             )
     else:
         # Also without runs: a later run answers the new input, and must not be scored on the old one.
@@ -94,6 +101,14 @@ def _changes_input(states: Sequence[Item], new: Item) -> bool:
             if known and known[-1] != value:
                 return True
     return False
+
+
+def _moves_an_option(states: Sequence[Item], new: Item) -> bool:
+    old = next((state.options for state in reversed(states) if state.options), ())
+    now = new.options or ()
+    return any(
+        text in now and now[place : place + 1] != (text,) for place, text in enumerate(old) if old.count(text) == 1
+    )
 
 
 def _answered(session: Session, dataset: Dataset, item_ids: Sequence[int]) -> set[int]:

@@ -142,3 +142,11 @@ def test_a_users_table_that_needs_a_newer_storage_version_survives(old):
     evalstore.open(old, on_wait=told.append).upgrade()
     assert "Older DuckDB clients" in told[0]
     assert evalstore.open(old).sql("select n::int as n from mine") == [{"n": 7}]
+
+
+def test_an_upgrade_with_nothing_to_migrate_still_empties_the_log(filled_file):
+    sample.execute(filled_file, "create table mine as select 7 as n", "pragma disable_checkpoint_on_shutdown")
+    assert Path(f"{filled_file}.wal").exists()
+    assert evalstore.open(filled_file).upgrade()[0].backup is None
+    assert sample.names_in(Path(filled_file).parent) == ["store.duckdb"]
+    assert evalstore.open(filled_file).sql("select n from mine") == [{"n": 7}]

@@ -182,3 +182,19 @@ def test_a_growing_edit_file_may_drop_an_item_again(memory, d):
     assert labels(memory, d) == {"a": "C", "c": "A"}
     with pytest.raises(InputError, match="Unknown id 'bb'"):
         memory.edit_truth(d, [{"id": "bb", "drop": True}])
+
+
+def test_old_answers_cannot_be_kept_for_reordered_options(memory, d):
+    memory.add_truth(d, EXAM)
+    memory.ingest(d, {"a": "A", "b": "A"}, model="m")
+    swapped = {"options": ["x", "w", "y"], "answer": "B"}
+    with pytest.raises(InputError, match=r"\('a'\) are in another order.*--changed-inputs stale"):
+        memory.edit_truth(d, [{"id": "a", **swapped}], changed_inputs="keep")
+    memory.edit_truth(d, [{"id": "c", **swapped}, {"id": "b", "options": ["w", "z", "y"]}], changed_inputs="keep")
+    assert memory.show(d, "m")[0].sum == 2
+
+
+def test_an_edit_reads_the_truths_tag_columns(memory, d):
+    memory.add_truth(d, [row | {"subject": "law"} for row in EXAM], tag_column="subject")
+    memory.edit_truth(d, [NEW | {"subject": "art"}])
+    assert memory.export_truth(d)[-1]["tags"] == {"subject": "art"}

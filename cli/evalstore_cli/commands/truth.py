@@ -16,7 +16,7 @@ ChangedInputs = Annotated[
     str | None,
     option(
         "--changed-inputs keep|stale",
-        "Allow an item's input to change under its id. Old answers then still count (keep), or are missing (stale).",
+        "Allow an item's input to change under its id. Old answers then still count (keep), or do not (stale).",
     ),
 ]
 Edits = Annotated[

@@ -192,6 +192,11 @@ class DuckFile(Backend):
                 move_like(self.path, fresh, self.path)
         return result, str(backup)
 
+    def checkpoint(self) -> None:
+        if log_of(self.path).exists():
+            with self._explained("checkpoint"), self._held(write=True):
+                pass
+
     def backups(self) -> list[Path]:
         is_backup = re.compile(re.escape(self.path.name) + r"\.\d{4}(\.\d+)?\.backup").fullmatch
         with self._explained("look beside"):
