@@ -197,6 +197,8 @@ class HistoryRow(Row, frozen=True):
     truth_then: str | None
     value_then: float | None
     pending: bool
+    n: int = 0
+    shared: int | None = None  # the items that `change` is on, where the previous run's differ
 
 
 class ComparisonRow(Row, frozen=True):

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations, permutations
+from typing import Any, cast
 
 from msgspec.structs import replace
 
@@ -15,10 +16,9 @@ from evalstore.db.database import Database
 from evalstore.errors import InputError, counted
 from evalstore.results import Rows
 from evalstore.rows import ComparisonRow, MetricRow, fields_of
-from evalstore.scoring.paired import PairedScores, paired_scores
+from evalstore.scoring.paired import Comparison, PairedScores, paired_scores
 from evalstore.scoring.selection import Selection, open_selection
 from evalstore.scoring.slicing import Slicing
-from evalstore.scoring.stats.bootstrap import RESAMPLES
 from evalstore.scoring.stats.paired import DETECTABLE_ERRORS, Difference, benjamini_hochberg, holm
 from evalstore.scoring.summaries import Score
 from evalstore.tasks.metric import Metric
@@ -35,15 +35,14 @@ def compare(
     """Tests run `b` against run `a` on each metric and slice, and words the outcome."""
     with open_selection(database, dataset, slicing) as selection:
         first, second = selection.run(a), selection.run(b)
-        rows = comparisons(selection, first, second, selection.metrics(wanted))
+        rows, remarks = _comparisons(selection, first, second, selection.metrics(wanted))
     by = slicing.by
+    notes = _slice_sentences(rows, selection) if by else [sentence(r, selection.described[r.metric]) for r in rows]
     return Rows(
         rows,
         fields_of(ComparisonRow, slice=bool(by), p_adjusted=bool(by)),
         title=f"a = {first.name}, b = {second.name} on {selection.title}",
-        notes=_slice_sentences(rows, selection)
-        if by
-        else [sentence(row, selection.described[row.metric]) for row in rows],
+        notes=[*notes, *remarks],
         warnings=selection.warnings,
         metrics=selection.described,
     )
@@ -55,25 +54,27 @@ def require_testable(metric: Metric) -> None:
         raise InputError(f"{metric.name} is a count, and differences in it are not tested. Choose another --metric.")
 
 
-def comparisons(selection: Selection, a: Run | None, b: Run, metrics: Sequence[Metric]) -> list[ComparisonRow]:
-    """Compares two runs on each metric and slice. Without `a`, or on an undefined value, the test's fields are null."""
-    runs = list({run.run_id: run for run in (a, b) if run}.values())
+def _comparisons(
+    selection: Selection, a: Run, b: Run, metrics: Sequence[Metric]
+) -> tuple[list[ComparisonRow], list[str]]:
+    """Compares two runs on each metric and slice, on the items that they share. Notes say what that left out."""
+    runs = list({run.run_id: run for run in (a, b)}.values())
     for metric in metrics:
         require_testable(metric)
-    scores, rows = selection.scores(runs, metrics), []
+    scores, rows, notes = selection.scores(runs, metrics), [], dict[str, None]()
     for metric in metrics:
-        by_slice = paired_scores(selection.source, runs, metric, selection.slicing) if a else {}
-        of_metric = []
+        by_slice, of_metric = paired_scores(selection.source, runs, metric, selection.slicing), []
         for name, of_slice in scores.items():
-            before, after = (of_slice[run.run_id, metric.metric_id] if run else Score(0) for run in (a, b))
+            before, after = (of_slice[run.run_id, metric.metric_id] for run in (a, b))
             paired = by_slice.get(name)
-            test = paired.test(a, b, before, after) if a and paired else None
-            row = _row(metric, name, before.value, after.value, test, len(paired.item_truth_ids) if paired else after.n)
-            of_metric.append(replace(row, truth=selection.version.label, run_a=a and a.name, run_b=b.name))
+            found = paired.compare(a, b, before, after) if paired else Comparison(None, None, 0)
+            of_metric.append(comparison_row(selection, metric, name, a, b, found))
         rows += _with_adjusted_p(of_metric) if selection.slicing.by else of_metric
-        if a and not any(score.pending for of_slice in scores.values() for score in of_slice.values()):
+        if not any(score.pending for of_slice in scores.values() for score in of_slice.values()):
             _warn_of_coverage(selection, a, b, list(by_slice.values()))
-    return rows
+        if apart := sum(int((each.counted[a.run_id] ^ each.counted[b.run_id]).sum()) for each in by_slice.values()):
+            notes[f"Left out: {counted(apart, 'item')} that only one of the runs is scored on."] = None
+    return rows, list(notes)
 
 
 def all_pairs(selection: Selection, runs: Sequence[Run], paired: PairedScores) -> list[ComparisonRow]:
@@ -81,20 +82,19 @@ def all_pairs(selection: Selection, runs: Sequence[Run], paired: PairedScores) -
     metric, rows = paired.metric, []
     scores = selection.scores(runs, [metric], explain=False)[None]
     for a, b in permutations(runs, 2):
-        before, after = scores[a.run_id, metric.metric_id], scores[b.run_id, metric.metric_id]
-        row = _row(
-            metric, None, before.value, after.value, paired.test(a, b, before, after), len(paired.item_truth_ids)
-        )
-        rows.append(replace(row, truth=selection.version.label, run_a=a.name, run_b=b.name))
+        found = paired.compare(a, b, scores[a.run_id, metric.metric_id], scores[b.run_id, metric.metric_id])
+        rows.append(comparison_row(selection, metric, None, a, b, found))
     return rows
 
 
-def _row(
-    metric: Metric, name: str | None, a: float | None, b: float | None, test: Difference | None, n: int
+def comparison_row(
+    selection: Selection, metric: Metric, name: str | None, a: Run | None, b: Run, found: Comparison
 ) -> ComparisonRow:
-    blank = ComparisonRow(
-        name, metric.name, a, b, None, None, None, None, None, None, None, n, None, None, None, "", None, ""
-    )
+    """Makes the row of a comparison on one slice. Without a test, the test's fields are null."""
+    test, fields = found.test, dict.fromkeys(ComparisonRow.__struct_fields__)
+    fields |= {"slice": name, "metric": metric.name, "a": found.a, "b": found.b, "n": found.n}
+    fields |= {"truth": selection.version.label, "run_a": a and a.name, "run_b": b.name}
+    blank = ComparisonRow(**cast("dict[str, Any]", fields))
     if test is None:
         return blank
     low, high = test.interval or (None, None)
@@ -120,9 +120,10 @@ def _with_adjusted_p(rows: list[ComparisonRow]) -> list[ComparisonRow]:
 
 
 def _warn_of_coverage(selection: Selection, a: Run, b: Run, slices: Sequence[PairedScores]) -> None:
-    both = [paired.answered for paired in slices if a.run_id in paired.answered and b.run_id in paired.answered]
-    only_a = sum(int((answered[a.run_id] & ~answered[b.run_id]).sum()) for answered in both)
-    only_b = sum(int((answered[b.run_id] & ~answered[a.run_id]).sum()) for answered in both)
+    only_a, only_b = (
+        sum(int((each.shared(a, b) & each.answered[one] & ~each.answered[other]).sum()) for each in slices)
+        for one, other in ((a.run_id, b.run_id), (b.run_id, a.run_id))
+    )
     if only_a or only_b:
         selection.warnings.append(
             f"The runs cover different items: {only_a:,} answered only by {a.name} and {only_b:,} only by {b.name}. "
@@ -141,6 +142,8 @@ def items_needed(test: Difference | ComparisonRow, n: int) -> int | None:
 
 def sentence(row: ComparisonRow, metric: MetricRow) -> str:
     """Says which run is better, or that the data cannot tell."""
+    if not row.n:
+        return f"The runs cannot be compared on {row.metric}: they share no item."
     if row.difference is None:
         return f"The runs cannot be compared on {row.metric}: a value is undefined."
     if row.improved == row.worsened == 0:
@@ -176,28 +179,25 @@ def _slice_sentences(rows: Sequence[ComparisonRow], selection: Selection) -> lis
 
 
 def rank_ranges(
-    selection: Selection, metric: Metric, rankings: Mapping[str | None, Ranking]
+    selection: Selection, metric: Metric, ranked: Mapping[str | None, Ranking], slicing: Slicing
 ) -> tuple[dict[tuple[str | None, int], tuple[int, int]], list[str]]:
     """Gives each run's lowest and highest plausible rank, by slice and run id, and a sentence on each leader."""
     require_testable(metric)
-    ranked = {name: [pair for pair in ranking if pair[1].value is not None] for name, ranking in rankings.items()}
     runs = [run for ranking in ranked.values() for run, _ in ranking]
     ranges, notes = {}, []
-    by_slice = paired_scores(selection.source, runs, metric, selection.slicing) if runs else {}
+    by_slice = paired_scores(selection.source, runs, metric, slicing) if runs else {}
     for name, ranking in ranked.items():
         if not ranking:
             continue
         paired, tests = by_slice[name], {}
         for (i, (better, high)), (j, (worse, low)) in combinations(enumerate(ranking), 2):
-            tests[i, j] = paired.test(worse, better, low, high)
+            tests[i, j] = paired.compare(worse, better, low, high).test
         p_values = [1.0 if test is None or test.p_value is None else test.p_value for test in tests.values()]
         apart = {pair for pair, p_value in zip(tests, holm(p_values), strict=True) if p_value < LEVEL}
         below, above = Counter(i for i, _ in apart), Counter(j for _, j in apart)
         for place, (run, score) in enumerate(ranking):
             ranges[name, run.run_id] = (1 + above[place], len(ranking) - below[place])
             paired.fill_interval(run, score)
-        if metric.is_pooled and 2 / (RESAMPLES + 1) * len(tests) >= LEVEL:
-            selection.warnings.append(f"The bootstrap cannot separate as many as {len(tests):,} pairs. Use --limit 10.")
         if len(ranking) > 1:
             inseparable = [j for j in range(1, len(ranking)) if (0, j) not in apart]
             prefix = f"{selection.slicing.by} = {name}: " if selection.slicing.by else ""

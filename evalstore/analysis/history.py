@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from evalstore.db import catalog
 from evalstore.db.catalog import Run, Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
-from evalstore.errors import counted, unknown_name
+from evalstore.errors import counted, some, unknown_name
 from evalstore.results import Rows
 from evalstore.rows import HistoryRow, ImpactRow, fields_of
 from evalstore.scoring import summaries
+from evalstore.scoring.item_scores import batches
 from evalstore.scoring.selection import Selection, open_selection, ranks
 from evalstore.scoring.slicing import Slicing
-from evalstore.scoring.summaries import Score, Scores, ScoreSource
+from evalstore.scoring.summaries import Score, Scores, ScoreSource, sort_key_of
 from evalstore.tasks.metric import Metric
 
 
@@ -36,13 +37,13 @@ def of_selection(
     if model is not None and not runs:
         raise unknown_name("model", model, {run.model: None for run in selection.runs})
     then = _as_scored(selection, runs, metrics) if as_scored else {}
-    rows = []
-    for name, of_slice in selection.scores(runs, metrics).items():
-        previous: dict[tuple[str, int], Score] = {}
+    rows, scores = [], selection.scores(runs, metrics)
+    changes = {metric.metric_id: _changes(selection, runs, metric, scores) for metric in metrics}
+    for name, of_slice in scores.items():
         for run in runs:
             for metric in metrics:
                 key = (run.run_id, metric.metric_id)
-                score = of_slice[key]
+                score, (change, shared) = of_slice[key], changes[metric.metric_id].get((name, run.run_id), (None, None))
                 label_then, scores_then = then.get(run.newest_version_id, (None, {}))
                 rows.append(
                     HistoryRow(
@@ -53,25 +54,59 @@ def of_selection(
                         truth=selection.version.label,
                         metric=metric.name,
                         value=score.value,
-                        change=_change(previous.get((run.model, metric.metric_id)), score),
+                        change=change,
                         ci_low=score.ci_low,
                         ci_high=score.ci_high,
                         truth_then=label_then,
                         value_then=scores_then[name][key].value if name in scores_then else None,
                         pending=score.pending,
+                        n=score.n,
+                        shared=shared,
                     )
                 )
-                previous[run.model, metric.metric_id] = score
         if not metrics[0].is_count:
             selection.warn_of_coverage((run, of_slice[run.run_id, metrics[0].metric_id]) for run in runs)
     fields = fields_of(HistoryRow, slice=bool(selection.slicing.by), truth_then=as_scored, value_then=as_scored)
-    return Rows(rows, fields, title=selection.title, warnings=selection.warnings, metrics=selection.described)
+    note = "Where a run's items differ from the previous run's, its change is on the items that they share."
+    notes = [note] * any(row.shared is not None for row in rows)
+    return Rows(
+        rows, fields, title=selection.title, notes=notes, warnings=selection.warnings, metrics=selection.described
+    )
 
 
-def _change(before: Score | None, after: Score) -> float | None:
-    if before is None or before.value is None or after.value is None:
-        return None
-    return 0.0 if before.sort_key == after.sort_key else after.value - before.value
+def _changes(
+    selection: Selection, runs: Sequence[Run], metric: Metric, scores: Scores
+) -> dict[tuple[str | None, int], tuple[float | None, int | None]]:
+    """Gives each run's change by slice and run id, with the number of items shared if the two runs' items differ."""
+    changes: dict[tuple[str | None, int], tuple[float | None, int | None]] = {}
+    unlike: dict[int, list[tuple[str | None, Run, Score, Score]]] = defaultdict(list)
+    for name, of_slice in scores.items():
+        latest: dict[str, Run] = {}
+        for run in runs:
+            previous, latest[run.model] = latest.get(run.model, run), run
+            before, after = (of_slice[each.run_id, metric.metric_id] for each in (previous, run))
+            if previous is run or before.value is None or after.value is None:
+                continue
+            if before.items == after.items:
+                changes[name, run.run_id] = _change(before.value, after.value, metric), None
+            else:
+                unlike[run.run_id].append((name, previous, before, after))
+    for batch in batches([run for run in runs if run.run_id in unlike], 2 * selection.version.n):
+        from evalstore.scoring.paired import paired_scores
+
+        both = [*batch, *(unlike[run.run_id][0][1] for run in batch)]
+        by_slice = paired_scores(selection.source, both, metric, selection.slicing)
+        for run in batch:
+            for name, previous, before, after in unlike[run.run_id]:
+                shared = (paired := by_slice[name]).shared(previous, run)
+                old, new = paired.value(previous, before, shared), paired.value(run, after, shared)
+                change = None if old is None or new is None else _change(old, new, metric)
+                changes[name, run.run_id] = change, int(shared.sum())
+    return changes
+
+
+def _change(before: float, after: float, metric: Metric) -> float:
+    return 0.0 if sort_key_of(before, metric) == sort_key_of(after, metric) else after - before
 
 
 def _as_scored(
@@ -97,18 +132,23 @@ def between(session: Session, old: Version, new: Version, wanted: object = None)
     selections = Selection(session, old), Selection(session, new)
     runs, (metric,) = selections[1].runs, selections[1].metrics([] if wanted is None else [wanted])
     by_key = [selection.scores(runs, [metric])[None] for selection in selections]
-    before, after = ([scores[run.run_id, metric.metric_id] for run in runs] for scores in by_key)
-    old_ranks, new_ranks = (ranks([score.sort_key for score in scores]) for scores in (before, after))
+    before, after = ({run.run_id: scores[run.run_id, metric.metric_id] for run in runs} for scores in by_key)
+    old_ranks, by_id = ranks(before), {run.run_id: run for run in runs}
     rows = [
-        ImpactRow(run.name, run.model, metric.name, before[i].value, after[i].value, old_ranks[i], new_ranks[i])
-        for i, run in enumerate(runs)
+        ImpactRow(
+            by_id[key].name, by_id[key].model, metric.name, before[key].value, after[key].value, old_ranks[key], rank
+        )
+        for key, rank in ranks(after).items()
     ]
     moved = sum(row.old_rank != row.new_rank for row in rows)
+    notes = [f"{moved:,} of {counted(len(rows), 'run')} changed rank. The predictions are the same."] if rows else []
+    if partial := [run.name for run in runs if after[run.run_id].excluded > before[run.run_id].excluded]:
+        notes.append(f"Items of {new.label} that a run was never asked do not count for it: {some(partial)}.")
     return Rows(
-        sorted(rows, key=lambda row: row.new_rank or math.inf),
+        rows,
         fields_of(ImpactRow),
         title=f"{new.dataset.name}, from {old.label} to {new.label}",
-        notes=[f"{moved:,} of {counted(len(rows), 'run')} changed rank. The predictions are the same."] if rows else [],
+        notes=notes,
         warnings=[warning for selection in selections for warning in selection.warnings],
         metrics=selections[1].described,
     )

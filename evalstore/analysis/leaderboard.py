@@ -14,9 +14,9 @@ from evalstore.errors import unknown_name
 from evalstore.results import Rows
 from evalstore.rows import LeaderboardRow, fields_of
 from evalstore.scoring import summaries
-from evalstore.scoring.selection import Selection, open_selection, ranks
+from evalstore.scoring.selection import Selection, open_selection, ranks, unranked_note
 from evalstore.scoring.slicing import Slicing
-from evalstore.scoring.summaries import Score
+from evalstore.scoring.summaries import Score, Scores
 from evalstore.tasks.metric import Metric
 
 
@@ -29,6 +29,7 @@ class Request(Struct, frozen=True):
     per_model: str | None = None
     limit: int | None = None
     significance: bool = False
+    shared_items: bool = False
 
 
 def leaderboard(database: Database, dataset: str, request: Request) -> Rows[LeaderboardRow]:
@@ -42,23 +43,27 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
     metrics = selection.metrics(request.metrics)
     first = metrics[0]
     runs = chosen_runs(selection, request.runs, request.per_model, first)
-    scores = selection.scores(runs, metrics)
-    rankings = {
-        name: best_first([(run, of_slice[run.run_id, first.metric_id]) for run in runs])[: request.limit]
-        for name, of_slice in scores.items()
-    }
+    scores, slicing = scores_of(selection, runs, metrics, request.shared_items)
+    by_id = {run.run_id: run for run in runs}
+    places, rankings = {}, {}
+    for name, of_slice in scores.items():
+        places[name] = ranks({run.run_id: of_slice[run.run_id, first.metric_id] for run in runs})
+        rankings[name] = [(by_id[key], of_slice[key, first.metric_id]) for key in places[name]][: request.limit]
     ranges: dict[tuple[str | None, int], tuple[int, int]] = {}
     notes: list[str] = []
     if request.significance and runs:
         from evalstore.analysis.compare import rank_ranges
 
-        ranges, notes = rank_ranges(selection, first, rankings)
-    rows = []
+        ranked = {name: [pair for pair in some if places[name][pair[0].run_id]] for name, some in rankings.items()}
+        ranges, notes = rank_ranges(selection, first, ranked, slicing)
+    rows, unranked = [], dict[str, None]()
     for name, ranking in rankings.items():
-        for (run, _), rank in zip(ranking, ranks([score.sort_key for _, score in ranking]), strict=True):
-            low, high = ranges.get((name, run.run_id), (None, None))
+        for run, leading in ranking:
+            rank, (low, high) = places[name][run.run_id], ranges.get((name, run.run_id), (None, None))
+            if rank is None and leading.value is not None:
+                unranked[run.name] = None
             for metric in metrics:
-                score = scores[name][run.run_id, metric.metric_id]
+                score = scores[name].get((run.run_id, metric.metric_id), Score(0))
                 rows.append(
                     LeaderboardRow(
                         slice=name,
@@ -81,16 +86,40 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
                 )
     if not first.is_count:
         selection.warn_of_coverage(pair for ranking in rankings.values() for pair in ranking)
+    if unranked:
+        notes.append(unranked_note(unranked))
     tested = request.significance
     fields = fields_of(LeaderboardRow, slice=bool(request.slicing.by), rank_low=tested, rank_high=tested)
     return Rows(
-        rows, fields, title=selection.title, notes=notes, warnings=selection.warnings, metrics=selection.described
+        rows,
+        fields,
+        title=selection.title + ", shared items" * request.shared_items,
+        notes=notes,
+        warnings=selection.warnings,
+        metrics=selection.described,
     )
 
 
+def scores_of(
+    selection: Selection, runs: Sequence[Run], metrics: Sequence[Metric], shared_items: bool
+) -> tuple[Scores, Slicing]:
+    """Scores the runs on their own items or on those that they share. Gives the first metric's slicing too."""
+    if not shared_items:
+        return selection.scores(runs, metrics), selection.slicing
+    slicings = [selection.sharing(runs, metric) for metric in metrics]
+    scores, *others = (selection.scores(runs, [m], slicing=own) for m, own in zip(metrics, slicings, strict=True))
+    if slicings[0].without and not any(score.n for of_slice in scores.values() for score in of_slice.values()):
+        selection.warnings.append("The runs share no item. Choose some of them with --tag, --param or --per-model.")
+    for name, of_slice in scores.items():
+        for other in others:
+            of_slice |= other.get(name, {})
+    return scores, slicings[0]
+
+
 def best_first(scored: Sequence[tuple[Run, Score]]) -> list[tuple[Run, Score]]:
-    """Sorts runs from best to worst. Equal values keep their order, and undefined ones come last."""
-    return sorted(scored, key=lambda pair: (pair[1].sort_key is None, -(pair[1].sort_key or 0)))
+    """Sorts runs as a leaderboard does. Equal values keep their order."""
+    by_id = {pair[0].run_id: pair for pair in scored}
+    return [by_id[key] for key in ranks({run.run_id: score for run, score in scored})]
 
 
 def chosen_runs(selection: Selection, wanted: RunFilter, per_model: str | None, metric: Metric) -> list[Run]:
@@ -108,7 +137,7 @@ def chosen_runs(selection: Selection, wanted: RunFilter, per_model: str | None, 
         return runs
     preferred = runs
     if per_model == "best":
-        # Best over all the slices together; of equals, the latest.
+        # Best over all the slices together, among a model's runs on the most items; of equals, the latest.
         scores = summaries.scores(selection.source, runs, [metric], Slicing(selection.slicing.where))[None]
         preferred = [run for run, _ in best_first([(r, scores[r.run_id, metric.metric_id]) for r in runs[::-1]])][::-1]
     kept = {run.model: run.run_id for run in preferred}

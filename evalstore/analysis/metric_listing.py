@@ -1,4 +1,4 @@
-"""`metrics` and `metrics add`: lists the metrics, and keeps those that users write in SQL."""
+"""`metrics`: lists the metrics, keeps those that users write in SQL, and sets the direction of imported ones."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from evalstore import arguments
 from evalstore.db import catalog, schema, views
 from evalstore.db.database import Database
 from evalstore.db.session import Session
-from evalstore.errors import InputError, unknown_name
+from evalstore.errors import InputError, some, unknown_name
 from evalstore.results import Rows
 from evalstore.rows import MetricRow, fields_of
-from evalstore.scoring.metric_catalog import MetricCatalog, custom_name, sql_metrics
-from evalstore.scoring.selection import describe
+from evalstore.scoring import stored
+from evalstore.scoring.metric_catalog import MetricCatalog, custom_name, metric_of_row, sql_metrics
+from evalstore.scoring.selection import describe, stored_as_share
 from evalstore.tasks import TASKS
 from evalstore.tasks.metric import Metric, named, unscaled
 
@@ -25,11 +26,20 @@ _ANY_TASK = "any"
 def metrics(database: Database, name: str | None) -> Rows[MetricRow]:
     """Lists every metric with its task, or those of one name with their SQL."""
     known: list[tuple[str, Metric]] = [(task, metric) for task in TASKS for metric in TASKS[task].metrics]
+    numeric: set[str] = set()
     if not database.backend.is_vacant():
         with database.read() as session:
             known += _in_store(session)
+            numeric = {
+                row.name
+                for row in session.rows(sa.select(schema.metrics))
+                if row.is_current and row.origin != "builtin" and not stored_as_share(session, metric_of_row(row))
+            }
     if name is None:
-        return Rows((describe(task, metric) for task, metric in known), fields_of(MetricRow, sql=False))
+        return Rows(
+            (describe(task, metric, metric.name not in numeric) for task, metric in known),
+            fields_of(MetricRow, sql=False),
+        )
     found = [(task, metric) for task, metric in known if metric.name.lower() == name.lower()]
     for task in TASKS:
         with suppress(InputError):
@@ -37,7 +47,8 @@ def metrics(database: Database, name: str | None) -> Rows[MetricRow]:
                 found.append((task, metric))
     if not found:
         raise unknown_name("metric", name, (metric.name for _, metric in known))
-    return Rows((describe(task, metric, sql=_sql_of(metric)) for task, metric in found), fields_of(MetricRow))
+    rows = (describe(task, metric, metric.name not in numeric, _sql_of(metric)) for task, metric in found)
+    return Rows(rows, fields_of(MetricRow))
 
 
 def _in_store(session: Session) -> list[tuple[str, Metric]]:
@@ -91,3 +102,24 @@ def add(database: Database, name: str, sql: str, description: str | None, lower_
             older = (schema.metrics.c.name == name) & (schema.metrics.c.origin == "sql")
             session.execute(sa.update(schema.metrics).where(older).values(is_current=False))
     return Rows([describe(_ANY_TASK, metric, sql=definition)], fields_of(MetricRow), notes=[note])
+
+
+def set_direction(database: Database, name: str, lower_is_better: bool) -> Rows[MetricRow]:
+    """Gives the logged metric of that name its direction in every dataset, and stores its scores again."""
+    with database.write() as session:
+        rows, datasets = {}, []
+        for dataset in catalog.all_datasets(session):
+            metric_catalog = MetricCatalog(session, dataset)
+            for metric in metric_catalog.in_store():
+                if metric.origin == "logged" and metric.name.lower() == name.lower():
+                    directed = metric_catalog.set_direction(metric, lower_is_better)
+                    stored.store_logged(session, dataset, database.progress)
+                    rows[dataset.task] = describe(dataset.task, directed, stored_as_share(session, directed))
+                    datasets.append(dataset.name)
+        if not rows:
+            others = [*(m for task in TASKS.values() for m in task.metrics), *(m for _, m in _in_store(session))]
+            if any(other.name.lower() == name.lower() for other in others):
+                raise InputError(f"{name!r} is no imported metric, so its definition gives its direction.")
+            raise unknown_name("imported metric", name, (other.name for other in others if other.origin == "logged"))
+    note = f"{'Lower' if lower_is_better else 'Higher'} is better for {name}, in {some(datasets)}."
+    return Rows(rows.values(), fields_of(MetricRow), notes=[note])

@@ -46,8 +46,8 @@ def show(database: Database, dataset: str, name: str, wanted: Sequence[object], 
                 if reported is not None and score.value is not None and differs(score.value, reported):
                     theirs = numbers.value(reported, selection.described[metric.name].unit)
                     selection.warnings.append(
-                        f"{metric.name} is not the reported {theirs}: it is the mean over all {score.n:,} items of "
-                        f"{selection.version.label}, of which the run has usable scores for {score.answered:,}."
+                        f"{metric.name} is not the reported {theirs}: it is the mean over the run's {score.n:,} items "
+                        f"of {selection.version.label}, of which it has usable scores for {score.answered:,}."
                     )
                 rows.append(
                     ScoreRow(
@@ -68,6 +68,9 @@ def show(database: Database, dataset: str, name: str, wanted: Sequence[object], 
                 )
     fields = fields_of(ScoreRow, slice=bool(slicing.by))
     notes = [metric.note for metric in metrics if metric.note]
+    if excluded := sum(of_slice[run.run_id, metrics[0].metric_id].excluded for of_slice in scores.values()):
+        why = "was not asked, or that the metric leaves out" if metrics[0].origin == "logged" else "was not asked"
+        notes.append(f"Outside {metrics[0].name}: {counted(excluded, 'item')} that the run {why}.")
     title = f"{run.name} on {selection.title}"
     return Rows(rows, fields, title=title, notes=notes, warnings=selection.warnings, metrics=selection.described)
 
@@ -124,7 +127,7 @@ def flips(
         samples = [answers.of(run, selection.shown_candidates(metric)) for run in runs]
         rows = []
         for item_truth_id, before in first.items():
-            after = second[item_truth_id]
+            after = second.get(item_truth_id)
             if before and after and abs(after[0] - before[0]) > _ROUNDING:
                 item = answers.item_truths[item_truth_id].item
                 shown = (answers.shown(of_run.get(item_truth_id, [])) for of_run in samples)
@@ -164,7 +167,7 @@ def item_metric(selection: Selection, wanted: Sequence[object]) -> Metric:
 
 
 def item_values(selection: Selection, run: Run, metric: Metric) -> ItemValues:
-    """Reads a run's score on each chosen item."""
+    """Reads a run's score on each chosen item that it does not exclude."""
     selection.scores([run], [metric])
     if run.location is not None:
         selection.warnings.append(f"The predictions of {run.name} lie outside the store, at {run.location}.")
@@ -179,7 +182,8 @@ def item_values(selection: Selection, run: Run, metric: Metric) -> ItemValues:
     if metric.has_answer is not None:
         select = select.where(items.c.has_answer == metric.has_answer)
     rows = selection.session.rows(query.statement(select))
-    return {item_truth_id: None if value is None else (value, answered) for item_truth_id, value, answered in rows}
+    excluded = set(selection.source.exclusions.of_any([run], metric))
+    return {key: None if value is None else (value, answered) for key, value, answered in rows if key not in excluded}
 
 
 def _status(run: Run, metric: Metric, samples: Sequence[Sample], score: tuple[float, bool] | None) -> Status:

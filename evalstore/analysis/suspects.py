@@ -36,14 +36,10 @@ def suspects(database: Database, dataset: str, top: int) -> Rows[SuspectRow]:
         votes: dict[int, dict[Hashable, list[Answer]]] = defaultdict(lambda: defaultdict(list))
         for run in best:
             samples = answers.of(run, depth=1)
-            accepted = set() if task.judges_answers else _accepted_by_harness(selection, run)
+            rejected = answers.item_truths if task.judges_answers else _rejected_by_harness(selection, run)
             for item_truth_id, item_truth in answers.item_truths.items():
                 vote = _vote(task, answers.samples_or_empty(samples.get(item_truth_id, [])), settings)
-                if (
-                    vote is not None
-                    and item_truth_id not in accepted
-                    and not task.accepts(item_truth, vote[0], settings)
-                ):
+                if vote is not None and item_truth_id in rejected and not task.accepts(item_truth, vote[0], settings):
                     votes[item_truth_id][vote[0]].append(vote[1])
         rows = []
         for item_truth_id, item_truth in answers.item_truths.items():
@@ -79,6 +75,6 @@ def _vote(task: Task[Any], samples: Sequence[Sample], settings: Settings) -> tup
     return key, task.propose_edit(sample, settings)
 
 
-def _accepted_by_harness(selection: Selection, run: Run) -> set[int]:
+def _rejected_by_harness(selection: Selection, run: Run) -> set[int]:
     values = item_values(selection, run, selection.metrics([])[0])
-    return {item_truth_id for item_truth_id, score in values.items() if score is None or score[0] > 0}
+    return {item_truth_id for item_truth_id, score in values.items() if score is not None and score[0] <= 0}

@@ -24,3 +24,9 @@ class MetricMethods(StoreBase):
         from evalstore.analysis import metric_listing
 
         return metric_listing.add(self._database, name, sql, description, lower_is_better)
+
+    def set_metric(self, name: str, *, lower_is_better: bool) -> Rows[MetricRow]:
+        """Says which way an imported metric is better, in every dataset that has it, and ranks its runs again."""
+        from evalstore.analysis import metric_listing
+
+        return metric_listing.set_direction(self._database, name, lower_is_better)

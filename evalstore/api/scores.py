@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, overload
 
 from evalstore.api.base import MetricName, Metrics, Names, StoreBase, When, Where
@@ -47,6 +47,7 @@ class ScoreMethods(StoreBase):
         params: Mapping[str, object] | None = None,
         limit: int | None = None,
         significance: bool = False,
+        shared_items: bool = False,
         average: None = None,
     ) -> Rows[LeaderboardRow]: ...
     @overload
@@ -63,6 +64,7 @@ class ScoreMethods(StoreBase):
         params: Mapping[str, object] | None = None,
         limit: int | None = None,
         significance: bool = False,
+        shared_items: bool = False,
         average: str | None,
     ) -> Rows[LeaderboardRow] | Rows[SuiteRow]: ...
     def leaderboard(
@@ -78,9 +80,13 @@ class ScoreMethods(StoreBase):
         params: Mapping[str, object] | None = None,
         limit: int | None = None,
         significance: bool = False,
+        shared_items: bool = False,
         average: str | None = None,
     ) -> Rows[LeaderboardRow] | Rows[SuiteRow]:
         """Ranks runs on the first metric, best first. `per_model` is "latest" or "best".
+
+        Only the runs that were asked the most items, the same ones, have a rank. `shared_items` scores and ranks all
+        the runs on the items that they share.
 
         A pattern or a comma list of datasets is a suite: each model's latest runs are averaged, by `average` "macro"
         (the default) or "micro", and the rows are `SuiteRow`s.
@@ -96,6 +102,7 @@ class ScoreMethods(StoreBase):
             arguments.one_of("--per-model", per_model, ("latest", "best")),
             arguments.positive("--limit", limit),
             significance,
+            shared_items,
         )
         if average is None and not any(mark in dataset for mark in "*,"):
             return leaderboard.leaderboard(self._database, dataset, request)
@@ -171,17 +178,19 @@ class ScoreMethods(StoreBase):
         run: str,
         *,
         against: str | None = None,
-        margin: float = 0.01,
+        margin: float | Sequence[float] = 0.01,
         metric: Metrics = None,
         where: Where = None,
     ) -> Rows[GateRow]:
         """Says, for each metric, whether a run is shown to be no worse than a base by more than `margin`.
 
-        `against` is a run or `tag:NAME`, by default the model's previous run.
+        `against` is a run or `tag:NAME`, by default the model's previous run. Without it, a run also fails if it is
+        shown to be worse than the model's best run since the last one tagged "accepted". Several margins are paired
+        with the metrics in order.
         """
         from evalstore import arguments
         from evalstore.analysis import gate
         from evalstore.scoring.slicing import Slicing
 
-        slicing = Slicing.of(where)
-        return gate.gate(self._database, dataset, run, against, margin, arguments.metrics(metric), slicing)
+        margins = list(margin) if isinstance(margin, Sequence) else [margin]
+        return gate.gate(self._database, dataset, run, against, margins, arguments.metrics(metric), Slicing.of(where))

@@ -68,15 +68,15 @@ class Query:
         self.params[name] = value
         return f":{name}"
 
-    def statement(self, select: Select, *, into: sa.Table | None = None) -> sa.TextClause:
+    def statement(self, select: Select | sa.Delete, *, into: sa.Table | None = None) -> sa.TextClause:
         """Builds the statement for a session to run. With `into`, it inserts the selected columns there by name."""
         text = self.sql(select)
-        if into is not None:
+        if into is not None and not isinstance(select, sa.Delete):
             text = f"insert into {into.name} ({', '.join(select.selected_columns.keys())}) {text}"
         used = set(_PLACEHOLDER.findall(text))
         return sa.text(text).bindparams(*(sa.bindparam(name, self.params[name], sa.types.NULLTYPE) for name in used))
 
-    def sql(self, select: Select, *, inline_hint: bool = True) -> str:
+    def sql(self, select: Select | sa.Delete, *, inline_hint: bool = True) -> str:
         """Builds the statement's text. `select` must not begin with its own `with`."""
         text, reads = self._render(select)
         return self._with_clause(reads, inline_hint) + text
@@ -116,7 +116,7 @@ class Query:
                 include(name)
         return "with " + ",\n".join(parts.values()) + "\n" if parts else ""
 
-    def _render(self, select: Select | str) -> tuple[str, list[str]]:
+    def _render(self, select: Select | sa.Delete | str) -> tuple[str, list[str]]:
         """Gives a select's text, and the names of the relations that it reads."""
         if isinstance(select, str):
             return select, views.relations(select)
@@ -127,7 +127,7 @@ class Query:
 class _Compiler(SQLCompiler):
     """Writes a Core select in SQL that every engine reads, and notes the relations that it names."""
 
-    def __init__(self, select: Select, bind: Callable[[object], str]) -> None:
+    def __init__(self, select: Select | sa.Delete, bind: Callable[[object], str]) -> None:
         self.relations: list[str] = []
         self._bind = bind
         super().__init__(_STANDARD_SQL, select)

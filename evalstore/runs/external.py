@@ -125,7 +125,7 @@ class ExternalWriter(RunWriter):
         """Refuses what `add_external` would, and writes nothing. Gives None for a repeat, which needs no scoring."""
         self._require_usable(read.source, read.totals)
         run = self._new_run(read.details, read.totals, read.rule, self._columns(read, read.recipe))
-        if any(self._is_same(run, other, read.details) for other in self._candidates(read.details)):
+        if self._repeated(run, read.details, read.totals):
             return None
         self._holder(read.details)
         return run

@@ -25,7 +25,7 @@ from evalstore.formats.cells import clean
 from evalstore.redaction import without_secrets
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
-from evalstore.runs import digests
+from evalstore.runs import asked_items, digests
 from evalstore.scoring import stored
 from evalstore.scoring.selection import Selection
 from evalstore.tasks import TASKS
@@ -43,6 +43,11 @@ class Written(Struct):
     invalid: int
     tied: int
     counts: Counter[str]
+    amendments: list[str] = []  # what a repeated ingest changed of the stored run, in words
+
+    @property
+    def changes_store(self) -> bool:
+        return self.is_new or bool(self.amendments)
 
 
 def default_model(path: Path | None, source_name: str, fallback: str | None = None) -> str:
@@ -73,7 +78,7 @@ class RunWriter:
         self._unsaved: dict[sa.Table, list[dict[str, Any]]] = defaultdict(list)
         members = session.rows(stored_truth.named_members(version, schema.item_truths.c.scored))
         self.item_ids: dict[str, int] = {row[0]: row[1] for row in members}
-        self._known = frozenset(self.item_ids)
+        self._known, self._members = frozenset(self.item_ids), frozenset(self.item_ids.values())
         self._scored = frozenset(row[0] for row in members if row[2])
         self._has_other_ids = False
         self.truth = StoredAnswers(session, dataset).known_truth(
@@ -126,6 +131,7 @@ class RunWriter:
         runs = [each.run for each in written if each.is_new]
         for version in dict.fromkeys((self.versions[-1], self.version)):
             stored.store_defaults(self._session, version, runs, progress)
+        stored.store_logged(self._session, self.version.dataset, progress)
 
     def all_item_ids(self) -> dict[str, int]:
         """Gives the item of every id that the dataset knows, also beyond this version."""
@@ -139,17 +145,32 @@ class RunWriter:
         """Names a run whose predictions are loaded, or takes them out again if it repeats a stored one."""
         self._require_usable(source, totals)
         run = self._new_run(details, totals, rule, columns)
-        repeated = next((other for other in self._candidates(details) if self._is_same(run, other, details)), None)
+        unknown, absent = self._unknown(totals), self._missing(totals.ids)
+        repeated = self._repeated(run, details, totals)
         if repeated:
             for table in self._tables():
                 self._session.execute(sa.delete(table).where(with_ids(table, run_id=run.run_id)))
-            self._warn_of_ignored_details(repeated, details)
+            run, amendments = self._amend(repeated, details)
         else:
-            run = self._store(run, details)
-        unknown, missing = self._unknown(totals), self._missing(totals.ids)
+            run, amendments = self._store(run, details), []
+            item_ids = list(map(self.item_ids.__getitem__, totals.ids))
+            if run.subset or not self._members.issuperset(item_ids):
+                asked_items.record(self._session, run, item_ids)
+        missing = [] if run.subset else absent
         self._warn_of_counts(source, missing, unknown, totals)
         counts = len(missing), len(unknown), totals.invalid, totals.tied
-        return Written(repeated or run, not repeated, *counts, totals.counts)
+        return Written(run, not repeated, *counts, totals.counts, amendments)
+
+    def _repeated(self, run: Run, details: RunDetails, totals: RunTotals) -> Run | None:
+        """Finds the stored run that this one repeats. A file that lacks items is another run as a subset."""
+        return next(
+            (
+                other
+                for other in self._candidates(details)
+                if self._is_same(run, other, details) and (other.subset == run.subset or not self._missing(totals.ids))
+            ),
+            None,
+        )
 
     def _tables(self) -> list[sa.Table]:
         return [table for table in (*self._task.fact_tables, self._task.answer_table) if table is not None]
@@ -274,11 +295,19 @@ class RunWriter:
         self._params[run.run_id] = details.params
         return run
 
-    def _warn_of_ignored_details(self, run: Run, details: RunDetails) -> None:
+    def _amend(self, run: Run, details: RunDetails) -> tuple[Run, list[str]]:
+        """Gives a stored run the tags and the date with which it is ingested again, and words what changed."""
         self.save()
-        tags = catalog.tags_of(self._session, self.version.dataset).get(run.run_id, [])
-        if details.date not in (None, run.run_date) or not set(tags).issuperset(details.tags):
-            self._warnings.append(f"{run.name} keeps its date and tags. `evalstore annotate` changes them.")
+        had = catalog.tags_of(self._session, self.version.dataset).get(run.run_id, [])
+        tags = [tag for tag in details.tags if tag not in had]
+        self._session.insert(schema.run_tags, ({"run_id": run.run_id, "tag": tag} for tag in tags))
+        amendments = [f"tagged {some(tags)}"] if tags else []
+        if details.date is not None and details.date != run.run_date:
+            catalog.update_run(self._session, run, run_date=details.date)
+            place, run = self._runs.index(run), replace(run, run_date=details.date)
+            self._runs[place] = run
+            amendments.append(f"dated {details.date.isoformat(' ').removesuffix(' 00:00:00')}")
+        return run, amendments
 
     def _warn_of_counts(self, source: str, missing: list[str], unknown: list[str], totals: RunTotals) -> None:
         effect = "empty answers" if self._task.absent_is_empty else "0"
@@ -291,6 +320,8 @@ class RunWriter:
             totals.counts["cut_off"] and f"{totals.counts['cut_off']:,} cut off at the limit of tokens",
             totals.tied and f"{totals.tied:,} tied for the highest logit, where the first option wins",
         ]
+        if 2 * len(missing) > len(self._scored):
+            found.append("if the run was asked only the others, give --subset")
         if any(found):
             self._warnings.append(f"{source}: predictions: {'; '.join(str(part) for part in found if part)}.")
 
@@ -322,6 +353,8 @@ def outcome(session: Session, version: Version, written: Sequence[Written], warn
         absent = "pending" if score.pending else "undefined"
         value = absent if score.value is None else numbers.value(score.value, selection.described[metric.name].unit)
         what = f"Stored {run.name}" if each.is_new else f"No change, already stored as {run.name}"
+        if each.amendments:
+            what = f"Already stored as {run.name}, and now {' and '.join(each.amendments)}"
         notes.append(f"{what}: {metric.name} {value} on {counted(score.n, 'item')} of {version.title}.")
     return Rows(
         rows, fields_of(IngestRow), notes=notes, warnings=[*warnings, *selection.warnings], metrics=selection.described

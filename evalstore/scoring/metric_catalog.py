@@ -130,7 +130,35 @@ class MetricCatalog:
         known = self._current(name, "logged")
         if known is None and (any(row.name == name for row in self.rows) or name in sql_metrics(self._session)):
             raise InputError(f"The logged metric {name!r} has the name of another metric. Rename it in the file.")
+        if known and known.has_direction:
+            return self.register(known)
+        if lower_is_better is None:
+            lower_is_better = self._direction_elsewhere(name)
+        if known and lower_is_better is not None:
+            return self.set_direction(known, lower_is_better)
         return self.register(known or _logged(name, lower_is_better))
+
+    def set_direction(self, metric: Metric, lower_is_better: bool) -> Metric:
+        """Gives a logged metric its direction. If that turns it round, `stored.store_logged` must follow."""
+        table = schema.metrics
+        directed = sa.update(table).values(lower_is_better=lower_is_better, has_direction=True)
+        self._session.execute(directed.where(with_ids(table, metric_id=metric.metric_id)))
+        self.rows = self._read_rows()
+        if lower_is_better != metric.lower_is_better:
+            # A loss has no pass@K, and counts no missing item as 0.
+            gone = [r.metric_id for r in self.rows if r.origin == "builtin" and not named(self._builtins(), r.name)]
+            self._session.execute(sa.update(table).where(with_ids(table, metric_id=gone)).values(is_current=False))
+            for scores in (schema.item_scores, schema.run_scores):
+                self._session.execute(sa.delete(scores).where(with_ids(scores, metric_id=[metric.metric_id, *gone])))
+            self.rows = self._read_rows()
+        return self.find(metric.name)
+
+    def _direction_elsewhere(self, name: str) -> bool | None:
+        """Gives the direction that a logged metric of this name has in other datasets, if they agree."""
+        metrics = schema.metrics.c
+        namesakes = (metrics.name == name) & (metrics.origin == "logged") & metrics.has_direction
+        found = self._session.column(sa.select(metrics.lower_is_better).distinct().where(namesakes))
+        return found[0] if len(found) == 1 else None
 
     def _read_rows(self) -> Sequence[Any]:
         return self._session.rows(

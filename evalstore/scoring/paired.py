@@ -1,99 +1,159 @@
-"""Lines up several runs' item scores, and tests the differences between them."""
+"""Lines up several runs' item scores, and tests the differences between them on the items that they share."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import sqlalchemy as sa
+from msgspec import Struct
 
 from evalstore.db.catalog import Run
 from evalstore.db.query import relation
-from evalstore.scoring.item_scores import (
-    SCORE_COLUMNS,
-    batches,
-    scoped_query,
-)
+from evalstore.scoring.item_scores import SCORE_COLUMNS, batches, scoped_query
 from evalstore.scoring.slicing import Slicing, define_chosen_items, slice_name
 from evalstore.scoring.stats import bootstrap
 from evalstore.scoring.stats.paired import Difference, Floats, Integers, paired_test
 from evalstore.scoring.summaries import Score, ScoreSource
 from evalstore.tasks.metric import Metric
 
+Flags: TypeAlias = np.typing.NDArray[np.bool_]
+
+
+class Comparison(Struct):
+    """Two runs' values on `n` items, and the test of the second against the first, if both are defined."""
+
+    a: float | None
+    b: float | None
+    n: int
+    test: Difference | None = None
+
 
 class PairedScores:
-    """The item scores of some runs on one metric and slice. Only ask about runs whose value is defined."""
+    """The item scores of some runs on one metric and slice. An item without a score has NaN."""
 
-    def __init__(self, metric: Metric, item_truth_ids: Integers, clusters: Integers) -> None:
+    def __init__(
+        self, metric: Metric, runs: Sequence[Run], item_truth_ids: Integers, clusters: Integers, has_answer: Integers
+    ) -> None:
         self.metric = metric
         self.item_truth_ids = item_truth_ids  # in the truth file's order
-        # Numbered by first appearance, so that a bootstrap's draws do not depend on the store's history.
-        self.clusters: Integers = np.unique(clusters, return_inverse=True)[1]
-        self.values: dict[int, Floats] = {}
-        self.answered: dict[int, np.typing.NDArray[np.bool_]] = {}
-        self._parts: dict[int, bootstrap.Parts] = {}
-        self._resampled: dict[int, Floats] = {}
+        self.has_answer: Flags = has_answer.astype(bool)
+        self._clusters, self._order, size = clusters, np.argsort(item_truth_ids), len(item_truth_ids)
+        self.values: dict[int, Floats] = {run.run_id: np.full(size, np.nan) for run in runs}
+        self.answered: dict[int, Flags] = {run.run_id: np.zeros(size, dtype=bool) for run in runs}
+        self.counted: dict[int, Flags] = {run.run_id: np.ones(size, dtype=bool) for run in runs}  # not excluded
+        self._parts: dict[int, bootstrap.Parts] = {}  # with each part's item in place of its cluster
+        self._resampled: dict[tuple[int, bytes], bootstrap.Resampled] = {}
 
-    def add(self, run_id: int, rows: dict[str, np.typing.NDArray[np.float64]]) -> None:
-        """Lines up a run's rows of `counted_scores` with the items."""
-        order = np.argsort(self.item_truth_ids)
-        places = order[np.searchsorted(self.item_truth_ids, rows["item_truth_id"], sorter=order)]
-        self.values[run_id] = np.full(len(order), np.nan)
-        self.values[run_id][places] = rows["value"]
-        self.answered[run_id] = np.zeros(len(order), dtype=bool)
-        self.answered[run_id][places] = rows["answered"]
-        if self.metric.is_pooled:
-            self._parts[run_id] = bootstrap.Parts(self.clusters[places], rows["bucket"], rows["value"], rows["weight"])
+    def by_run(self, columns: dict[str, Any]) -> Iterator[tuple[int, Integers, Integers]]:
+        """Finds, for each run, its rows that are of these items, and the items' places."""
+        own = np.flatnonzero(np.isin(columns["item_truth_id"], self.item_truth_ids))
+        ordered = own[np.argsort(columns["run_id"][own], kind="stable")]
+        run_ids, starts = np.unique(columns["run_id"][ordered], return_index=True)
+        for run_id, rows in zip(run_ids, np.split(ordered, starts[1:]), strict=False):
+            found = np.searchsorted(self.item_truth_ids, columns["item_truth_id"][rows], sorter=self._order)
+            yield int(run_id), rows, self._order[found]
 
-    def test(self, a: Run, b: Run, score_a: Score, score_b: Score) -> Difference | None:
-        """Tests run `b` against run `a`: by bootstrap on a pooled metric, else on the paired item scores."""
-        if score_a.value is None or score_b.value is None:
+    def add(self, columns: dict[str, Any]) -> None:
+        """Lines up rows of `counted_scores` with the items."""
+        for run_id, rows, places in self.by_run(columns):
+            self.values[run_id][places] = columns["value"][rows]
+            self.answered[run_id][places] = columns["answered"][rows]
+            if self.metric.is_pooled:
+                amounts = (columns[name][rows] for name in ("bucket", "value", "weight"))
+                self._parts[run_id] = bootstrap.Parts(places, *amounts)
+
+    def shared(self, a: Run, b: Run) -> Flags:
+        """Marks the items that neither run excludes."""
+        return self.counted[a.run_id] & self.counted[b.run_id]
+
+    def value(self, run: Run, score: Score, items: Flags) -> float | None:
+        """Gives the run's value on these items. `score` is its score on all of its own."""
+        if np.array_equal(items, self.counted[run.run_id]):
+            return score.value
+        if self.metric.summary == "size":
+            return float(items.sum())
+        values = self.values[run.run_id][items]
+        if not len(values) or np.isnan(values).any():
             return None
         if self.metric.is_pooled:
-            return bootstrap.bootstrap_test(score_b.value - score_a.value, self._resample(a), self._resample(b))
-        first, second = self.values[a.run_id], self.values[b.run_id]
-        low, high = self.metric.range or self.metric.bounds(
-            min(first.min(), second.min()), max(first.max(), second.max())
-        )
-        return paired_test(first, second, self.clusters, high - low)
+            value = self._pool(run.run_id, items).value
+            return None if np.isnan(value) else value
+        return float(values.sum() if self.metric.is_count else values.mean())
+
+    def compare(self, a: Run, b: Run, score_a: Score, score_b: Score, items: Flags | None = None) -> Comparison:
+        """Tests run `b` against run `a`, on the items given or else on all that they share."""
+        items = self.shared(a, b) if items is None else items
+        found = Comparison(self.value(a, score_a, items), self.value(b, score_b, items), int(items.sum()))
+        if found.a is None or found.b is None:
+            return found
+        if self.metric.is_pooled:
+            found.test = bootstrap.bootstrap_test(found.b - found.a, *self._resample([a, b], items))
+            return found
+        first, second = self.values[a.run_id][items], self.values[b.run_id][items]
+        bounds = self.metric.bounds(min(first.min(), second.min()), max(first.max(), second.max()))
+        found.test = paired_test(first, second, self._numbered(items), bounds)
+        return found
 
     def fill_interval(self, run: Run, score: Score) -> None:
         """Gives a metric that is no mean the interval that ingest left out."""
-        resampled = self._resample(run) if self.metric.is_pooled and score.value is not None else None
-        if resampled is not None and (spread := bootstrap.spread_of(resampled)):
-            score.stderr, (score.ci_low, score.ci_high) = spread
+        if self.metric.is_pooled and score.value is not None:
+            (resampled,) = self._resample([run], self.counted[run.run_id])
+            if resampled is not None and (spread := bootstrap.spread_of(resampled)):
+                score.stderr, (score.ci_low, score.ci_high) = spread
 
-    def _resample(self, run: Run) -> Floats | None:
-        clusters = int(self.clusters.max()) + 1
-        if clusters > 1 and not self._resampled:
-            results = bootstrap.resample(self.metric.summary, list(self._parts.values()), clusters)
-            self._resampled = dict(zip(self._parts, results, strict=True))
-        return self._resampled.get(run.run_id)
+    def _numbered(self, items: Flags) -> Integers:
+        """Numbers these items' clusters in order, so that a bootstrap's draws do not depend on the store's history."""
+        is_used = np.bincount(self._clusters[items]) > 0
+        return (np.cumsum(is_used) - 1)[self._clusters[items]]
+
+    def _pool(self, run_id: int, items: Flags) -> bootstrap.Pool:
+        parts, clusters = self._parts[run_id], np.zeros(len(items), dtype=np.intp)
+        clusters[items] = self._numbered(items)
+        kept = items[parts.clusters]
+        own = bootstrap.Parts(
+            clusters[parts.clusters[kept]], parts.buckets[kept], parts.values[kept], parts.weights[kept]
+        )
+        return bootstrap.Pool(self.metric.summary, own, int(clusters.max()) + 1)
+
+    def _resample(self, runs: Sequence[Run], items: Flags) -> list[bootstrap.Resampled | None]:
+        key, clusters = np.packbits(items).tobytes(), int(self._numbered(items).max()) + 1
+        if clusters > 1 and any((run.run_id, key) not in self._resampled for run in runs):
+            # The draws cost as much as a run, so they also serve the other runs that have just these items.
+            alike = (run_id for run_id in self._parts if np.array_equal(self.counted[run_id], items))
+            due = [each for each in {*alike, *(run.run_id for run in runs)} if (each, key) not in self._resampled]
+            results = bootstrap.resample([self._pool(run_id, items) for run_id in due], clusters)
+            self._resampled |= {(run_id, key): result for run_id, result in zip(due, results, strict=True)}
+        return [self._resampled.get((run.run_id, key)) for run in runs]
 
 
 def paired_scores(
     source: ScoreSource, runs: Sequence[Run], metric: Metric, slicing: Slicing
 ) -> dict[str | None, PairedScores]:
     """Reads the runs' item scores on the metric, for each slice that has items."""
+    runs, session = list({run.run_id: run for run in runs}.values()), source.session
     query = scoped_query(source.version, [])
-    items = define_chosen_items(query, source.version, slicing).c
+    items = define_chosen_items(query, session, source.version, slicing).c
     select = sa.select(items.item_truth_id, items.cluster_number, items.has_answer, items.slice).order_by(items.place)
-    members: dict[str | None, list[tuple[int, int]]] = {}
-    for item_truth_id, cluster, has_answer, name in source.session.rows(query.statement(select)):
+    members: dict[str | None, list[tuple[int, int, bool]]] = {}
+    for item_truth_id, cluster, has_answer, name in session.rows(query.statement(select)):
         if metric.has_answer in (None, has_answer):
-            members.setdefault(slice_name(name), []).append((item_truth_id, cluster))
-    result = {name: PairedScores(metric, *np.array(rows, dtype=np.intp).T) for name, rows in members.items()}
+            members.setdefault(slice_name(name), []).append((item_truth_id, cluster, has_answer))
+    result = {name: PairedScores(metric, runs, *np.array(rows, dtype=np.intp).T) for name, rows in members.items()}
     scores = relation("counted_scores", *SCORE_COLUMNS).c
     select = sa.select(scores.run_id, scores.item_truth_id, scores.value, scores.answered)
     if metric.is_pooled:
         lowest = sa.cast(sa.literal_column("'-inf'"), sa.DOUBLE_PRECISION)
         select = select.add_columns(sa.func.coalesce(scores.bucket, lowest).label("bucket"), scores.weight)
-    for batch in batches(list({run.run_id: run for run in runs}.values()), source.version.n):
-        columns = source.session.arrays(source.query(batch, [metric], slicing).statement(select))
+    for batch in batches(runs, source.version.n):
+        columns = session.arrays(source.query(batch, [metric], slicing).statement(select))
         for paired in result.values():
-            in_slice = np.flatnonzero(np.isin(columns["item_truth_id"], paired.item_truth_ids))
-            by_run = in_slice[np.argsort(columns["run_id"][in_slice], kind="stable")]
-            run_ids, starts = np.unique(columns["run_id"][by_run], return_index=True)
-            for run_id, rows in zip(run_ids, np.split(by_run, starts[1:]), strict=False):
-                paired.add(int(run_id), {name: column[rows] for name, column in columns.items()})
+            paired.add(columns)
+        if found := source.exclusions.query(batch, metric):
+            query, excluded = found
+            columns = session.arrays(query.statement(sa.select(excluded)))
+            for paired in result.values():
+                for run_id, _, places in paired.by_run(columns):
+                    paired.counted[run_id][places] = False
     return result

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from evalstore.db import catalog
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from evalstore.db import catalog, schema
 from evalstore.db.catalog import Run, Version
 from evalstore.db.database import Database
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.errors import counted, some
 from evalstore.rows import MetricRow
@@ -46,12 +51,24 @@ class Selection:
         """Says how many of a prediction's candidates to show beside its score on the metric."""
         return TASKS[self.version.dataset.task].shown_candidates(metric)
 
-    def scores(self, runs: Sequence[Run], metrics: Sequence[Metric], *, explain: bool = True) -> Scores:
+    def sharing(self, runs: Sequence[Run], metric: Metric) -> Slicing:
+        """Narrows the slicing to the items that none of the runs excludes. A run without item scores has no say."""
+        scores = summaries.scores(self.source, runs, [metric])[None]
+        scored = [run for run in runs if scores[run.run_id, metric.metric_id].answered is not None or metric.is_count]
+        return replace(self.slicing, without=self.source.exclusions.of_any(scored, metric))
+
+    def scores(
+        self, runs: Sequence[Run], metrics: Sequence[Metric], *, explain: bool = True, slicing: Slicing | None = None
+    ) -> Scores:
         """Gives the runs' scores on each slice. With `explain`, a warning says why any value is undefined."""
-        scores = summaries.scores(self.source, runs, metrics, self.slicing)
+        scores = summaries.scores(self.source, runs, metrics, self.slicing if slicing is None else slicing)
         for metric in metrics:
             found = [(run, of_slice[run.run_id, metric.metric_id]) for of_slice in scores.values() for run in runs]
-            self.described[metric.name] = describe(self.version.dataset.task, metric, (s.value for _, s in found))
+            # A metric keeps its unit, whichever runs and items a report shows.
+            known = self.described.get(metric.name)
+            is_share = known.unit == "fraction" if known else stored_as_share(self.session, metric)
+            is_share = is_share and all(score.is_share for _, score in found)
+            self.described[metric.name] = describe(self.version.dataset.task, metric, is_share)
             self._warn_of_undefined(metric, found, explain or metric.origin == "logged")
         if not self.version.n:
             self.warnings.append(f"Every item of {self.version.title} is unlabelled, so nothing can be scored yet.")
@@ -102,25 +119,49 @@ def open_selection(database: Database, dataset: str, slicing: Slicing = WHOLE) -
         yield Selection(session, version, slicing)
 
 
-def describe(task: str, metric: Metric, values: Iterable[float | None] = (), sql: str | None = None) -> MetricRow:
-    """Makes a metric's public row. The values decide the unit of a metric that declares none."""
-    known = [value for value in values if value is not None] or [0]
-    is_fraction = metric.bounds(min(known), max(known)) == (0, 1)
+def stored_as_share(session: Session, metric: Metric) -> bool:
+    """Whether every stored item score of a visible run lies from 0 to 1, on a metric that declares no unit."""
+    if metric.unit:
+        return True
+    scores, runs = schema.run_scores, schema.runs
+    outside = sa.select(scores.c.run_id).join(runs, scores.c.run_id == runs.c.run_id)
+    outside = outside.where(with_ids(scores, metric_id=metric.metric_id), ~scores.c.is_share, ~runs.c.retracted)
+    return not session.rows(outside.limit(1))
+
+
+def describe(task: str, metric: Metric, is_share: bool = True, sql: str | None = None) -> MetricRow:
+    """Makes a metric's public row. A loss is no fraction, nor is a metric with scores outside 0 to 1."""
+    unit = metric.unit or ("fraction" if is_share else "number")
     return MetricRow(
         task=task,
         metric=metric.name,
         description=metric.description,
         label=metric.label,
-        unit=metric.unit or ("fraction" if is_fraction else "number"),
+        unit="number" if unit == "fraction" and metric.lower_is_better else unit,
         lower_is_better=metric.lower_is_better,
         revision=metric.revision,
         sql=sql,
     )
 
 
-def ranks(sort_keys: Sequence[float | None]) -> list[int | None]:
-    """Ranks the keys from the highest, with ties as 1, 1, 3. An undefined value has no rank."""
-    first: dict[float, int] = {}
-    for place, key in enumerate(sorted((key for key in sort_keys if key is not None), reverse=True), 1):
-        first.setdefault(key, place)
-    return [None if key is None else first[key] for key in sort_keys]
+def ranks(scores: Mapping[int, Score]) -> dict[int, int | None]:
+    """Ranks scores by run id, with ties as 1, 1, 3, and lists them best first, as the view `leaderboard_all` does.
+
+    Only the scores over the most items, the same ones, have a rank. The others follow, and then the undefined ones.
+    """
+    peers: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for key, score in scores.items():
+        if score.sort_key is not None:
+            peers[score.items].append(key)
+    groups = sorted(peers.values(), key=lambda keys: (scores[keys[0]].excluded, -len(keys), -max(keys)))
+    ordered = [key for keys in groups for key in sorted(keys, key=lambda key: -(scores[key].sort_key or 0))]
+    found: dict[int, int | None] = dict.fromkeys([*ordered, *scores])
+    first: dict[float | None, int] = {}
+    for place, key in enumerate(ordered[: len(groups[0])] if groups else (), 1):
+        found[key] = first.setdefault(scores[key].sort_key, place)
+    return found
+
+
+def unranked_note(names: Iterable[str]) -> str:
+    """Says why these runs or models have a value but no rank."""
+    return f"Unranked, for being scored on other items: {some(names)}. --shared-items ranks all on what they share."

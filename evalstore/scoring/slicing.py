@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -20,6 +20,7 @@ class Slicing(Struct, frozen=True):
 
     where: dict[str, list[str]] = {}  # an item must have one of the values of every tag
     by: str | None = None
+    without: Sequence[int] = ()  # item truths that count for no run
 
     @classmethod
     def of(cls, where: Mapping[str, object] | None, by: str | None = None) -> Slicing:
@@ -28,7 +29,7 @@ class Slicing(Struct, frozen=True):
         return cls({tag: list(map(value_text, values)) or [""] for tag, values in listed.items()}, by)
 
     def __bool__(self) -> bool:
-        return bool(self.where or self.by)
+        return bool(self.where or self.by or self.without)
 
     def describe(self) -> str:
         """Words the filters for the end of a title."""
@@ -63,7 +64,7 @@ def require_tags(session: Session, version: Version, slicing: Slicing) -> None:
                 raise unknown_name(f"value of the tag {tag} in {version.title}", value, known[tag])
 
 
-def define_chosen_items(query: Query, version: Version, slicing: Slicing) -> sa.TableClause:
+def define_chosen_items(query: Query, session: Session, version: Version, slicing: Slicing) -> sa.TableClause:
     """Adds `chosen_items` to the query: the labelled items that pass. `slice_name` reads its `slice`, never null."""
     members, truths, tags = schema.version_items, schema.item_truths, schema.item_tags
     joined = members.join(truths, members.c.item_truth_id == truths.c.item_truth_id)
@@ -76,13 +77,18 @@ def define_chosen_items(query: Query, version: Version, slicing: Slicing) -> sa.
         sa.select(tags.c.item_truth_id).where(tags.c.name == tag, tags.c.value.in_(values))
         for tag, values in slicing.where.items()
     )
+    others = []
+    if slicing.without:
+        columns = {"item_truth_id": list(slicing.without)}
+        unshared = query.define_rows("unshared_items", session, {"item_truth_id": "integer"}, columns)
+        others.append(~sa.exists().where(unshared.c.item_truth_id == members.c.item_truth_id))
     return query.define(
         "chosen_items",
         sa.select(members.c.item_truth_id, members.c.place, members.c.cluster_number, truths.c.has_answer)
         .add_columns(slice_column.label("slice"))
         .select_from(joined)
         .where(with_ids(members, version_id=version.version_id), truths.c.scored)
-        .where(*map(members.c.item_truth_id.in_, tagged)),
+        .where(*map(members.c.item_truth_id.in_, tagged), *others),
     )
 
 

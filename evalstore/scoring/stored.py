@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import sqlalchemy as sa
 from msgspec import Struct
 
-from evalstore.db import schema
-from evalstore.db.catalog import Run, Version
+from evalstore.db import catalog, schema
+from evalstore.db.catalog import Dataset, Run, Version
 from evalstore.db.query import Select, with_ids
 from evalstore.db.session import Session
 from evalstore.scoring.item_scores import (
@@ -22,7 +22,7 @@ from evalstore.scoring.item_scores import (
 )
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
-from evalstore.scoring.summaries import STORED_FIELDS, ScoreSource, computed_scores
+from evalstore.scoring.summaries import STORED_FIELDS, Score, ScoreSource, computed_scores
 from evalstore.tasks.metric import Metric
 
 Progress = Callable[[str, int, int], None]
@@ -72,6 +72,24 @@ class Planner:
         return [Work(base, [metrics[index] for index in indexes], some) for (base, indexes), some in groups.items()]
 
 
+def due_on(version: Version, runs: Sequence[Run]) -> list[Run]:
+    """Lists the runs due to be scored on the version: it is the one they answer, or was the newest since ingest."""
+    key = version.version_id
+    return [run for run in runs if run.location is None and (key == run.version_id or key >= run.newest_version_id)]
+
+
+def store_logged(session: Session, dataset: Dataset, progress: Progress) -> None:
+    """Scores again, on every version, the runs that lost a logged metric's scores when its direction was set."""
+    logged, scores, metrics = schema.logged_metrics.c, schema.run_scores.c, schema.metrics
+    own = sa.select(metrics.c.metric_id).where(with_ids(metrics, dataset_id=dataset.dataset_id))
+    due = sa.select(logged.run_id, logged.metric_id).where(logged.metric_id.in_(own))
+    found = sa.select(scores.run_id, scores.metric_id).where(scores.metric_id.in_(own))
+    if session.rows(due.limit(1)) and session.rows(sa.except_(due, found).limit(1)):
+        runs = catalog.runs_of(session, dataset, with_retracted=True)
+        for version in catalog.versions_of(session, dataset):
+            store_defaults(session, version, due_on(version, runs), progress)
+
+
 def store_defaults(session: Session, version: Version, runs: Sequence[Run], progress: Progress) -> None:
     """Stores each run's default metrics, and the dataset's kept ones, where they are not stored yet."""
     metric_catalog = MetricCatalog(session, version.dataset)
@@ -85,22 +103,30 @@ def store(
     """Stores the item and run scores that are lacking, of registered metrics that views define. No run is external."""
     if not runs or not metrics:
         return
+    source = ScoreSource(session, version)
     for work in Planner(session, [version], runs).work(version, runs, metrics):
         item_truths, done = _prepare(session, version, work), 0
         for batch in batches(work.runs, item_truths, item_truths / version.n) if item_truths else ():
             progress("Scoring", done, len(work.runs))
             query = scoped_query(version, batch, work.base)
-            scores = define_computed_scores(query, work.metrics, batch)
+            scores = source.exclusions.only_asked(query, batch, define_computed_scores(query, work.metrics, batch))
             # In this order they compress to a few bits each, and a read of one run skips the others' blocks.
             select = sa.select(scores).order_by(scores.c.run_id, scores.c.metric_id, scores.c.item_truth_id)
             session.execute(query.statement(select, into=schema.item_scores))
             done += len(batch)
         progress("Scoring", len(work.runs), len(work.runs))
-    store_summaries(session, version, runs, metrics)
+    _summarise(source, runs, metrics)
 
 
 def store_summaries(session: Session, version: Version, runs: Sequence[Run], metrics: Sequence[Metric]) -> None:
     """Stores the run scores that are lacking, from item scores that are stored for all of the version."""
+    source = ScoreSource(session, version)
+    source.exclusions.delete_unasked_scores(runs)
+    _summarise(source, runs, metrics)
+
+
+def _summarise(source: ScoreSource, runs: Sequence[Run], metrics: Sequence[Metric]) -> None:
+    session, version = source.session, source.version
     metrics = list({metric.metric_id: metric for metric in (*metrics, *item_metrics(metrics))}.values())
     table = schema.run_scores
     select = sa.select(table.c.run_id, table.c.metric_id)
@@ -109,15 +135,19 @@ def store_summaries(session: Session, version: Version, runs: Sequence[Run], met
     runs = [run for run in runs if any((run.run_id, metric.metric_id) not in present for metric in metrics)]
     if not runs:
         return
-    source = ScoreSource(session, version)
     source.assume_stored(runs, metrics)
+    scores = computed_scores(source, runs, metrics, WHOLE)[None]
+    insert_run_scores(session, version, {key: score for key, score in scores.items() if key not in present})
+
+
+def insert_run_scores(session: Session, version: Version, scores: Mapping[tuple[int, int], Score]) -> None:
+    """Stores scores that are given by run id and metric id."""
     session.insert(
-        table,
+        schema.run_scores,
         (
-            {"version_id": version.version_id, "run_id": key[0], "metric_id": key[1]}
+            {"version_id": version.version_id, "run_id": run_id, "metric_id": metric_id}
             | {name: getattr(score, name) for name in STORED_FIELDS}
-            for key, score in computed_scores(source, runs, metrics, WHOLE)[None].items()
-            if key not in present
+            for (run_id, metric_id), score in scores.items()
         ),
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -13,6 +13,7 @@ from evalstore.db import schema
 from evalstore.db.catalog import Run, Version
 from evalstore.db.query import Query, Select, select_all, with_ids
 from evalstore.db.session import Session
+from evalstore.scoring.exclusions import Exclusions
 from evalstore.scoring.item_scores import (
     batches,
     define_computed_scores,
@@ -27,7 +28,7 @@ from evalstore.tasks.metric import Metric
 
 
 class Score(Struct):
-    """A run's result on one metric and slice. The fields up to `sort_key` are the columns of `es_run_scores`."""
+    """A run's result on one metric and slice. All fields but `pending` are the columns of `es_run_scores`."""
 
     n: int
     clusters: int = 0
@@ -40,7 +41,15 @@ class Score(Struct):
     ci_high: float | None = None
     threshold: float | None = None
     sort_key: float | None = None  # higher is better, and values that differ only by rounding are equal
+    excluded: int = 0  # items that are outside `n`,
+    excluded_digest: int = 0  # and a number that is equal where they are the same ones
+    is_share: bool = True  # whether every item score lies from 0 to 1
     pending: bool = False
+
+    @property
+    def items(self) -> tuple[int, int]:
+        """Equal for scores over the same items of a version, and less for a score over more items."""
+        return self.excluded, self.excluded_digest
 
 
 STORED_FIELDS = Score.__struct_fields__[:-1]
@@ -63,6 +72,7 @@ class ScoreSource:
 
     def __init__(self, session: Session, version: Version) -> None:
         self.session, self.version = session, version
+        self.exclusions = Exclusions(session, version)
         self._stored: dict[int, set[int]] = {}
         self._custom: dict[tuple[int, int], list[tuple[int, float, bool]]] = {}
 
@@ -103,9 +113,12 @@ class ScoreSource:
             columns = {name: [score[index] for score in scores] for index, name in enumerate(CUSTOM_COLUMNS)}
             given = query.define_rows(f"custom_scores_{number}", self.session, CUSTOM_COLUMNS, columns)
             selects.append(select_scores(given, metric_id=metric.metric_id))
-        query.define("item_scores", sa.union_all(*selects))
+        fresh = [*runs_in_views, *(run for _, some in by_users for run in some)]
+        found = query.define("found_scores", sa.union_all(*selects))
+        asked = self.exclusions.only_asked(query, list({run.run_id: run for run in fresh}.values()), found)
+        query.define("item_scores", sa.select(asked))
         query.define("wanted_metrics", sa.union_all(*map(_wanted_row, metrics)))
-        define_chosen_items(query, self.version, slicing)
+        define_chosen_items(query, self.session, self.version, slicing)
         return query
 
     def custom_scores(self, metric: Metric, runs: Sequence[Run]) -> list[tuple[int, int, float, bool]]:
@@ -160,11 +173,19 @@ def computed_scores(source: ScoreSource, runs: Sequence[Run], metrics: Sequence[
             for row in source.session.rows(query.statement(select_all(step))):
                 rows[row.run_id, row.metric_id, slice_name(row.slice)] = row
     result: Scores = {name: {} for name in names}
-    for name, of_slice in result.items():
-        for metric in metrics:
-            n = sum(sizes[name, flag] for flag in (True, False) if metric.has_answer in (None, flag))
+    excluded: dict[int | None, _Excluded] = {}
+    for metric in metrics:
+        if (key := source.exclusions.leaving_metric(runs, metric)) not in excluded:
+            excluded[key] = _excluded(source, runs, metric, slicing)
+        flags = [flag for flag in (True, False) if metric.has_answer in (None, flag)]
+        for name, of_slice in result.items():
+            size = sum(sizes[name, flag] for flag in flags)
             for run in runs:
+                groups = [excluded[key].get((run.run_id, name, flag), (0, 0)) for flag in flags]
+                count, digest = map(sum, zip(*groups, strict=True))
+                n = size - count
                 score = _score(metric, n, rows.get((run.run_id, metric.metric_id, name)))
+                score.excluded, score.excluded_digest = count, digest
                 if score.value is not None:
                     score.sort_key = sort_key_of(score.value, metric)
                 elif not (metric.is_custom and run.location):  # no rescore could score that run
@@ -182,10 +203,34 @@ def sort_key_of(value: float, metric: Metric) -> float:
 def _group_sizes(source: ScoreSource, slicing: Slicing) -> Counter[tuple[str | None, bool]]:
     """Counts the chosen items by slice, and by whether they have an answer."""
     query = scoped_query(source.version, [])
-    items = define_chosen_items(query, source.version, slicing)
+    items = define_chosen_items(query, source.session, source.version, slicing)
     groups = items.c.slice, items.c.has_answer
     rows = source.session.rows(query.statement(sa.select(*groups, sa.func.count()).group_by(*groups)))
     return Counter({(slice_name(name), has_answer): count for name, has_answer, count in rows})
+
+
+# The count and the digest of excluded items, by run id, slice and whether they have an answer.
+_Excluded: TypeAlias = dict[tuple[int, str | None, bool], tuple[int, int]]
+
+
+def _excluded(source: ScoreSource, runs: Sequence[Run], metric: Metric, slicing: Slicing) -> _Excluded:
+    """Counts the chosen items that are outside each run's `n`. A digest is the sum of a hash of each."""
+    result: _Excluded = {}
+    for batch in batches(runs, source.version.n, 0):
+        if found := source.exclusions.query(batch, metric):
+            query, excluded = found
+            chosen = define_chosen_items(query, source.session, source.version, slicing)
+            items = query.define(
+                "named_items", sa.select(chosen, sa.cast(chosen.c.item_truth_id, sa.String).label("name"))
+            )
+            groups = excluded.c.run_id, items.c.slice, items.c.has_answer
+            select = sa.select(
+                *groups, sa.func.count(), sa.func.sum(source.session.as_integer(cast("Any", items.c.name)))
+            )
+            select = select.join_from(excluded, items, excluded.c.item_truth_id == items.c.item_truth_id)
+            for run_id, name, flag, count, digest in source.session.rows(query.statement(select.group_by(*groups))):
+                result[run_id, slice_name(name), flag] = count, int(digest)
+    return result
 
 
 def _score(metric: Metric, n: int, row: Any) -> Score:
@@ -210,12 +255,18 @@ def _score(metric: Metric, n: int, row: Any) -> Score:
     if metric.summary == "sum":
         return Score(n, value=total, total=total, answered=answered)
     score = Score(n, int(row.clusters), row.fractional == 0, total / n, total, answered)
+    score.is_share = row.lowest >= 0 and row.highest <= 1
     # Equal scores have no spread, whatever rounding left of it.
     score.stderr = intervals.standard_error(row.spread if row.lowest < row.highest else 0, n, score.clusters)
-    if score.stderr is not None:
-        bounds = metric.bounds(row.lowest, row.highest)
-        interval = intervals.mean_interval(total / n, score.stderr, n, score.clusters, score.is_binary, bounds)
-        score.ci_low, score.ci_high = interval
+    if score.stderr is None:
+        return score
+    if score.is_binary and score.clusters == n:
+        score.ci_low, score.ci_high = intervals.proportion_interval(round(total), n)
+    else:
+        seen = row.lowest, row.highest
+        bounds = (0, 1) if score.is_binary else metric.bounds(*seen)
+        degrees, effective = score.clusters - 1, n * n / float(row.size_squares)
+        score.ci_low, score.ci_high = intervals.mean_interval(total / n, score.stderr, degrees, effective, seen, bounds)
     return score
 
 

@@ -13,6 +13,7 @@ from evalstore.formats.limits import MAX_PROBLEMS
 from evalstore.records import ReadOptions
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow
+from evalstore.runs import asked_items
 from evalstore.runs.external import AnsweredItems, Recipe
 from evalstore.scoring import stored
 from evalstore.scoring.metric_catalog import MetricCatalog
@@ -49,6 +50,7 @@ def rescore_on_spark(
         item_ids = {run.run_id: answered.of(run) for run in plan.runs_to_read}
         read_plans = _read_plans(versions, plan.runs_to_read, answered)
     warnings: list[str] = []
+    asked: dict[int, list[int]] = {}
 
     with Spool() as spool:
         if plan.runs_to_read:
@@ -57,12 +59,17 @@ def rescore_on_spark(
                 sources, reading = _read(workspace, plan.runs_to_read, read_plans, version.n)
                 plan.score(workspace, reading, item_ids, spool, database.progress)
                 files.require_unmoved(workspace.spark, sources)
+                for run_id, known in item_ids.items():
+                    asked[run_id] = [known[name] for name in reading.findings[run_id].totals.ids if name in known]
 
         def store(session: Session) -> None:
             seen.require_unchanged(session)
             # A run that was purged meanwhile is left out, even if another has taken its id.
             now = {(run.run_id, run.ingested): run for run in catalog.runs_of(session, dataset, with_retracted=True)}
             left = {run.run_id: now[run.run_id, run.ingested] for run in runs if (run.run_id, run.ingested) in now}
+            # Only an external run's files can mend or complete the record of what it was asked.
+            for run_id in asked.keys() & left.keys():
+                asked_items.record(session, left[run_id], asked[run_id])
             if rebuild:
                 stored.forget(session, list(left.values()), MetricCatalog(session, dataset).current())
             plan.store(session, spool, left, database.progress)

@@ -79,6 +79,14 @@ REDUCERS = {
         parameters=(CUTOFF,),
         why_undefined="every item needs at least K samples, scored from 0 to 1",
     ),
+    "pass^K": Reducer(
+        step="pass_all_k",
+        samples="pass_all_samples",
+        label="Pass^K",
+        description="The chance that {} is 1 on all of K of an item's repeated samples",
+        parameters=(CUTOFF,),
+        why_undefined="every item needs at least K samples, scored from 0 to 1",
+    ),
 }
 
 

@@ -15,6 +15,8 @@ from evalstore.db.query import select_all
 from evalstore.db.session import Session
 from evalstore.errors import counted, some
 from evalstore.rows import FaultRow
+from evalstore.runs import asked_items
+from evalstore.scoring.exclusions import Exclusions
 from evalstore.scoring.item_scores import (
     batches,
     define_computed_scores,
@@ -22,10 +24,10 @@ from evalstore.scoring.item_scores import (
     rows_of,
     scoped_query,
 )
-from evalstore.scoring.stored import Progress
+from evalstore.scoring.stored import Progress, due_on
 from evalstore.scoring.summaries import STORED_FIELDS
 from evalstore.tasks.metric import Metric
-from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql, due_on, recoverable, summaries_of
+from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql, recoverable, summaries_of
 
 # Engines add in different orders, and a copied store holds another engine's sums.
 _TOLERANCE = 1e-9
@@ -39,6 +41,9 @@ def faults(session: Session, dataset: Dataset, progress: Progress) -> Iterator[F
         yield FaultRow(
             dataset.name, "metrics", f"Stored under another definition than this program's: {outdated}.", True
         )
+    if misrecorded := [run.name for run in asked_items.misrecorded(session, dataset, inventory.runs)]:
+        fault = f"The items recorded as asked are not those of the predictions: {some(misrecorded)}."
+        yield FaultRow(dataset.name, "predictions", fault, True)
     compared: dict[tuple[int, int], int] = {}
     for version in versions:
         found: dict[tuple[str, bool], list[tuple[Run, Metric]]] = defaultdict(list)
@@ -87,12 +92,14 @@ def _unlike_the_views(
         by_base[bases.pop() if len(bases) == 1 else None].append(run)
         compared.update({(run.run_id, metric.metric_id): version.version_id for metric in metrics})
     by_id, done = {metric.metric_id: metric for metric in metrics}, 0
+    exclusions = Exclusions(session, version)
     for base, alike in by_base.items():
         for batch in batches(alike, version.n * len(metrics)):
             progress(f"Checking {version.title}", done, len(runs))
             of_batch = {run.run_id: run for run in batch}
             query = scoped_query(version, batch, base)
-            define_computed_scores(query, metrics, batch)
+            asked = exclusions.only_asked(query, batch, define_computed_scores(query, metrics, batch))
+            query.define("due_scores", sa.select(asked))
             table = schema.item_scores
             in_scope = table.c.item_truth_id.in_(sa.select(schema.item_truths.c.item_truth_id))
             query.define("stored_scores", sa.select(table).where(rows_of(table, batch, metrics), in_scope))
@@ -118,5 +125,7 @@ def _unlike_the_items(
 def _close(stored: Any, wanted: Any) -> bool:
     if stored is None or wanted is None:
         return stored is wanted
+    if isinstance(stored, int):
+        return bool(stored == wanted)
     # A standard error is a square root, which enlarges rounding near zero.
     return math.isclose(stored, wanted, rel_tol=_TOLERANCE, abs_tol=10 * _TOLERANCE)

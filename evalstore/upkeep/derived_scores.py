@@ -18,6 +18,7 @@ from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.errors import InputError
 from evalstore.scoring import stored
+from evalstore.scoring.item_scores import rows_of
 from evalstore.scoring.metric_catalog import MetricCatalog, metric_of_row
 from evalstore.scoring.slicing import WHOLE
 from evalstore.scoring.summaries import Score, ScoreSource, computed_scores
@@ -31,12 +32,6 @@ _REPEATED_COLUMNS = ("lower_is_better", "has_item_values", "has_answer", "cutoff
 def can_recompute_in_sql(run: Run, metric: Metric) -> bool:
     """Whether the views can make the run's item scores on the metric again."""
     return run.location is None and not metric.is_custom
-
-
-def due_on(version: Version, runs: Sequence[Run]) -> list[Run]:
-    """Lists the runs due to be scored on the version: it is the one they answer, or was the newest since ingest."""
-    key = version.version_id
-    return [run for run in runs if run.location is None and (key == run.version_id or key >= run.newest_version_id)]
 
 
 class ScoreInventory:
@@ -108,6 +103,30 @@ def summaries_of(
     source = ScoreSource(session, version)
     source.assume_stored(runs, metrics)
     return computed_scores(source, runs, metrics, WHOLE)[None]
+
+
+def summarise_stored(
+    session: Session,
+    inventory: ScoreInventory,
+    version: Version,
+    wanted: Callable[[Run, Metric], bool] = lambda *_: True,
+) -> None:
+    """Summarises stored item scores again. A value whose item scores are partly lost stays."""
+    table = schema.run_scores
+
+    def is_whole(score: Score) -> bool:
+        return score.value is not None or score.answered == score.n
+
+    for metrics, runs in inventory.groups(version, wanted):
+        scores = summaries_of(session, version, runs, metrics)
+        valued = sa.select(table.c.run_id, table.c.metric_id).where(table.c.value.is_not(None))
+        had = set(map(tuple, session.rows(valued.where(rows_of(table, runs, metrics, version_id=version.version_id)))))
+        sound = {key: score for key, score in scores.items() if key not in had or is_whole(score)}
+        for metric in metrics:
+            stored.delete_run_scores(
+                session, version, [r for r in runs if (r.run_id, metric.metric_id) in sound], [metric]
+            )
+        stored.insert_run_scores(session, version, sound)
 
 
 def recoverable(session: Session, inventory: ScoreInventory, version: Version) -> Iterator[tuple[Run, list[Metric]]]:

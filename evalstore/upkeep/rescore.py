@@ -13,6 +13,7 @@ from evalstore.db.session import Session
 from evalstore.errors import InputError, counted, some
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, fields_of
+from evalstore.runs import asked_items
 from evalstore.scoring import stored
 from evalstore.scoring.item_scores import (
     rows_of,
@@ -137,24 +138,10 @@ def rebuild_derived(session: Session, dataset: Dataset, progress: stored.Progres
     inventory, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
     derived_scores.score_again(session, inventory, versions, progress)
     for version in versions:
-        stored.store_defaults(session, version, derived_scores.due_on(version, inventory.runs), progress)
-        summarise_kept(session, inventory, version)
+        stored.store_defaults(session, version, stored.due_on(version, inventory.runs), progress)
+        derived_scores.summarise_stored(session, inventory, version, lambda *pair: not can_recompute_in_sql(*pair))
         for run, metrics in list(derived_scores.recoverable(session, inventory, version)):
             stored.store_summaries(session, version, [run], metrics)
-
-
-def summarise_kept(session: Session, inventory: ScoreInventory, version: Version) -> None:
-    """Summarises the item scores that no view can remake. A value whose item scores are partly lost stays."""
-    for metrics, runs in inventory.groups(version, lambda run, metric: not can_recompute_in_sql(run, metric)):
-        scores = derived_scores.summaries_of(session, version, runs, metrics)
-        for metric in metrics:
-            undefined = [run for run in runs if scores[run.run_id, metric.metric_id].value is None]
-            rows = rows_of(schema.run_scores, undefined, [metric], version_id=version.version_id)
-            lost = session.column(
-                sa.select(schema.run_scores.c.run_id).where(rows, schema.run_scores.c.value.is_not(None))
-            )
-            stored.delete_run_scores(session, version, [run for run in runs if run.run_id not in lost], [metric])
-        stored.store_summaries(session, version, runs, metrics)
 
 
 def _mend_inputs(session: Session, dataset: Dataset, progress: stored.Progress) -> None:
@@ -162,5 +149,6 @@ def _mend_inputs(session: Session, dataset: Dataset, progress: stored.Progress) 
     derived_truth.require_sound(session, dataset)
     integrity.mend_structure(session)
     derived_truth.mend(session, dataset)
+    asked_items.mend(session, dataset, catalog.runs_of(session, dataset, with_retracted=True))
     renew_dataset(session, dataset, progress)
     derived_answers.mend(session, dataset)

@@ -13,16 +13,20 @@ from msgspec import Struct
 from evalstore.db import catalog, schema, stored_truth
 from evalstore.db.catalog import Dataset
 from evalstore.db.database import Database
+from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.errors import counted, some
 from evalstore.results import Rows
 from evalstore.rows import UpgradeRow, fields_of
 from evalstore.runs import digests
-from evalstore.scoring.stored import Progress, store_defaults
+from evalstore.scoring.exclusions import Exclusions
+from evalstore.scoring.stored import Progress, due_on, store_defaults
 from evalstore.tasks import TASKS
 from evalstore.truth import readings
 from evalstore.upkeep import contents, derived_answers, derived_truth, transfer
-from evalstore.upkeep.derived_scores import ScoreInventory, due_on, renew_outdated, score_again
+from evalstore.upkeep.derived_scores import ScoreInventory, renew_outdated, score_again, summarise_stored
+
+_UNASKED = "count of asked items"
 
 
 def upgrade(database: Database) -> Rows[UpgradeRow]:
@@ -108,23 +112,51 @@ def renew_dataset(session: Session, dataset: Dataset, progress: Progress) -> Ren
         derived_truth.mend(session, dataset)
         misread = derived_answers.mend(session, dataset)
         readings.record_revisions(session, dataset)
+    excluding = _summarise_older(session, dataset)
     corrected = renew_outdated(session, dataset, progress)
     # A normaliser also reads the golds.
     if steps and (misread or steps != ["extraction"]):
         score_again(session, ScoreInventory(session, dataset), catalog.versions_of(session, dataset), progress)
     after, now = _figures(session, dataset), catalog.now()
-    changes = [
-        {"version_id": version_id, "run_id": run_id, "metric": metric, "old_value": old, "new_value": new}
-        | {"changed": now, "cause": ", ".join([*steps, *[f"metric {metric}"] * (metric in corrected)])}
-        for (version_id, run_id, metric), old in before.items()
-        if _has_moved(old, new := after.get((version_id, run_id, metric)))
-    ]
+    changes, causes = [], {*steps, *corrected}
+    for (version_id, run_id, metric), old in before.items():
+        if _has_moved(old, new := after.get((version_id, run_id, metric))):
+            unasked = [_UNASKED] * ((version_id, run_id) in excluding)
+            cause = ", ".join([*steps, *[f"metric {metric}"] * (metric in corrected), *unasked])
+            causes.update(unasked)
+            key = {"version_id": version_id, "run_id": run_id, "metric": metric}
+            changes.append(key | {"old_value": old, "new_value": new, "changed": now, "cause": cause})
     session.insert(schema.score_changes, changes)
-    return Renewal({*steps, *corrected}, {*corrected, *(str(change["metric"]) for change in changes)}, len(changes))
+    return Renewal(causes, {*corrected, *(str(change["metric"]) for change in changes)}, len(changes))
+
+
+def _summarise_older(session: Session, dataset: Dataset) -> set[tuple[int, int]]:
+    """Summarises again what an older format stored. Gives the version and run ids that now exclude some item."""
+    scores = schema.run_scores.c
+    older = _older_scores(session, dataset)
+    if not session.rows(sa.select(scores.run_id).where(older).limit(1)):
+        return set()
+    inventory, versions = ScoreInventory(session, dataset), catalog.versions_of(session, dataset)
+    for version in versions:
+        Exclusions(session, version).delete_unasked_scores(inventory.runs)
+        summarise_stored(session, inventory, version)
+    # What is left is of metrics that this program defines otherwise, or has lost its item scores.
+    session.execute(sa.update(schema.run_scores).where(older).values(excluded=0, excluded_digest=0, is_share=True))
+    of_versions = with_ids(schema.run_scores, version_id=(version.version_id for version in versions))
+    select = sa.select(scores.version_id, scores.run_id).distinct().where(of_versions, scores.excluded > 0)
+    return {(row[0], row[1]) for row in session.rows(select)}
+
+
+def _older_scores(session: Session, dataset: Dataset) -> sa.ColumnElement[bool]:
+    version_ids = (version.version_id for version in catalog.versions_of(session, dataset))
+    return with_ids(schema.run_scores, version_id=version_ids) & schema.run_scores.c.excluded.is_(None)
 
 
 def _is_outdated(session: Session, dataset: Dataset) -> bool:
-    return bool(ScoreInventory(session, dataset).outdated or readings.outdated_steps(session, dataset))
+    older = sa.select(schema.run_scores.c.run_id).where(_older_scores(session, dataset)).limit(1)
+    return bool(
+        ScoreInventory(session, dataset).outdated or readings.outdated_steps(session, dataset) or session.rows(older)
+    )
 
 
 def _figures(session: Session, dataset: Dataset) -> dict[tuple[int, int, str], float | None]:

@@ -21,7 +21,10 @@ select
     s.ci_low,
     s.ci_high,
     s.n,
-    s.answered
+    s.answered,
+    s.clusters,
+    s.excluded,
+    s.excluded_digest
 from es_run_scores as s
 inner join es_metrics as m on s.metric_id = m.metric_id
 inner join es_runs as r on s.run_id = r.run_id

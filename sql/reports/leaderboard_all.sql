@@ -1,11 +1,31 @@
 -- One row for each run and stored metric, on every version with stored scores. Equal values share a rank.
+-- Only the runs that were asked the most items, the same ones, have a rank. Between two such sets of items, that of
+-- more runs is chosen, and then that of the run which was stored last.
+with with_peers as (
+    select
+        *,
+        count(value) over (partition by dataset, truth, metric, excluded, excluded_digest) as peers,
+        max(case when value is not null then run_id end)
+            over (partition by dataset, truth, metric, excluded, excluded_digest) as last_peer
+    from es_visible_scores
+),
+
+with_leaders as (
+    select
+        *,
+        first_value(last_peer) over (
+            partition by dataset, truth, metric order by peers = 0 asc, excluded asc, peers desc, last_peer desc
+        ) as last_ranked
+    from with_peers
+)
+
 select
     dataset,
     truth,
     metric,
     case
-        when sort_key is not null
-            then rank() over (partition by dataset, truth, metric order by sort_key desc nulls last)
+        when sort_key is not null and last_peer = last_ranked
+            then rank() over (partition by dataset, truth, metric, last_peer order by sort_key desc nulls last)
     end as rank,
     run,
     model,
@@ -16,4 +36,4 @@ select
     ci_high,
     n,
     answered
-from es_visible_scores
+from with_leaders

@@ -22,6 +22,7 @@ select
     slice,
     sum(n) as n,
     count(*) as clusters,
+    sum(n * n) as size_squares,
     sum(total) as total,
     -- PostgreSQL refuses a square that underflows.
     sum(case when abs(distance) > 1e-150 then distance * distance else 0 end) as spread,

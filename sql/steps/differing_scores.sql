@@ -1,5 +1,5 @@
 -- One row for each run and metric whose stored item scores are not those that the views give.
--- Reads `computed_scores` and `stored_scores`. Engines add in different orders, so figures may differ by 1e-9.
+-- Reads `due_scores` and `stored_scores`. Engines add in different orders, so figures may differ by 1e-9.
 with both_sides as (
     select
         1 as side,
@@ -10,7 +10,7 @@ with both_sides as (
         answered,
         bucket,
         weight
-    from computed_scores
+    from due_scores
     union all
     select
         -1 as side,

@@ -1,11 +1,12 @@
 -- One row for each run, metric and slice, with what its mean and standard error need.
--- `spread` is the sum of squared distances from the mean.
+-- `spread` is the sum of squared distances from the mean, and `size_squares` that of the clusters' squared sizes.
 select
     run_id,
     metric_id,
     slice,
     count(*) as n,
     count(*) as clusters,
+    count(*) as size_squares,
     sum(value) as total,
     var_pop(value) * count(*) as spread,
     sum(case when answered then 1 else 0 end) as answered,

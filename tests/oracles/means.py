@@ -15,7 +15,13 @@ class Expected:
     items: dict[str, float] | None = None  # only of a mean
 
 
+class AllOf(int):
+    """The K of pass^K."""
+
+
 def split(metric):
+    if "^" in metric:
+        return "pass", AllOf(metric.partition("^")[2])
     stem, _, cutoff = metric.lower().partition("@")
     return stem, int(cutoff) if cutoff else None
 
@@ -44,10 +50,11 @@ def mean(samples, answered):
 def pass_at(k, samples, answered):
     if any(0 < len(scores) < k for scores in samples.values()):
         return Expected(None, len(samples))
-    chances = {
-        item: [1 - comb(len(scores) - scores.count(1), k) / comb(len(scores), k)] if scores else []
-        for item, scores in samples.items()
-    }
+
+    def chance(right, count):
+        return comb(right, k) / comb(count, k) if isinstance(k, AllOf) else 1 - comb(count - right, k) / comb(count, k)
+
+    chances = {item: [chance(scores.count(1), len(scores))] if scores else [] for item, scores in samples.items()}
     return mean(chances, answered)
 
 

@@ -50,12 +50,12 @@ def test_a_reducer_is_one_file_and_one_entry(store, tmp_path, monkeypatch):
     (path := tmp_path / "steps" / "all_of_k.sql").parent.mkdir()
     path.write_text(ALL_OF_K)
     monkeypatch.setitem(views._files(), "all_of_k", path)
-    reducer = Reducer(step="all_of_k", samples="all_samples", label="Pass^K", parameters=(CUTOFF,))
-    monkeypatch.setitem(REDUCERS, "pass^K", reducer)
+    reducer = Reducer(step="all_of_k", samples="all_samples", label="All@K", parameters=(CUTOFF,))
+    monkeypatch.setitem(REDUCERS, "all@K", reducer)
     qa = TASKS["qa"]
     monkeypatch.setattr(qa, "metrics", [*qa.metrics, *over_samples(named(qa.metrics, "em"))])
 
     store.add_truth("d", [{"id": "q", "answers": ["x"]}], task="qa")
     store.ingest("d", [{"id": "q", "sample": n, "answer": text} for n, text in enumerate("xxyx", 1)], model="m")
-    values = {row.metric: row.value for row in store.show("d", "m", metric=["pass^2", "pass@1"])}
-    assert values == pytest.approx({"pass^2": comb(3, 2) / comb(4, 2), "pass@1": 3 / 4})
+    values = {row.metric: row.value for row in store.show("d", "m", metric=["all@2", "pass@1"])}
+    assert values == pytest.approx({"all@2": comb(3, 2) / comb(4, 2), "pass@1": 3 / 4})

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from evalstore import InputError
 from evalstore_cli import options
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.layouts import listings
@@ -34,6 +35,24 @@ def add(
     query = options.query_in(sql)
     rows = app.store.add_metric(name, sql=query, description=description, lower_is_better=lower_is_better)
     app.report(rows, listings.metrics)
+
+
+def set_(
+    app: Invocation,
+    name: Annotated[str, argument("NAME", "An imported metric.")],
+    lower_is_better: Annotated[bool, option("--lower-is-better", "It is a loss or a cost.")] = False,
+    higher_is_better: Annotated[bool, option("--higher-is-better", "It is a score.")] = False,
+) -> None:
+    """Say which way an imported metric is better.
+
+    It holds in every dataset that has the metric, for ranks, comparisons and the gate.
+
+    Examples:
+        evalstore metrics set retries --lower-is-better
+    """
+    if lower_is_better == higher_is_better:
+        raise InputError("Give either --lower-is-better or --higher-is-better.")
+    app.report(app.store.set_metric(name, lower_is_better=lower_is_better), listings.metrics)
 
 
 def rescore(

@@ -25,14 +25,16 @@ def leaderboard(
     ] = None,
     limit: options.Limit = None,
     significance: options.Significance = False,
+    shared_items: Annotated[bool, option("--shared-items", "Rank all runs on the items that they share.")] = False,
     average: Annotated[
         str | None, option("--average macro|micro", "For a suite: weigh datasets equally (the default), or items.")
     ] = None,
 ) -> None:
     """Rank a dataset's runs, or the models on a suite.
 
-    The first --metric ranks, or else the dataset's primary metric. A suite averages each model's latest runs, and
-    leaves a model unranked if it lacks one of the datasets.
+    The first --metric ranks, or else the dataset's primary metric. Only the runs that were asked the most items, the
+    same ones, have a rank. A suite averages each model's latest runs, and leaves a model unranked if it lacks one of
+    the datasets.
 
     Examples:
         evalstore leaderboard squad --metric f1 --metric em
@@ -50,6 +52,7 @@ def leaderboard(
         params=options.pairs("--param", param),
         limit=limit,
         significance=significance,
+        shared_items=shared_items,
         average=average,
     )
     app.show(rows, scores.leaderboard if "run" in rows.fields else scores.suite)
@@ -102,7 +105,8 @@ def history(
 ) -> None:
     """List and chart runs by date, all on one truth version.
 
-    A run's change is from the same model's previous run, so a label fix never looks like progress.
+    A run's change is from the same model's previous run, on the items that both were asked. So neither a label fix nor
+    an added item looks like progress.
 
     Examples:
         evalstore history exam --model heron --as-scored
@@ -128,7 +132,8 @@ def compare(
 ) -> None:
     """Test whether two runs really differ.
 
-    The test is of B minus A, paired by item. A difference of percentages is in points.
+    The test is of B minus A, paired by item, on the items that both were asked. A difference of percentages is in
+    points.
 
     Examples:
         evalstore compare exam magpie heron
@@ -149,8 +154,9 @@ def gate(
         str | None, option("--against BASE", "A run, or tag:NAME. Default: the model's previous run.")
     ] = None,
     margin: Annotated[
-        float, option("--margin X", "The drop to tolerate. Default: 0.01, which is one percentage point.")
-    ] = 0.01,
+        list[float] | None,
+        option("--margin X", "The drop to tolerate: one for all metrics, or one for each. Default: 0.01, one point."),
+    ] = None,
     metric: options.Metrics = None,
     where: options.Where = None,
 ) -> int:
@@ -159,11 +165,15 @@ def gate(
     Exits 0 if the run is shown to be within the margin on every metric, 1 if it is shown to be worse than that on
     any, and 3 if the data cannot tell. With --format markdown, the output is ready to post on a pull request.
 
+    Without --against, a run also fails if it is shown to be worse than its model's best earlier run. Tagging a run
+    `accepted` starts afresh from it.
+
     Examples:
         evalstore gate exam heron
         evalstore gate exam heron --against tag:production --format markdown
     """
-    rows = app.store.gate(dataset, run, against=against, margin=margin, metric=metric, where=options.conditions(where))
+    conditions = options.conditions(where)
+    rows = app.store.gate(dataset, run, against=against, margin=margin or 0.01, metric=metric, where=conditions)
     app.show(rows, scores.gate)
     return _STATUSES[scores.overall(rows)]
 

@@ -158,6 +158,7 @@ def history(rows: Rows[HistoryRow]) -> Table:
 
     shown = [row for group in parts.grouped(rows, section) for row in group]
     scored = [(row, parts.unit_of(rows, row.metric)) for row in shown]
+    is_uneven = len({(section(row), row.n) for row in shown}) > len({section(row) for row in shown})
     then = scored if "value_then" in rows.fields else []
     columns = [
         Column("date", dates([row.date for row in shown]), "word"),
@@ -168,6 +169,8 @@ def history(rows: Rows[HistoryRow]) -> Table:
         ),
         Column("95% interval", [numbers.interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
         Column("change", ["" if row.change is None else numbers.change(row.change, unit) for row, unit in scored]),
+        Column("items", [numbers.count(row.n) for row in shown] if is_uneven else []),
+        Column("shared", ["" if row.shared is None else numbers.count(row.shared) for row in shown]),
         Column("as scored", [numbers.value(row.value_then, unit) for row, unit in then]),
         Column("on", [row.truth_then or numbers.NULL for row, _ in then], "name"),
     ]
@@ -186,8 +189,11 @@ def _chart(
     # Different models' runs of one date share a step. A model's own runs never do.
     steps: dict[tuple[object, int], int] = {}
     repeats: dict[tuple[str, object], int] = {}
+    # Values on different items make no line.
+    uneven = {(row.model, row.slice) for row in valued if row.shared is not None}
     for row in valued:
-        name = f"{row.model} ({section(row)})" if section(row) else row.model
+        details = [section(row), counted(row.n, "item") * ((row.model, row.slice) in uneven)]
+        name = f"{row.model} ({', '.join(filter(None, details))})" if any(details) else row.model
         repeats[name, row.date] = repeats.get((name, row.date), 0) + 1
         step = steps.setdefault((row.date, repeats[name, row.date]), len(steps))
         series.setdefault(name, []).append((step, row.value or 0))
@@ -225,6 +231,7 @@ def gate(rows: Rows[GateRow]) -> Table:
     leading = [
         Column("metric", [row.metric for row in rows], "name"),
         Column("verdict", [row.verdict for row in rows], "word", styles=[_STYLES[row.verdict] for row in rows]),
+        Column("base run", [row.base or "" for row in rows] if len({row.base for row in rows}) > 1 else [], "name"),
     ]
     table = _comparison_table(rows, rows, leading, ("base", "run", "change"))
     return table._replace(verdict=(_HEADLINES[verdict], _STYLES[verdict]))

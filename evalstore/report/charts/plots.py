@@ -92,9 +92,14 @@ def _draw_series(axes: Axes, x: list[float], rows: Sequence[HistoryRow], style: 
     ends = [(place, end) for place, low, high in bars if low is not None for end in (low, high, nan)]
     if ends:
         axes.plot(*zip(*ends, strict=True), color=style.colour, alpha=0.2 if crowded else 0.5, lw=1 if crowded else 1.6)
+    # The line breaks before a run whose items are not the previous run's.
+    points = [
+        (place, value)
+        for place, row in zip(x, rows, strict=True)
+        for value in ((row.value,) if row.shared is None else (nan, row.value))
+    ]
     axes.plot(
-        x,
-        [nan if row.value is None else row.value for row in rows],
+        *zip(*points, strict=True),
         color=style.colour,
         marker=style.marker,
         markersize=3 if crowded else 6.5,

@@ -14,6 +14,7 @@ from evalstore import numbers
 from evalstore.analysis import compare
 from evalstore.analysis.run_results import item_metric
 from evalstore.db.catalog import Run
+from evalstore.errors import counted
 from evalstore.report import wording
 from evalstore.report.gather.cards import Card, Cards, Side
 from evalstore.report.limits import FLIPS_EACH_WAY
@@ -63,6 +64,12 @@ def read_pairs(
             pair = places[row.run_a or ""], places[row.run_b]
             if pair not in comparisons:
                 comparisons[pair] = _comparison(row, shown[metric.name])
+                if (
+                    panel
+                    and row.n
+                    and (panel.counted[runs[pair[0]].run_id] ^ panel.counted[runs[pair[1]].run_id]).any()
+                ):
+                    comparisons[pair].verdict += f" The figures are on the {counted(row.n, 'item')} that they share."
             comparisons[pair].rows.append(_cells(row, shown[metric.name]))
     panel = paired_scores(selection.source, runs, of_items, WHOLE).get(None)
     won = count_wins(panel, runs) if panel else {}
@@ -114,10 +121,9 @@ def count_wins(panel: PairedScores, runs: Sequence[Run]) -> dict[Pair, Wins]:
     """Finds, for each ordered pair of runs, the items on which the second is better."""
     found = {}
     for (i, a), (j, b) in permutations(enumerate(runs), 2):
-        if a.run_id in panel.values and b.run_id in panel.values:
-            gains = (panel.values[b.run_id] - panel.values[a.run_id]) * (-1 if panel.metric.lower_is_better else 1)
-            won = np.flatnonzero(gains > ROUNDING)
-            found[i, j] = Wins(len(won), won[np.argsort(-gains[won], kind="stable")][:FLIPS_EACH_WAY].tolist())
+        gains = (panel.values[b.run_id] - panel.values[a.run_id]) * (-1 if panel.metric.lower_is_better else 1)
+        won = np.flatnonzero(gains > ROUNDING)
+        found[i, j] = Wins(len(won), won[np.argsort(-gains[won], kind="stable")][:FLIPS_EACH_WAY].tolist())
     return found
 
 

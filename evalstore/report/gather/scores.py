@@ -73,9 +73,9 @@ def read_leaderboard(selection: Selection, wanted: Sequence[object], left_out: l
 
 
 def scored_runs(selection: Selection, board: Leaderboard) -> list[Run]:
-    """Lists the runs that have a rank, best first."""
+    """Lists the runs that have a value, in the leaderboard's order."""
     by_name = {run.name: run for run in selection.runs}
-    return [by_name[entry[0].run] for entry in board.entries[: board.ranked]]
+    return [by_name[entry[0].run] for entry in board.entries if entry[0].value is not None]
 
 
 def best_of_each_model(runs: Sequence[Run]) -> list[Run]:
@@ -124,7 +124,13 @@ def read_heat_maps(
     selection: Selection, runs: Sequence[Run], metric: Metric, allowed: Limits, left_out: list[str]
 ) -> list[HeatMap]:
     """Scores the runs on the slices of each tag, for one heat map a tag."""
-    tags = _slicing_tags(selection)
+    tags, whole = _slicing_tags(selection), summaries.scores(selection.source, runs, [metric])[None]
+    alike = [
+        r for r in runs if whole[r.run_id, metric.metric_id].items == whole[runs[0].run_id, metric.metric_id].items
+    ]
+    if tags and len(alike) < len(runs):
+        left_out.append(f"The heat maps omit {counted(len(runs) - len(alike), 'run')} without a rank.")
+    runs = alike
     chosen = sorted(tags, key=lambda tag: len(tags[tag]))[: allowed.tags]
     if others := [wording.name(tag) for tag in tags if tag not in chosen]:
         left_out.append(f"There is no heat map by {some(others)}.")

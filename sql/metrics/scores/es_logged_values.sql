@@ -1,6 +1,6 @@
 -- A harness's own score. It is null where the label is no longer the one that the harness used. A missing, errored
 -- or unscored sample counts 0, except on a loss, where 0 would be the best score.
--- One row for each run, item truth, sample and logged metric.
+-- One row for each run, item truth, sample and logged metric, but for the samples that the metric leaves out.
 select
     s.run_id,
     s.item_truth_id,
@@ -18,3 +18,4 @@ inner join es_logged_metrics as l on s.run_id = l.run_id
 inner join es_metrics as m on l.metric_id = m.metric_id
 left join es_logged_scores as x
     on s.run_id = x.run_id and s.item_id = x.item_id and p.sample = x.sample and l.metric_id = x.metric_id
+where x.run_id is null or x.value is not null

@@ -52,21 +52,21 @@ def test_a_resample_scores_as_a_dataset_of_the_drawn_items_would(store, task):
         names, clusters = np.unique([row.item for row in stored], return_inverse=True)
         columns = np.array([(-np.inf if r.bucket is None else r.bucket, r.value, r.weight) for r in stored]).T
         draws = np.array([[1] * len(names), *([rng.randrange(3) for _ in names] for _ in range(3))])
-        results = bootstrap.pooled(rule, bootstrap.Parts(clusters, *columns), draws.astype(float))
+        results = bootstrap.Pool(rule, bootstrap.Parts(clusters, *columns), len(names)).pooled(draws.astype(float))
         assert results[0] == close(store.show("d", "m", metric=metric)[0].value)
         for counts, result in zip(draws, results, strict=True):
             resample = drawn(truth, rows, dict(zip(names, counts, strict=True)))
             assert result == close(TASKS[task].expect(metric, *resample).value), metric
 
 
-@pytest.mark.parametrize("cluster_size", [1, 5])
+@pytest.mark.parametrize("cluster_size", [1, 3])
 def test_the_paired_bootstrap_agrees_with_scipys(store, cluster_size):
     rng = np.random.default_rng(1)
-    size = 300 // cluster_size
+    size = 300
     # An answer is right (1), wrong (0) or empty (NaN), alike for a whole cluster.
     a = rng.choice([1, 0, np.nan], size, p=[0.55, 0.3, 0.15])
     b = np.where(rng.random(size) < 0.25, rng.choice([1, 0, np.nan], size, p=[0.7, 0.15, 0.15]), a)
-    truth = [{"id": i, "matches": ["gold"], "tags": {"page": i // cluster_size}} for i in range(300)]
+    truth = [{"id": i, "matches": ["gold"], "tags": {"page": i // cluster_size}} for i in range(size * cluster_size)]
     store.add_truth("d", truth, cluster="page")
     for model, outcomes in (("a", a), ("b", b)):
         answers = [{1: ["gold"], 0: ["other"]}.get(outcome, []) for outcome in outcomes.repeat(cluster_size)]
@@ -87,3 +87,24 @@ def test_the_paired_bootstrap_agrees_with_scipys(store, cluster_size):
     assert store.compare("d", "a", "b", metric="precision")[0] == row
     assert store.compare("d", "a", "a", metric="precision")[0].p_value == 1
     assert next(each for each in store.show("d", "a") if each.metric == "precision").stderr is None
+
+
+def test_equal_outcomes_do_not_collapse_the_bootstrap(store):
+    store.add_truth("d", [{"id": i, "matches": ["gold"]} for i in range(4)])
+    for model, target in (("a", "gold"), ("twin", "gold"), ("b", "other")):
+        store.ingest("d", [{"id": i, "matches": [target]} for i in range(4)], model=model)
+    assert store.show("d", "a", metric="precision")[0].ci_low < 0.55
+    assert store.gate("d", "twin", against="a", metric="precision")[0].verdict == "inconclusive"
+    assert store.compare("d", "a", "b", metric="precision")[0].p_value >= 0.125
+
+
+@pytest.mark.parametrize(("overconfidence", "n"), [(0, 10), (0, 200), (0.2, 200)])
+def test_the_interval_of_ece_holds_the_true_value(overconfidence, n):
+    rng, held = np.random.default_rng(1), 0
+    for _ in range(40):
+        sure = rng.uniform(0.5, 1, n)
+        parts = bootstrap.Parts(np.arange(n), sure // 0.1, (rng.random(n) < sure - overconfidence) - sure, np.ones(n))
+        _, (low, high) = bootstrap.spread_of(*bootstrap.resample([bootstrap.Pool("gap", parts, n)], n))
+        held += low <= overconfidence <= high
+        assert n < 200 or high - low < 0.25
+    assert held >= 37
