@@ -20,7 +20,8 @@ from evalstore.results import Rows
 from evalstore.rows import UpgradeRow, fields_of
 from evalstore.runs import digests
 from evalstore.scoring.exclusions import Exclusions
-from evalstore.scoring.stored import Progress, due_on, store_defaults
+from evalstore.scoring.metric_catalog import MetricCatalog
+from evalstore.scoring.stored import Progress, due_on, store_defaults, store_logged
 from evalstore.tasks import TASKS
 from evalstore.truth import readings
 from evalstore.upkeep import contents, derived_answers, derived_truth, transfer
@@ -112,8 +113,8 @@ def renew_dataset(session: Session, dataset: Dataset, progress: Progress) -> Ren
         derived_truth.mend(session, dataset)
         misread = derived_answers.mend(session, dataset)
         readings.record_revisions(session, dataset)
-    excluding = _summarise_older(session, dataset)
-    corrected = renew_outdated(session, dataset, progress)
+    excluding, losses = _summarise_older(session, dataset), _direct_known_losses(session, dataset, progress)
+    corrected = [*losses, *renew_outdated(session, dataset, progress)]
     # A normaliser also reads the golds.
     if steps and (misread or steps != ["extraction"]):
         score_again(session, ScoreInventory(session, dataset), catalog.versions_of(session, dataset), progress)
@@ -145,6 +146,18 @@ def _summarise_older(session: Session, dataset: Dataset) -> set[tuple[int, int]]
     of_versions = with_ids(schema.run_scores, version_id=(version.version_id for version in versions))
     select = sa.select(scores.version_id, scores.run_id).distinct().where(of_versions, scores.excluded > 0)
     return {(row[0], row[1]) for row in session.rows(select)}
+
+
+def _direct_known_losses(session: Session, dataset: Dataset, progress: Progress) -> list[str]:
+    """Makes lower better for each imported metric without a direction that has a cost's or an error's name."""
+    from evalstore.formats.logs.figures import is_known_loss
+
+    metric_catalog = MetricCatalog(session, dataset)
+    losses = [metric for metric in metric_catalog.in_store() if not metric.has_direction and is_known_loss(metric.name)]
+    for metric in losses:
+        metric_catalog.set_direction(metric, True)
+    store_logged(session, dataset, progress)
+    return [metric.name for metric in losses]
 
 
 def _older_scores(session: Session, dataset: Dataset) -> sa.ColumnElement[bool]:

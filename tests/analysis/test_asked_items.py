@@ -7,7 +7,7 @@ import pytest
 
 import evalstore
 from oracles import TASKS, inputs
-from oracles.agreement import assert_fields, close
+from oracles.agreement import assert_agrees, assert_fields, close
 from oracles.statistics import comparison, interval
 from support import sample
 
@@ -127,12 +127,12 @@ def test_a_subset_scores_as_a_dataset_of_its_items_would(store, task):
     runs = {name: inputs.RUN[task](rng, truth, samples=2) for name in ("some", "all")}
     asked = {row["id"] for row in runs["some"]} & {row["id"] for row in truth[::2] if "id" in row}
     fewer = [row for row in truth if row.get("id", "") in asked or "id" not in row]
-    store.add_truth("d", truth, task=task)
+    store.add_truth("d", truth, task=task, **inputs.SETTINGS.get(task, {}))
     store.ingest("d", [row for row in runs["some"] if row["id"] in asked], model="m", subset=True)
     store.ingest("d", runs["all"], model="m")
     for metric in METRICS[task]:
         a, b = (TASKS[task].expect(metric, fewer, rows) for rows in runs.values())
-        assert_fields(store.show("d", "m:1", metric=metric)[0], {"value": a.value, "n": a.n})
+        assert_agrees(store.show("d", "m:1", metric=metric)[0], a, metric)
         assert_fields(store.compare("d", "m:1", "m:2", metric=metric)[0], {"a": a.value, "b": b.value})
         assert store.history("d", metric=metric)[1].change == close(b.value - a.value)
         shared = {row.run: row.value for row in store.leaderboard("d", metric=metric, shared_items=True)}

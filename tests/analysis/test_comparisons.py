@@ -53,7 +53,7 @@ def test_qa_is_clustered_by_context_within_each_metrics_own_items(store):
     rng = Random(3)
     truth = inputs.qa_truth(rng, 90)
     runs = {"a": inputs.qa_run(rng, truth), "b": inputs.qa_run(rng, truth, samples=2)}
-    store.add_truth("d", truth)
+    store.add_truth("d", truth, normalizer="squad")
     for name, rows in runs.items():
         store.ingest("d", rows, model=name)
     store.add_truth("d", truth, cluster="none")

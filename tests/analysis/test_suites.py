@@ -4,7 +4,7 @@ from scipy import stats
 
 import evalstore
 from oracles.agreement import assert_fields, close
-from oracles.statistics import interval
+from oracles.statistics import interval, widened
 
 
 @pytest.fixture
@@ -30,7 +30,9 @@ def test_macro_and_micro_averages(store, scored, decimals):
     macro = store.leaderboard("s_*")
     assert [(row.rank, row.model, row.datasets) for row in macro] == [(1, "best", 2), (2, "m", 2), (None, "partial", 1)]
     assert macro[2].value is None
-    assert_fields(macro[1], macro_of_two(small, large) | {"n": 90})
+    expected = macro_of_two(small, large)
+    assert_fields(macro[1], widened(expected, expected["value"], 4 / (1 / 20 + 1 / 70), (0, 1), (0, 1)) | {"n": 90})
+    assert macro[0].ci_low < 0.95, "perfect scores are no certainty"
     assert store.leaderboard("s_large, s_small,s_l*") == list(macro)
     pooled = [*small, *large]
     assert_fields(store.leaderboard("s_*", average="micro")[1], interval(pooled) | {"value": np.mean(pooled), "n": 90})
@@ -53,5 +55,7 @@ def test_an_interval_is_not_cut_to_the_range_of_the_last_dataset(store, scored):
     scored("s1", {"m": [4, 9, 7]})
     scored("s2", {"m": [0.2, 0.4, 0.3]})
     result = store.leaderboard("s*")
-    assert_fields(result[0], macro_of_two([4, 9, 7], [0.2, 0.4, 0.3]))
+    welch = macro_of_two([4, 9, 7], [0.2, 0.4, 0.3])
+    assert_fields(result[0], {"value": welch["value"], "stderr": welch["stderr"]})
+    assert result[0].ci_low <= welch["ci_low"] < 1 < welch["ci_high"] <= result[0].ci_high
     assert result.metrics["value"].unit == "number"

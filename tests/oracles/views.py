@@ -17,10 +17,22 @@ SOURCES = {
     },
     "matching": {"accuracy_strict": ("es_matching_accuracy", "accuracy_strict", "")},
 }
+ASKED = """
+    select run_id, item_truth_id
+    from (
+        select run_id, item_id from es_runs join es_version_items using (version_id)
+        join es_item_truths using (item_truth_id) where not subset
+        union select run_id, item_id from es_asked_items
+    ) as asked
+    join (
+        select item_truth_id, item_id from es_item_truths union select item_truth_id, item_id from es_match_copies
+    ) as copies using (item_id)
+"""
 
 
 def assert_stored_scores_are_the_views(store, sources):
-    """On every version that a run has scores on, each of its items has one stored score: its samples' mean."""
+    """On every version that a run has scores on, each item that it was asked has one stored score: its samples' mean."""
+    asked = {(row.run_id, row.item_truth_id) for row in store.sql(ASKED)}
     for metric, (view, column, rows) in sources.items():
         samples = defaultdict(list)
         for row in store.sql(f"select run_id, item_truth_id, {column} as value from {view}{rows}"):
@@ -31,6 +43,7 @@ def assert_stored_scores_are_the_views(store, sources):
             f" join es_version_items i on s.version_id = i.version_id where {of_metric}"
         )
         keys = [key for row in due if (key := (row.run_id, row.item_truth_id)) in samples and None not in samples[key]]
+        keys = [key for key in keys if key in asked]
         stored = store.sql(f"select run_id, item_truth_id, value from es_item_scores where {of_metric}")
         assert len(stored) == len(keys) > 0, metric
         found = {(row.run_id, row.item_truth_id): row.value for row in stored}

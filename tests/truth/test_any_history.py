@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 import evalstore
 from oracles import TASKS, inputs
-from oracles.agreement import assert_agrees, assert_board_agrees
+from oracles.agreement import assert_agrees
 from oracles.views import SOURCES, assert_stored_scores_are_the_views
 
 COMPUTED_ON_READ = {"qa": ["em@2"], "choice": ["macro_f1"], "ranking": ["bpref"], "matching": ["pass@1"]}
@@ -31,8 +31,9 @@ class History(RuleBasedStateMachine):
         rng = Random(self.name)
         self.pool = inputs.TRUTH[task](rng, 12)
         self.versions, self.runs, self.hidden, self.seen = {}, {}, set(), {}
-        self.note(store.add_truth(self.name, self.pool[3:], task=task), self.pool[3:])
-        self.steps, self.deck = 0, []
+        self.options = {"task": task, **inputs.SETTINGS.get(task, {})}
+        self.note(store.add_truth(self.name, self.pool[3:], **self.options), self.pool[3:])
+        self.steps, self.deck, self.asked = 0, [], {}
         self.ingest(rng)
         self.ingest(rng)
 
@@ -88,13 +89,21 @@ class History(RuleBasedStateMachine):
             state = rng.choice([item, *states])
             unlabelled = item["id"] != "q0" and rng.random() < 0.1
             truth.append({key: value for key, value in state.items() if not (unlabelled and key in LABELS)})
-        self.note(self.store.add_truth(self.name, truth, task=self.task, **inputs.SETTINGS.get(self.task, {})), truth)
+        self.note(self.store.add_truth(self.name, truth, edits="discard", **self.options), truth)
 
     def ingest(self, rng):
         rows = inputs.RUN[self.task](rng, self.pool, samples=rng.choice([1, 1, 2]))
         version, run = rng.choice(list(self.versions)), f"run{len(self.runs)}"
         self.store.ingest(f"{self.name}@{version}", rows, model=rng.choice("ab"), run=run)
         self.runs[run] = rows
+        self.asked[run] = {row.get("id") for row in (*self.versions[version], *rows)}
+
+    def expect(self, metric, label, run):
+        """The oracle's score on the items that the run was asked, and on any copies of those."""
+        truth = self.versions[label]
+        texts = {row.get("text") for row in truth if "id" in row and row["id"] in self.asked[run]} - {None}
+        asked = [row for row in truth if "id" not in row or row["id"] in self.asked[run] or row.get("text") in texts]
+        return TASKS[self.task].expect(metric, asked, self.runs[run])
 
     def retract_or_restore(self, rng):
         run = rng.choice(sorted(self.hidden) or list(self.runs))
@@ -111,15 +120,17 @@ class History(RuleBasedStateMachine):
         for row in rows:
             key = (row.truth, row.run, row.metric)
             if key not in self.seen:
-                self.seen[key] = TASKS[self.task].expect(row.metric, self.versions[row.truth], self.runs[row.run])
+                self.seen[key] = self.expect(row.metric, row.truth, row.run)
             assert_agrees(row, self.seen[key])
         assert_stored_scores_are_the_views(self.store, dict([*SOURCES[self.task].items()][-1:]))
 
     def teardown(self):
-        visible = {run: rows for run, rows in self.runs.items() if run not in self.hidden}
         metrics = [*SOURCES[self.task], *COMPUTED_ON_READ[self.task]]
-        for label, truth in self.versions.items():
-            assert_board_agrees(self.store, f"{self.name}@{label}", self.task, truth, visible, metrics)
+        for label in self.versions:
+            rows = self.store.leaderboard(f"{self.name}@{label}", metric=metrics)
+            assert len(rows) == len(metrics) * len(self.runs.keys() - self.hidden)
+            for row in rows:
+                assert_agrees(row, self.expect(row.metric, label, row.run))
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -23,7 +23,7 @@ def answer(store, model, dataset="d"):
 
 def counted_on(store, dataset):
     """The models whose answer to `q` counts."""
-    return {row.model for row in store.leaderboard(dataset) if row.value == 1}
+    return {row.model for row in store.leaderboard(dataset) if (row.value, row.n) == (1, 2)}
 
 
 @pytest.mark.parametrize("task", CASES)
@@ -31,7 +31,7 @@ def test_a_changed_input_is_refused_kept_or_stale(store, task):
     label, right, fields = CASES[task]
     item = {"id": "q", **label, **{name: values[0] for name, values in fields.items()}}
     for field, (_, other) in fields.items():
-        for choice, value, status in (("keep", 1, "answered"), ("stale", 0, "missing")):
+        for choice, counted in (("keep", [(1, "answered", "v2")]), ("stale", [])):
             name = f"{field}_{choice}"
             store.add_truth(name, [item], task=task)
             store.ingest(name, {"q": right}, model="m")
@@ -39,7 +39,7 @@ def test_a_changed_input_is_refused_kept_or_stale(store, task):
             with pytest.raises(evalstore.InputError, match=r"'q'.*--changed-inputs"):
                 write(name, [item | {field: other}])
             write(name, [item | {field: other}], changed_inputs=choice)
-            assert [(row.value, row.status, row.truth) for row in store.items(name, "m")] == [(value, status, "v2")]
+            assert [(row.value, row.status, row.truth) for row in store.items(name, "m")] == counted
             assert store.show(f"{name}@v1", "m")[0].value == 1
             assert store.ingest(name, {"q": right}, model="m")[0].stored == (choice == "stale")
             assert store.show(name, "m")[0].value == 1
@@ -74,7 +74,7 @@ def test_going_back_with_keep_finds_the_answers_to_that_very_input(store):
     # Answers to two inputs that were declared different are never merged.
     answer(store, "second", "d@v2")
     store.add_truth("d", asking("B"), changed_inputs="stale")
-    assert "in between count as missing" in " ".join(store.add_truth("d", asking("A"), changed_inputs="keep").warnings)
+    assert "in between" in " ".join(store.add_truth("d", asking("A"), changed_inputs="keep").warnings)
     assert counted_on(store, "d") == {"first"}
 
     store.add_truth("unanswered", asking("A"))
@@ -112,8 +112,8 @@ def test_a_version_without_inputs_does_not_hide_a_change(store):
     store.add_truth("d", asking(None), changed_inputs="keep")
     store.edit_truth("d", [{"id": "q", "answers": ["x", "y"]}])
     with pytest.raises(evalstore.InputError, match="--changed-inputs"):
-        store.add_truth("d", asking("B"))
-    store.add_truth("d", asking("A"))
+        store.add_truth("d", asking("B"), edits="discard")
+    store.add_truth("d", asking("A"), edits="discard")
     assert counted_on(store, "d") == {"m"}
 
 

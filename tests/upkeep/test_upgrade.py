@@ -49,7 +49,27 @@ def test_a_released_store_keeps_its_leaderboards(db, saved):
     assert {truth.partition("@")[0] for truth, _ in leaderboards} == set(sample.DATASETS)
     for (truth, metric), rows in leaderboards.items():
         if metric not in corrected:
-            assert saved_stores.leaderboard(store, truth, metric) == [pytest.approx(row) for row in rows]
+            assert figures(saved_stores.leaderboard(store, truth, metric)) == list(map(pytest.approx, figures(rows)))
+
+
+def figures(rows):
+    """Without the intervals, which an upgrade makes again by today's rules."""
+    return [[*row[:3], *row[5:]] for row in rows]
+
+
+def test_an_upgrade_takes_unasked_items_out_of_older_scores(db):
+    saved_stores.restore(saved_stores.FOLDER / "0001.jsonl", db)
+    sample.execute(db, "update es_metrics set name = 'judge_cost' where name = 'judge'")
+    sample.execute(db, "update es_versions set settings = replace(settings, 'judge', 'judge_cost')")
+    sample.execute(db, "update es_versions set primary_metric = 'judge_cost' where primary_metric = 'judge'")
+    (store := evalstore.open(db)).upgrade()
+    rows = store.leaderboard("logged")
+    assert [(row.rank, row.model, row.n) for row in rows] == [(1, "second", 3), (None, "first", 2)]
+    assert rows.metrics["judge_cost"].lower_is_better
+    (moved,) = store.sql("select * from score_changes where dataset = 'logged'")
+    assert (moved.run, moved.old_value, moved.new_value) == ("first:1", pytest.approx(1 / 9), pytest.approx(1 / 6))
+    assert "asked items" in moved.cause
+    assert store.check() == []
 
 
 def test_an_upgrade_backs_up_the_old_format_privately(db, tmp_path):
@@ -72,7 +92,8 @@ def test_an_upgrade_backs_up_the_old_format_privately(db, tmp_path):
     evalstore.open(backup).copy(tmp_path / "restored.duckdb")
     restored = evalstore.open(tmp_path / "restored.duckdb")
     assert restored.check() == []
-    assert saved_stores.leaderboard(restored, "qa@v1", "f1") == [pytest.approx(r) for r in leaderboards["qa@v1", "f1"]]
+    expected = figures(leaderboards["qa@v1", "f1"])
+    assert figures(saved_stores.leaderboard(restored, "qa@v1", "f1")) == list(map(pytest.approx, expected))
 
 
 @pytest.mark.parametrize(
@@ -208,7 +229,10 @@ def test_a_corrected_metric_is_scored_again(filled, monkeypatch):
     monkeypatch.setattr(TASKS["qa"], "metrics", [raised(metric) for metric in TASKS["qa"].metrics])
     assert "'em'" in store.check()[0].fault
     assert "em" in store.upgrade()[0].rescored
-    assert sample.public_views(filled) == before
+    assert sample.public_views(filled) | {"score_changes": []} == before
+    assert store.sql("select distinct old_value, cause from score_changes") == [
+        {"old_value": 0.123, "cause": "metric em"}
+    ]
     assert store.check() == []
 
 

@@ -60,7 +60,7 @@ class Pool:
         names, buckets = np.unique(parts.buckets, return_inverse=True)
         if rule == "gap":
             # Every run has the same bins, whether it fills them or not.
-            names, buckets = np.arange(_BINS), parts.buckets.astype(np.intp)
+            names, buckets = np.arange(_BINS, dtype=float), parts.buckets.astype(np.intp)
         self.rule, self.buckets = rule, len(names)
         cells, shape = (buckets, parts.clusters), (len(names), clusters)
         self._values: Any = csr_array((parts.values, cells), shape=shape)

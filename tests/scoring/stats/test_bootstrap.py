@@ -38,7 +38,7 @@ def test_a_resample_scores_as_a_dataset_of_the_drawn_items_would(store, task):
     rng, (metrics, kind) = Random(1), POOLED[task]
     truth = [{**row, "text": None} if "id" in row else row for row in inputs.TRUTH[task](rng, 40)]
     rows = inputs.RUN[task](rng, truth, samples=2, **kind)
-    store.add_truth("d", truth, task=task)
+    store.add_truth("d", truth, task=task, **inputs.SETTINGS.get(task, {}))
     store.ingest("d", rows, model="m")
     store.rescore("d", metric=metrics)
     for metric, rule in zip(
