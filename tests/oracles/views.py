@@ -31,7 +31,7 @@ ASKED = """
 
 
 def assert_stored_scores_are_the_views(store, sources):
-    """On every version that a run has scores on, each item that it was asked has one stored score: its samples' mean."""
+    """On every version that a run has scores on, each asked item has one stored score: its samples' mean."""
     asked = {(row.run_id, row.item_truth_id) for row in store.sql(ASKED)}
     for metric, (view, column, rows) in sources.items():
         samples = defaultdict(list)

@@ -102,7 +102,7 @@ def test_a_dropped_item_comes_back_as_it_last_was(store):
         store.add_truth("d", asking(question), changed_inputs="stale")
     store.edit_truth("d", [{"id": "q", "drop": True}])
     answer(store, "meanwhile")
-    store.add_truth("d", asking("A"))
+    store.add_truth("d", asking("A"), edits="discard")
     assert counted_on(store, "d") == {"first", "meanwhile"}
 
 
