@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalstore.errors import StoreError, some
 
@@ -82,7 +84,8 @@ class Carrier(ABC):
     def restore(self, own: Own, files: Sequence[Path]) -> list[str]:
         """Makes the tables and views in a store that is being created. Returns warnings."""
         is_same = own.engine == self.engine
-        wanted = [each for each in own.definitions if is_same or each.is_view]
+        views = [replace(d, sql=re.sub("^create materialized", "create", d.sql)) for d in own.definitions if d.is_view]
+        wanted = own.definitions if is_same else views
         with self._attempts():
             for schema in own.schemas:
                 self.native.execute(f"create schema if not exists {quoted(schema)}")

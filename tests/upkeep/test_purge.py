@@ -138,6 +138,7 @@ def test_runs_and_datasets_go_and_numbers_are_not_reused(filled):
         store.purge(dataset, yes=True)
     assert [name for name, rows in sample.tables(filled).items() if rows] == ["es_relations", "es_sql_metrics"]
     assert store.check() == []
+    assert "://" not in filled or files_with_the_secret(filled) == []
 
 
 def test_every_item_can_go(filled_file):

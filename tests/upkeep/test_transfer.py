@@ -85,6 +85,12 @@ def test_what_only_duckdb_has_is_carried_too(filled_file, tmp_path):
     assert found[0] == found[1]
 
 
+def test_a_materialized_view_becomes_a_plain_one_on_duckdb(filled_postgres, tmp_path):
+    sample.execute(filled_postgres, "create materialized view nightly as select run from runs where dataset = 'qa'")
+    evalstore.open(filled_postgres).copy(tmp_path / "copy.duckdb")
+    assert len(evalstore.open(tmp_path / "copy.duckdb").sql("select * from nightly")) == 2
+
+
 def test_a_serial_column_counts_on_in_the_copy(filled_postgres, new_postgres):
     sample.execute(filled_postgres, "create table t (id serial, n numeric); insert into t (n) values (1e-30 + 1)")
     target = new_postgres()
