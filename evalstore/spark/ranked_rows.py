@@ -15,8 +15,8 @@ from evalstore.spark import columns
 from evalstore.spark.parts import Findings
 from evalstore.spark.scans import Scan
 from evalstore.spark.workspace import Workspace
-from evalstore.tasks.ranking.order import is_distance
 from evalstore.tasks.runs import RunTotals
+from evalstore.tasks.segments import is_distance
 
 _TOP_RANKS = 5
 _WHOLE_NUMBERS = {"tinyint", "smallint", "int", "bigint"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from evalstore.tasks.truth_files import TruthFile
 
 # A run's `text` may be the document's or the target's.
 RUN_QUERY_TEXT = tuple(name for name in names.QUERY_TEXT if name != "text")
+_DISTANCE = re.compile(r"distance|(?<![a-z])(?:dists?|l2)(?![a-z])")
 _MIXED = "mixed"
 
 
@@ -125,6 +127,11 @@ def merged(listed: Mapping[str, Segment], in_truth: Mapping[str, Segment], name:
     if differing:
         warn(f"{name}: its text replaced the truth's for {counted(len(differing), 'id')}: {some(differing)}.")
     return segments
+
+
+def is_distance(column: str | None) -> bool:
+    """Says whether a column of scores is named as a distance, of which the smallest is best."""
+    return bool(column and _DISTANCE.search(column))
 
 
 def query_texts(fields: Fields, batch: Batch) -> list[tuple[str, str]]:

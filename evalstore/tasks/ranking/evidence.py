@@ -15,10 +15,10 @@ from evalstore.formats.table import Batch
 from evalstore.records import RankedBatch
 from evalstore.tasks.carried import Carried, InputEvidence
 from evalstore.tasks.prediction_files import IDS_SEEN, IdEvidence
-from evalstore.tasks.ranking.order import OrderEvidence, is_distance
+from evalstore.tasks.ranking.order import OrderEvidence
 from evalstore.tasks.respelling import Respelling, suspects
 from evalstore.tasks.runs import Evidence, KnownTruth, Rule, RunContext
-from evalstore.tasks.segments import query_texts
+from evalstore.tasks.segments import is_distance, query_texts
 
 MIXED_KINDS = "the run has both ranked lists and scored documents"
 

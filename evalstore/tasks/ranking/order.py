@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice, pairwise
@@ -13,6 +12,7 @@ from evalstore.errors import InputError
 from evalstore.formats.cells import whole_number
 from evalstore.formats.fields import Fields
 from evalstore.tasks.runs import Evidence
+from evalstore.tasks.segments import is_distance
 
 DISTANCES = (
     "distance",
@@ -20,12 +20,7 @@ DISTANCES = (
     "l2",
     *(f"{kind}_distance" for kind in ("l2", "cosine", "euclidean", "hamming", "edit")),
 )
-_DISTANCE = re.compile(r"distance|(?<![a-z])(?:dists?|l2)(?![a-z])")
 _FIRST_ROWS = 1000
-
-
-def is_distance(column: str | None) -> bool:
-    return bool(column and _DISTANCE.search(column))
 
 
 def is_scored(fields: Fields, order: str | None) -> bool:
