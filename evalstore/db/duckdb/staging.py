@@ -90,7 +90,6 @@ class Stage:
                 f"""copy (
                     select id, 1 as sample, doc, cast(null as int) as place,
                         case when id is not null and doc is not null and tag = $tag and q = 'Q0'
-                            and not contains(id, '+') and not (contains(doc, '+') and regexp_matches(doc, '[Ee]\\+'))
                             and not contains(rank, '_') and try_cast(rank as double) is not null
                             and not contains(score, '_') and isfinite(cast(score as double))
                         then cast(score as double) else error('not plain') end as score

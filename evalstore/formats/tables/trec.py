@@ -112,6 +112,7 @@ def _is_data(fields: list[str], number: int, kind: str, problems: Problems) -> b
 # Without quotes, comments, other separators or anything outside ASCII, there is one way to split a line.
 _PLAIN_BYTES = bytes(set(range(0x21, 0x7F)) - set(b'",;{}[]|')) + b"\n"
 _FIRST_LINE = re.compile(rb"[^\s#]\S*([ \t])Q0\1\S+\1\d+\1\S+\1\S+(\r?)\n")
+_ROUNDED_ID = re.compile(rb"\n(?:\S++\s\S++\s)?[\d.]++[Ee]\+")
 _BLOCK = 1 << 20
 
 
@@ -145,7 +146,8 @@ def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
 
 def _is_plain(lines: bytes, separator: bytes) -> bool:
     has_comment = b"#" in lines and (lines.startswith(b"#") or b"\n#" in lines)
-    return not has_comment and not lines.translate(None, _PLAIN_BYTES + separator)
+    has_rounded_id = b"+" in lines and _ROUNDED_ID.search(b"\n" + lines)
+    return not has_comment and not has_rounded_id and not lines.translate(None, _PLAIN_BYTES + separator)
 
 
 def _link(path: Path, target: Path) -> bool:
