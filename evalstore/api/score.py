@@ -70,7 +70,7 @@ def _with_format_if_it_fits(read: Callable[[ReadOptions], Rows[Any]], options: R
 
 
 _PREDICTED = frozenset(map(squashed, (*LABELS, "target_id", "doc_id")))
-_SIDES = ("truth", "predictions")
+_SIDES = {"truth": 0, "predictions": 1, "prediction": 1}
 
 
 def split_map(
@@ -86,7 +86,7 @@ def split_map(
     for field, column in options.map.items():
         side, _, rest = field.partition(".")
         if side.lower() in _SIDES and rest:
-            own[_SIDES.index(side.lower())][rest] = column
+            own[_SIDES[side.lower()]][rest] = column
         elif PLACEHOLDER in column:
             own[1][field] = column
         else:

@@ -200,7 +200,7 @@ class Table:
     def with_rows(self, batches: Iterable[Batch], problems: Problems) -> Table:
         """Makes a table of other rows, which are read as this file's are."""
         table = Table(self.container, (), problems, self._warn, decimal_comma=self.cells.decimal_comma)
-        table.paths = self.paths
+        table.paths, table.has_paragraphs = self.paths, self.has_paragraphs
         table.replace(batches)
         return table
 

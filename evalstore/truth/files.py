@@ -9,14 +9,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from evalstore.arguments import one_of
 from evalstore.errors import InputError, some, unknown_name
 from evalstore.formats import Source, read_rows
 from evalstore.formats.documents import lower_keys, place_of, unwrap, use_mapping, use_rows
 from evalstore.formats.names import squashed
 from evalstore.formats.problems import BadValue, Place, Problems
 from evalstore.formats.rows import format_name
+from evalstore.formats.shapes import Shape, in_numeric_order
 from evalstore.formats.shapes.file_names import distinct_names
 from evalstore.formats.shapes.item_ids import KnownIds, respell
+from evalstore.formats.shapes.joins import joined
 from evalstore.formats.sources import within_memory
 from evalstore.formats.table import Batch, Row, Table
 from evalstore.records import ReadOptions, Truth
@@ -29,16 +32,27 @@ _EXPORTED_BY_ALL = ("id", "question", "context", "tags", "task", "settings")
 _FORMULA_GUARD = re.compile(r"'+[=+\-@\t\r]")
 
 
-def read_truth(sources: Sequence[Source], request: TruthRequest, task: Task[Any] | None = None) -> Truth:
-    """Reads the items of all the files. Without a task, the first file or the options must show which it is."""
+def read_truth(
+    sources: Sequence[Source], request: TruthRequest, task: Task[Any] | None = None, shape: Shape | None = None
+) -> Truth:
+    """Reads the items of all the files. Without a task, the first file or the options must show which it is.
+
+    With `shape.join` they are the parts of one file, so rows without ids are numbered through, and get no tag `file`.
+    """
     if not sources:
         raise InputError("Name at least one file of ground truth.")
     columns: dict[str, None] = {}
-
-    stems = distinct_names([source.stem for source in sources], [source.path for source in sources])
+    repeats = shape and one_of("--repeats", shape.repeats, ("first", "last"))
+    is_joined = shape and (shape.join or repeats)
+    sources = in_numeric_order(sources) if is_joined else sources
+    stems = [None] if is_joined else distinct_names([s.stem for s in sources], [s.path for s in sources])
 
     def files(task: Task[Any], first: Table) -> Iterator[TruthFile]:
-        for stem, table in zip(stems, chain([first], (_table(s, request, task) for s in sources[1:])), strict=True):
+        tables: Iterable[Table] = chain([first], (_table(source, request, task) for source in sources[1:]))
+        if is_joined:
+            parts = [_as_rows(table, task) for table in tables]
+            tables = [joined(parts, request.options.map, task.truth_columns, repeats or None, numbered=True)]
+        for stem, table in zip(stems, tables, strict=True):
             with_known_spellings(table, request, task.truth_columns)
             own = replace(request, options=with_item_ids(table, request.options, task.truth_columns, len(stems) > 1))
             yield (file := _truth_file(table, task, own, stem if len(stems) > 1 else None))
@@ -141,8 +155,7 @@ def _truth_file(table: Table, task: Task[Any], request: TruthRequest, stem: str 
         raise InputError(f"{table.name} holds truth for the task {declared.name}, not {task.name}.")
     if table.container == "qrels" and "qrels" not in task.formats:
         raise InputError(f"{table.name} holds TREC qrels, which are for the task ranking, not {task.name}.")
-    if table.document is not None:
-        use_mapping(table, task.label_column, objects_are_rows=not task.are_labels(table.document.values()))
+    _as_rows(table, task)
     # The columns that --map names for --queries and --targets need not be in this file too.
     elsewhere = {"querytext": queries, "targettext": targets, "text": queries or targets, "tie": targets}
     if any(squashed(field) == "queryid" for field in options.map):
@@ -155,6 +168,12 @@ def _truth_file(table: Table, task: Task[Any], request: TruthRequest, stem: str 
     }
     own = replace(options, map=own_map)
     return TruthFile(table, own, task.truth_columns, own_tags=task.tag_columns, stem=stem, exported=declared is task)
+
+
+def _as_rows(table: Table, task: Task[Any]) -> Table:
+    if table.document is not None:
+        use_mapping(table, task.label_column, objects_are_rows=not task.are_labels(table.document.values()))
+    return table
 
 
 def _check_tag_columns(truth: Truth, options: ReadOptions, columns: Iterable[str], name: str) -> None:

@@ -9,7 +9,11 @@ import pytest
 import evalstore
 from evalstore import InputError
 from evalstore.formats import as_source
-from evalstore.formats.shapes import in_numeric_order, named_files
+from evalstore.formats.shapes import Shape, in_numeric_order, named_files
+from evalstore.records import ReadOptions
+from evalstore.tasks import TASKS
+from evalstore.tasks.truth_files import TruthRequest
+from evalstore.truth.files import read_truth
 
 TRUTH = [
     {"id": name, "question": f"Where is {name}?", "answers": [answer]}
@@ -178,6 +182,27 @@ def test_shards_and_retries(bench):
     shards = [(f"{model}/{row['id']}", {row["id"]: row["answers"][0]}) for model in "xy" for row in TRUTH]
     assert bench.ingest(*shards[:3], join=True, model="{folder}") == [("x", 1), ("y", 0.5)]
     bench.refuses("r/2 line 2: the start", first, ("r/2", "id,answer,start\nc,x,y\n"), join=True)
+
+
+def test_joined_files_keep_their_samples_and_their_meanings(bench):
+    bench.truth(QRELS, primary="mrr")
+    head = "query_id,doc_id,score,sample\n"
+    shards = ("1", f"{head}051,a,1,1\n051,x,2,2\n"), ("2", f"{head}052,b,1,1\n")
+    assert bench.ingest(*shards, join=True, repeats="samples", model="m") == [("m", 0.75)]
+    distances = "2", shards[1][1].replace("score", "distance")
+    bench.refuses("'distance' where an earlier file has 'score'", shards[0], distances, join=True, model="m")
+
+
+def test_the_parts_of_a_truth(read):
+    def golds(*contents, **shape):
+        sources = [read.file(content, f"part{10 - n}") for n, content in enumerate(reversed(contents))]
+        truth = read_truth(sources, TruthRequest(ReadOptions(), read.warnings.append), TASKS["qa"], Shape(**shape))
+        return [(item.id, item.answers[0].text, item.tags) for item in truth.items]
+
+    assert golds("question,answer\np,x\n", "question,answer\nq,y\n", join=True) == [("0", "x", {}), ("1", "y", {})]
+    with pytest.raises(InputError, match="--repeats first or last"):
+        golds({"a": "x"}, "id,answer\na,y\n", join=True)
+    assert golds({"a": "x"}, "id,answer\na,y\n", join=True, repeats="last") == [("a", "y", {})]
 
 
 def test_rows_without_ids_go_by_their_question(bench):

@@ -32,11 +32,22 @@ class _PlacesInFiles(Problems):
         return f"{table.name} {table.problems.describe(place % _LINES_A_FILE)}"
 
 
-def joined(tables: Sequence[Table], column_map: Mapping[str, str], wanted: Wanted, repeats: str | None) -> Table:
-    """Makes one table of them all. `repeats` says which answer counts where an id has several."""
-    files = [_File(number, table, column_map, wanted) for number, table in enumerate(tables)]
+def joined(
+    tables: Sequence[Table],
+    column_map: Mapping[str, str],
+    wanted: Wanted,
+    repeats: str | None,
+    *,
+    numbered: bool = False,
+) -> Table:
+    """Makes one table of them all. `repeats` says which answer counts where an id has several.
+
+    Rows that are to be `numbered`, as a truth's are, need no ids.
+    """
+    needs_ids = not numbered or any("id" in Fields(table, column_map, wanted, lenient=True) for table in tables)
+    files = [_File(number, table, column_map, wanted, needs_ids) for number, table in enumerate(tables)]
     times = Counter[str]()
-    for file in files:
+    for file in files if needs_ids else ():
         ids = (item for batch in file.batches for item in file.ids(batch))
         times.update(set(ids) if file.is_long else ids)
         file.table.problems.check()
@@ -48,9 +59,10 @@ def joined(tables: Sequence[Table], column_map: Mapping[str, str], wanted: Wante
                     contents[sample][attempt] += hash(row)
     problems = _PlacesInFiles(tables) if len(tables) > 1 else tables[0].problems
     if repeats is None and (unlike := {item: None for (item, _), own in contents.items() if len({*own.values()}) > 1}):
+        choices = "first or last" if numbered else "first, last or samples"
         raise InputError(
             f"{problems.source_name}: {counted(len(unlike), 'id comes', 'ids come')} more than once, with other "
-            f"answers ({some(unlike, 3)}). Say which count: --repeats first, last or samples."
+            f"answers ({some(unlike, 3)}). Say which count: --repeats {choices}."
         )
     numbers: dict[tuple[_Sample, _Attempt], int] = {}
     counts = Counter[str]()
@@ -62,31 +74,50 @@ def joined(tables: Sequence[Table], column_map: Mapping[str, str], wanted: Wante
     def batches() -> Iterator[Batch]:
         column_of: dict[str, str] = {}
         for file in files:
-            # One file's `prediction` is another's `answer`.
-            names = {own: column_of.setdefault(field, own) for field, own in file.fields.columns.items()}
-            renamed = {new: None for new in names.values() if new not in names} | names
+            renamed = file.renaming(column_of)
             for batch in file.batches:
-                kept = [numbers.get(key) if key[0] in contents else 1 for key in file.attempts(batch)]
+                keys = list(file.attempts(batch))
                 batch = batch.renamed(renamed)
                 if repeats == "samples":
-                    batch = batch.with_column(column_of.setdefault("sample", "sample"), kept)
+                    labels = [numbers.get(key) or key[0][1] or 1 for key in keys]
+                    batch = batch.with_column(column_of.setdefault("sample", "sample"), labels)
                 batch.places = [at + file.number * _LINES_A_FILE if isinstance(at, int) else at for at in batch.places]
-                if rows := [row for row, number in enumerate(kept) if number]:
-                    yield batch if len(rows) == len(kept) else batch.take(rows)
+                if rows := [row for row, key in enumerate(keys) if key in numbers or key[0] not in contents]:
+                    yield batch if len(rows) == len(keys) else batch.take(rows)
 
-    return tables[0].with_rows(batches(), problems)
+    table = tables[0].with_rows(batches(), problems)
+    table.cells.decimal_comma = all(each.cells.decimal_comma for each in tables)
+    return table
 
 
 class _File:
-    def __init__(self, number: int, table: Table, column_map: Mapping[str, str], wanted: Wanted) -> None:
+    def __init__(
+        self, number: int, table: Table, column_map: Mapping[str, str], wanted: Wanted, needs_ids: bool
+    ) -> None:
         self.number, self.table, self.batches = number, table, table.hold()
         self.fields = Fields(table, column_map, wanted, lenient=True)
         deque(self.fields.batches(), 0)  # later rows of JSON may bring more columns
-        self.fields.require("id")
+        if needs_ids:
+            self.fields.require("id")
         self.is_long = any(field in self.fields for field in ("doc_id", "target_id", "rank"))
 
     def ids(self, batch: Batch) -> list[str]:
+        if "id" not in self.fields:
+            return [""] * len(batch.places)
         return self.table.ids(batch.places, self.fields.column(batch, "id"))
+
+    def renaming(self, column_of: dict[str, str]) -> dict[str, str | None]:
+        """Gives this file's columns the names that earlier files have for their fields, which `column_of` records."""
+        names = {own: column_of.setdefault(field, own) for field, own in self.fields.columns.items()}
+        # Beside a response, an `answer` may be the gold. And a `distance` is no `score`.
+        has_more = not self.fields.columns.keys().isdisjoint(("response", "logits", "probabilities"))
+        for field, own in self.fields.columns.items():
+            if own != column_of[field] and (field == "score" or (field == "answer" and has_more)):
+                raise InputError(
+                    f"{self.table.name} has {own!r} where an earlier file has {column_of[field]!r}, which may not "
+                    "mean the same. Give the columns one name."
+                )
+        return {**{new: None for new in names.values() if new not in names}, **names}
 
     def attempts(self, batch: Batch) -> Iterator[tuple[_Sample, _Attempt]]:
         labels = ("" if is_blank(label) else str(label) for label in self.fields.column(batch, "sample"))
@@ -94,9 +125,9 @@ class _File:
         return zip(zip(self.ids(batch), labels, strict=True), ((self.number, at) for at in places), strict=True)
 
     def contents(self, batch: Batch) -> Iterator[frozenset[tuple[str, str]]]:
-        """Gives what each row answers. Where no field is an answer, as in a file of scores, every column may be."""
+        """Gives what each row answers. In a truth or a file of scores, any column may be a part of that."""
         columns = {field: column for field, column in self.fields.columns.items() if field not in ("id", "sample")}
-        if "target" in self.fields.wanted:
+        if "sample" not in self.fields.wanted or "target" in self.fields.wanted:
             columns |= {column: column for column in self.fields.unused()}
         for row in batch.records():
             yield frozenset((field, str(row[own])) for field, own in columns.items() if not is_blank(row.get(own)))

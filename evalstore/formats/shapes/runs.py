@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
+from evalstore.arguments import one_of
 from evalstore.errors import InputError, some
 from evalstore.formats import names
 from evalstore.formats.documents import has_field_names, unwrap, use_keyed_rows, use_mapping, use_rows
@@ -29,10 +30,11 @@ class Shape(Struct, frozen=True):
     by_row: bool = False
     unnamed: str | None = None  # the model of a file that names none, if that may be
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "repeats", one_of("--repeats", self.repeats, joins.REPEATS))
+
     def groups(self, sources: Sequence[Source]) -> list[list[NamedFile]]:
         """Puts the files in order, with those together that make one run."""
-        if self.repeats not in (None, *joins.REPEATS):
-            raise InputError(f"--repeats takes first, last or samples, not {self.repeats!r}.")
         if not self.join:
             return [[file] for file in named_files(in_numeric_order(sources))]
         files = [file for source in in_numeric_order(sources) for file in named_files([source])]
