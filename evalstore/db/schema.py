@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-FORMAT = "0005"
+FORMAT = "0006"
 
 metadata = sa.MetaData()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -33,6 +33,8 @@ def is_plain(scan: Scan) -> Column:
     order, names = scan.plan.options.read.order, {header_name(name) for name in scan.names.values()}
     if order == "rank" or scan.plan.rule.keys() - {"order"} or ("rank" in fields and not order and _sign(scan) < 0):
         return F.lit(False)
+    if any(map(scan.plan.task.derives, scan.plan.readings.values())):
+        return F.lit(False)
     kinds = {field: scan.types[label].simpleString() for field, label in fields.items()}
     if (
         len(names) < len(scan.names)
@@ -50,9 +52,20 @@ def is_plain(scan: Scan) -> Column:
         if others := sorted(known.not_plain.keys() - known.ids):
             plain &= ~value.cast("string").isin(others)
         plain &= value.rlike(_PRINTABLE_ASCII) if kinds[field] == "string" else value.isNotNull()
+    if scan.plan.surveys and not next(iter(scan.plan.readings.values())).normalizer:
+        plain &= _has_the_case_of(scan.column("doc_id").cast("string"), scan.plan.known.documents.ids)
     if scan.plan.surveys and "rank" in fields and not order:
         plain &= F.col("run_id").isin(_runs_whose_scores_fall(scan) if kinds["rank"] in _WHOLE_NUMBERS else [])
     return F.coalesce(plain, F.lit(False))
+
+
+def _has_the_case_of(doc: Column, judged: Collection[str]) -> Column:
+    """Whether a document cannot be a judged one in another case, as those are all in one case and so is it."""
+    text = "".join(judged)
+    lower, upper = doc == F.lower(doc), doc == F.upper(doc)
+    if text.lower() == text.upper():
+        return F.lit(True)
+    return lower if text == text.lower() else upper if text == text.upper() else F.lit(False)
 
 
 def _runs_whose_scores_fall(scan: Scan) -> list[int]:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType, DataType, FractionalType, MapType, StructType
+from pyspark.sql.types import ArrayType, BooleanType, DataType, FractionalType, MapType, NumericType, StructType
 
 from evalstore.errors import InputError
 from evalstore.formats.names import header_name
@@ -24,6 +24,8 @@ from evalstore.spark.scans import RunInput, Scan, open_scans
 from evalstore.spark.workspace import Workspace
 from evalstore.tasks.runs import Rule
 from evalstore.truth.readings import as_json
+
+_FLAG_TYPES = (BooleanType, NumericType)
 
 
 class RunReader:
@@ -74,6 +76,9 @@ class RunReader:
 
     def table(self, table: sa.Table) -> DataFrame:
         """Gives one of the store's tables of predictions, with `id` in place of the item."""
+        if not self._frames[table]:
+            types = {"id" if name == "item_id" else name: kind for name, kind in columns.types_of(table).items()}
+            return self._workspace.frame(types, [])
         rows = reduce(lambda a, b: a.unionByName(b), self._frames[table])
         if not self._repeating:
             return rows
@@ -108,7 +113,9 @@ class RunReader:
     def _parsed(self, scan: Scan, run_ids: list[int], plan: ReadPlan) -> DataFrame:
         read = {header_name(scan.names[label]) for label in scan.fields.values()}
         # Any other column may show that a run answers other questions, or that its answers are the gold.
-        unread = {"context", "passage"} if plan.task.extracts else set(map(header_name, scan.names.values()))
+        # One of numbers or flags may say which pairs match.
+        texts = (name for label, name in scan.names.items() if not isinstance(scan.types[label], _FLAG_TYPES))
+        unread = {"context", "passage"} if plan.task.extracts else set(map(header_name, texts))
         sent = [label for label, name in scan.names.items() if scan.nests_ids or header_name(name) not in unread - read]
         rows = _of_runs(scan.frame, run_ids).withColumn("key", _item_key(scan))
         if of_queries := plan.truth.cached(plan.task.copies):

@@ -90,7 +90,8 @@ def _read_plans(versions: Sequence[Version], runs: Sequence[Run], answered: Answ
         if key not in shared:
             recipe = Recipe.of(run)
             scores = recipe.no_answer_scores.scores(recipe.map, lambda _: None) if recipe.no_answer_scores else None
-            options, truth = RunOptions(ReadOptions(recipe.map), None, scores), answered.truth_of(run).detach()
+            read = ReadOptions(recipe.map, order=rule_of(run).get("order"))
+            options, truth = RunOptions(read, None, scores), answered.truth_of(run).detach()
             shared[key] = ReadPlan(task, options, truth, readings, rule_of(run), surveys=run.rule is None)
         plans[run.run_id] = shared[key]
     return plans

@@ -221,6 +221,10 @@ class Task(Generic[BatchT]):
         """Makes the rows of `answer_table` from facts, whether they come from a file or from the store."""
         raise NotImplementedError
 
+    def derives(self, reading: Reading) -> bool:
+        """Says whether `derive` can make any rows under this reading, so that the facts are worth loading."""
+        return True
+
     def compares_with_labels(self, reading: Reading) -> bool:
         """Says whether what `derive` makes under this reading depends on an item's labels, and not only its inputs."""
         return False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from evalstore.errors import InputError, some, unknown_name
 from evalstore.formats import Source, names
-from evalstore.formats.cells import FALSE_WORDS, as_flag, as_id, is_blank, unpacked, whole_number
+from evalstore.formats.cells import as_flag, as_id, is_blank, unpacked, whole_number
 from evalstore.formats.fields import Entry, Fields, Wanted
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.formats.table import Table
@@ -43,7 +43,6 @@ class TruthFile:
         self.exported = exported
         self._wanted, self._stem = wanted, stem
         self._tag_names = (*own_tags, *(name.strip() for name in options.tag_columns))
-        self.match_flags = MatchFlags(self.fields, self._tag_names)
         self._tag_columns: list[tuple[str, str]] = []
         self._gold_columns: list[str] | None = None
         self._columns_seen = 0
@@ -190,22 +189,6 @@ class Draft:
                 self.table.problems.add(place, f"the id {shown(item_id)} is dropped here and changed in another row")
         self.table.finish()
         return self.remaining()
-
-
-_VERDICT_COLUMNS = ("label", "match", "is_match", "matched", "is_duplicate", "relevant", "grade")
-_NO = frozenset((*filter(None, FALSE_WORDS), "non-match", "no match"))
-
-
-class MatchFlags:
-    """Spots lists of candidate pairs with a yes or no beside each, which must not pass for lists of matches."""
-
-    def __init__(self, fields: Fields, tag_columns: Collection[str] = ()) -> None:
-        used = {*fields.columns.values(), *map(fields.find, tag_columns)}
-        self._columns = [column for name in _VERDICT_COLUMNS if (column := fields.find(name)) and column not in used]
-
-    def denial(self, entry: Entry) -> str | None:
-        """The column in which the row says that its pair is no match."""
-        return next((name for name in self._columns if str(entry.values.get(name)).strip().lower() in _NO), None)
 
 
 class TruthRequest(Struct, frozen=True):

@@ -105,6 +105,8 @@ class StoredAnswers:
         self, run: Run, readings: Mapping[int, Reading], item_ids: Collection[int] | None = None
     ) -> Iterator[dict[str, Any]]:
         """Gives, for each reading, the run's columns of the task's table of answers."""
+        if not (readings := {key: reading for key, reading in readings.items() if self._task.derives(reading)}):
+            return
         facts, version = self.facts(run, item_ids), self._versions[run.version_id]
         items = partial(self._items_seen, run.version_id, run.newest_version_id)
         truth_of = partial(stored_truth.truth_of, self._session, version)

@@ -11,7 +11,7 @@ with lowest_hits as (
         v.min_grade,
         min(coalesce(p.score, -p.place)) as lowest
     from es_item_truths as v
-    inner join es_judgments as j on v.item_truth_id = j.item_truth_id
+    inner join es_ranking_judged_docs as j on v.item_truth_id = j.item_truth_id
     inner join es_ranking_predictions as p on v.item_id = p.item_id and j.doc = p.doc
     group by p.run_id, p.item_id, v.item_truth_id, p.sample, v.min_grade
 ),
@@ -41,9 +41,9 @@ judged as (
         min(p.place) as place,
         max(case when j.grade >= p.min_grade then 1 else 0 end) as is_relevant
     from placed as p
-    inner join es_judgments as j on p.item_truth_id = j.item_truth_id and p.doc = j.doc
+    inner join es_ranking_judged_docs as j on p.item_truth_id = j.item_truth_id and p.doc = j.doc
     where j.grade >= 0
-    group by p.run_id, p.item_truth_id, p.sample, p.doc, j.grade
+    group by p.run_id, p.item_truth_id, p.sample, j.judged_doc, j.grade
 )
 
 select

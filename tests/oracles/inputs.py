@@ -151,4 +151,4 @@ def _labelled(rng, rows, label):
 TRUTH = {"qa": qa_truth, "choice": choice_truth, "ranking": ranking_truth, "matching": matching_truth}
 LABEL = {"qa": qa_label, "choice": choice_label, "ranking": ranking_label, "matching": matching_label}
 RUN = {"qa": qa_run, "choice": choice_run, "ranking": ranking_run, "matching": matching_run}
-SETTINGS = {"qa": {"normalizer": "squad"}}  # those that the oracles assume
+SETTINGS = {"qa": {"normalizer": "squad"}, "ranking": {"normalizer": "exact"}}  # those that the oracles assume

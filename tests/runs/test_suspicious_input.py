@@ -12,7 +12,7 @@ TRUTH = {
 def test_lookalikes_of_the_truths_ids_are_named(store, task):
     store.add_truth("d", TRUTH[task])
     for given, words in [
-        ({"q": ["flu"], "r": ["x"]}, "'flu' is not 'Flu'"),
+        *[({"q": ["flu"], "r": ["x"]}, "'flu' is not 'Flu'")] * (task == "matching"),
         ({"q": ["D10"], "r": ["Dx"]}, "none of its"),
     ]:
         (warning,) = store.ingest("d", given, model="m").warnings

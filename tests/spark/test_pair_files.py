@@ -26,6 +26,21 @@ def test_ranking(twins):
     ]
     assert [row.value for row in (*twins.ingest(paths), *twins.ingest(rising, order="rank"))] == [1] * 4
     twins.assert_equal()
+    twins.both("edit_truth", [{"id": 0, "relevant": ["10"]}])
+    twins.rescore()
+    twins.assert_equal()
+
+
+def test_documents_in_another_case(twins):
+    twins.both("add_truth", [{"id": n, "relevant": {"d9": 1, "D11": 0}} for n in range(4)], primary="mrr")
+    path = write("upper.parquet", ranked("score", -1, "D{}".format))
+    assert all("--normalizer" in message for message in twins.refusals(path))
+    twins.both("edit_truth", normalizer="exact")
+    assert twins.ingest(path)[0].value == 0
+    twins.both("edit_truth", normalizer="standard")
+    twins.rescore()
+    assert twins.outside.leaderboard("d")[0].value == 1
+    twins.assert_equal()
 
 
 def test_matching(twins):
@@ -34,3 +49,5 @@ def test_matching(twins):
     words = [{"query_id": n, "target_id": ["None", "10.0"][n % 2]} for n in range(4)]
     assert [row.value for row in twins.ingest([write("a.parquet", pairs), write("b.parquet", words)])] == [1, 1]
     twins.assert_equal()
+    unclear = [{"query_id": n, "target_id": "10", "kept": n % 2} for n in range(4)]
+    assert all("--map label=kept" in message for message in twins.refusals(write("c.parquet", unclear)))

@@ -74,7 +74,7 @@ def test_a_stated_answer_wins_and_an_incomplete_loss_is_unranked(store):
 def test_grade_zero_can_be_relevant_and_still_gains_nothing(store):
     store.add_truth("d", [{"id": "q", "relevant": {"a": 0, "b": -1}}], min_grade=0)
     store.ingest("d", {"q": ["b", "a", "a"]}, model="m")
-    assert values(store, "d", "mrr ndcg judged@4 bpref precision@3") == close([0.5, 0, 0.25, 1, 1 / 3])
+    assert values(store, "d", "mrr ndcg judged@4 bpref precision@3") == close([0.5, 0, 1, 1, 1 / 3])
     for name in ("ndcg@0", "ndcg@-1", "ndcg@1.5", "precision"):
         with pytest.raises(evalstore.InputError):
             store.show("d", "m", metric=name)

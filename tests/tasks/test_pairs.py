@@ -185,6 +185,32 @@ def test_a_run_on_other_queries_is_refused(d, column):
     assert d.value(swapped, other_inputs="keep") == 0
 
 
+def test_documents_in_another_case_follow_the_version(store, tmp_path):
+    d = Dataset(store, tmp_path)
+    d.add({"q": {"Influenza": 1, "Gout": 1}, "r": {"Asthma": 1}}, primary="map")
+    run = {"q": ["influenza", "INFLUENZA", "gout."], "r": ["croup", "x"]}
+    with pytest.raises(InputError, match=r"letter case: 'INFLUENZA' for 'Influenza'.*--normalizer standard"):
+        d.value(run)
+    assert d.value("q Q0 influenza 1 1 t\n") == 0
+    assert d.value({"q": ["influenza", "Influenza"], "r": ["gout"]}) == 1 / 8
+    d.edit(normalizer="exact")
+    assert d.value(run) == 0
+
+    def values(version=""):
+        return sorted(row.value for row in store.leaderboard(f"d{version}"))
+
+    d.edit(normalizer="standard")
+    assert values() == pytest.approx([1 / 4, 1 / 4, (1 + 2 / 3) / 4])
+    d.edit([{"id": "r", "relevant": {"Croup": 1, "CROUP": 0}}])
+    assert values()[-1] == pytest.approx((1 + 2 / 3) / 4 + 1 / 2)
+    assert (d.value({"q": ["GOUT", "the influenza"], "r": ["Croup"]}), d.warnings) == (1, [])
+    assert values("@v2") == [0, 0, 0, 1 / 8]
+    assert max(row.value for row in store.leaderboard("d", metric="judged@2")) == 1
+    assert not store.check()
+    with pytest.raises(InputError, match="exact or standard"):
+        d.edit(normalizer="squad")
+
+
 def test_judged_is_a_share_of_what_is_returned(store):
     store.add_truth("d", {"q": {"a": 1, "b": 0, "c": -1}, "r": {"a": 1}, "s": {"a": 1}}, primary="judged@10")
     assert store.ingest("d", {"q": ["a", "b", "c"], "r": ["x", "a"], "s": []}, model="m")[0].value == 0.5

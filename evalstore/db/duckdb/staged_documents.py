@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -18,6 +19,12 @@ def like_in_any_case(run: StagedRun, ids: Sequence[str], docs: Sequence[str]) ->
     select = f"""select distinct r.id, r.doc from read_parquet($path) as r
         semi join ({wanted}) as w on r.id = w.id and lower(r.doc) = lower(w.doc) order by all"""
     return run.scratch.execute(select, {"path": str(run.path), "ids": _json(ids), "docs": _json(docs)}).fetchall()
+
+
+def documents_in(run: StagedRun, path: Path) -> dict[str, list[Any]]:
+    """Reads the columns `id`, `sample` and `doc` of one of the run's files."""
+    found = run.scratch.execute("select id, sample, doc from read_parquet(?) where doc is not null", [str(path)])
+    return {name: values.tolist() for name, values in found.fetchnumpy().items()}
 
 
 def without_point_zero(run: StagedRun, kept: Iterable[str]) -> tuple[Path, int]:

@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from msgspec.structs import asdict, replace
 
+from evalstore.db.duckdb.staged_documents import documents_in
 from evalstore.db.duckdb.staging import Stage
 from evalstore.errors import InputError, some
 from evalstore.formats import Source, names
@@ -18,11 +19,12 @@ from evalstore.records import Item, Settings, Truth, Warn
 from evalstore.rows import Answer
 from evalstore.tasks.base import NO_ANSWER, Display, ItemTruth, Line, Sample, Task
 from evalstore.tasks.metric import Metric
-from evalstore.tasks.ranking import evidence, order, predictions, truth
+from evalstore.tasks.ranking import evidence, order, predictions, spellings, truth
 from evalstore.tasks.ranking.evidence import NotedBatch, NotedRun, Notes
 from evalstore.tasks.ranking.metrics import METRICS, default_metrics
-from evalstore.tasks.runs import RunOptions
+from evalstore.tasks.runs import DerivedAnswers, KnownTruth, Rule, RunContext, RunOptions, RunRows, Tables
 from evalstore.tasks.truth_files import ColumnSigns
+from evalstore.text.reading import Reading
 
 _MOST_SHOWN = 10
 _ABOVE_ZERO = 1e-12
@@ -33,7 +35,7 @@ class Ranking(Task[NotedBatch | NotedRun]):
     title = "Ranking"
     formats = ("trec", "qrels", "beir")
     default_settings = Settings("ndcg@10", min_grade=1.0)
-    own_settings = ("min_grade",)
+    own_settings = ("min_grade", "normalizer")
     side_files = ("queries",)
     run_options = ("order",)
 
@@ -46,6 +48,7 @@ class Ranking(Task[NotedBatch | NotedRun]):
 
     prediction_columns = predictions.WANTED
     fact_tables = (predictions.PREDICTIONS,)
+    answer_table = spellings.SPELLINGS
     document_table = predictions.PREDICTIONS
     read_predictions = staticmethod(predictions.read_predictions)
     survey = staticmethod(evidence.survey)
@@ -70,7 +73,10 @@ class Ranking(Task[NotedBatch | NotedRun]):
         grade = float(settings.min_grade or 0)
         if not (math.isfinite(grade) and grade >= 0):
             raise InputError(f"--min-grade must be 0 or more, not {grade:g}. A negative grade counts as unjudged.")
-        return replace(settings, min_grade=grade)
+        name = settings.normalizer and settings.normalizer.lower()
+        if name not in (None, *spellings.NORMALIZERS):
+            raise InputError(f"--normalizer must be exact or standard for a ranking dataset, not {name!r}.")
+        return replace(settings, min_grade=grade, normalizer=name)
 
     def suggest_settings(self, truth: Truth, named: Mapping[str, Any]) -> dict[str, Any]:
         """Where grades run from 0 to 1, as probabilities do, any above 0 is relevant."""
@@ -113,6 +119,28 @@ class Ranking(Task[NotedBatch | NotedRun]):
         staged = stage.batches(chain(first, batches), source.name)
         return [NotedRun(**asdict(staged), notes=first[0].notes if first else Notes())]
 
+    def compares_with_labels(self, reading: Reading) -> bool:
+        return spellings.is_loose(reading.normalizer)
+
+    def derives(self, reading: Reading) -> bool:
+        return spellings.is_loose(reading.normalizer)
+
+    def derive(self, facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> DerivedAnswers:
+        return spellings.derive(facts[predictions.PREDICTIONS], truth, reading)
+
+    def rows(
+        self, batch: NotedBatch | NotedRun, run: RunContext, rule: Rule, readings: Mapping[int, Reading]
+    ) -> RunRows:
+        rows = self.facts(batch, run.options, rule)
+        # Only the one reading with the normaliser `standard` has rows.
+        for key, reading in ((key, reading) for key, reading in readings.items() if self.derives(reading)):
+            facts = rows.tables
+            if isinstance(batch, NotedRun) and rows.staged:
+                facts = {predictions.PREDICTIONS: documents_in(batch, rows.staged)}
+            columns = self.derive(facts, run.truth, rule, reading).columns
+            rows.tables[spellings.SPELLINGS] = {"reading_id": key, **columns}
+        return rows
+
     def depends_on_row_order(self, fields: Collection[str]) -> bool:
         return "doc_id" in fields and "score" not in fields and "rank" not in fields
 
@@ -142,5 +170,16 @@ class Ranking(Task[NotedBatch | NotedRun]):
     def display_answer(
         self, item_truth: ItemTruth, sample: Sample, settings: Settings, texts: Mapping[str, str | None]
     ) -> Display:
-        relevant = set(self.truth_answer(item_truth, settings) or ())
-        return Display([Line(doc, accepted=doc in relevant) for doc in sample.answers] or [Line(NO_ANSWER)])
+        relevant = self._relevant_forms(item_truth, settings)
+        lines = [Line(doc, accepted=spellings.form_of(doc, settings.normalizer) in relevant) for doc in sample.answers]
+        return Display(lines or [Line(NO_ANSWER)])
+
+    def answer_key(self, sample: Sample, settings: Settings) -> str | None:
+        is_answered = sample.status == "answered" and sample.answers
+        return spellings.form_of(sample.answers[0], settings.normalizer) if is_answered else None
+
+    def accepts(self, item_truth: ItemTruth, key: Any, settings: Settings) -> bool:
+        return key in self._relevant_forms(item_truth, settings)
+
+    def _relevant_forms(self, item_truth: ItemTruth, settings: Settings) -> set[str]:
+        return {spellings.form_of(doc, settings.normalizer) for doc in self.truth_answer(item_truth, settings) or ()}

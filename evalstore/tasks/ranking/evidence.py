@@ -16,6 +16,7 @@ from evalstore.records import RankedBatch
 from evalstore.tasks.carried import Carried, InputEvidence
 from evalstore.tasks.prediction_files import IDS_SEEN, IdEvidence
 from evalstore.tasks.ranking.order import OrderEvidence
+from evalstore.tasks.ranking.spellings import form_of, in_another_case, is_loose
 from evalstore.tasks.respelling import Respelling, suspects
 from evalstore.tasks.runs import Evidence, KnownTruth, Rule, RunContext
 from evalstore.tasks.segments import is_distance, query_texts
@@ -74,6 +75,7 @@ class RankingEvidence(Evidence):
     order: OrderEvidence
     inputs: InputEvidence
     floats: set[str]  # some of the documents that are spelt like 10.0
+    other_case: list[tuple[str, str]] = []  # some documents, each with its judged spelling
     has_lists: bool = False
     has_scores: bool = False
 
@@ -85,7 +87,16 @@ def survey(batch: NotedBatch | NotedRun, run: RunContext) -> RankingEvidence:
     if spelt := Respelling.for_run(floats, judged):
         docs = [doc and spelt(doc) for doc in docs]
     inputs = InputEvidence.of(Carried(batch.notes.questions), run.truth)
-    evidence = RankingEvidence(IdEvidence.of(docs, judged), batch.notes.order, inputs, floats)
+    if is_loose(run.reading.normalizer):
+        documents = IdEvidence.of(run.reading.normalized(docs), run.truth.cached(_standard_documents))
+    else:
+        documents = IdEvidence.of(docs, judged)
+    if run.reading.normalizer:  # the user has said whether case counts
+        misses = documents.near_misses.items()
+        documents.near_misses = {doc: meant for doc, meant in misses if doc.casefold() != meant.casefold()}
+    evidence = RankingEvidence(documents, batch.notes.order, inputs, floats)
+    if not (run.reading.normalizer or batch.notes.is_trec):
+        evidence.other_case = sorted(set(in_another_case(batch, run.truth)))[:3]
     if not isinstance(batch, StagedRun):
         evidence.has_lists, evidence.has_scores = any(batch.places), batch.scores.count(None) < len(batch.scores)
     return evidence
@@ -98,10 +109,20 @@ def decide(evidence: RankingEvidence, run: RunContext) -> Rule:
     evidence.inputs.check(run)
     if not order:
         evidence.order.check(run.source)
+    if evidence.other_case:
+        examples = ", ".join(f"{doc!r} for {meant!r}" for doc, meant in sorted(set(evidence.other_case))[:3])
+        raise InputError(
+            f"{run.source}: some documents differ from relevant ones only in letter case: {examples}. Give "
+            "--normalizer standard to match them, or --normalizer exact not to, on `truth edit DATASET` or `score`."
+        )
     if warning := evidence.documents.warning("document", judged):
         run.warn(f"{run.source}: {warning}")
     floats = evidence.floats and evidence.floats | suspects(judged, has_no_match=False)
     return Respelling.for_run(floats, judged).rule | ({"order": order} if order else {})
+
+
+def _standard_documents(truth: KnownTruth) -> set[str]:
+    return {form_of(doc, "standard") for doc in truth.cached(judged_documents)}
 
 
 def judged_documents(truth: KnownTruth) -> dict[str, None]:

@@ -16,6 +16,7 @@ from evalstore.formats.problems import BadValue, shown
 from evalstore.records import Item, Settings, Target, Truth
 from evalstore.tasks.base import ItemTruth, TableRow
 from evalstore.tasks.pair_flags import UnusedFlags, flag, unused_columns
+from evalstore.tasks.ranking.spellings import merged_grades
 from evalstore.tasks.respelling import Respelling, suspects
 from evalstore.tasks.segments import Segment, check_covered, merged, read_segments
 from evalstore.tasks.truth_files import Draft, TruthFile, TruthRequest, is_drop
@@ -55,7 +56,7 @@ def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Tar
 
 
 def truth_rows(item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
-    for doc, grade in (item_truth.item.grades or {}).items():
+    for doc, grade in merged_grades(item_truth.item.grades or {}, settings.normalizer):
         yield JUDGMENTS, {"doc": doc, "grade": grade}
 
 

@@ -21,7 +21,7 @@ shares as (
         cast(count(j.doc) as double precision) / count(*) as judged
     from placed as p
     inner join es_item_truths as v on p.item_id = v.item_id
-    left join es_judgments as j on v.item_truth_id = j.item_truth_id and p.doc = j.doc
+    left join es_ranking_judged_docs as j on v.item_truth_id = j.item_truth_id and p.doc = j.doc
     cross join es_cutoffs as k
     where p.place <= k.cutoff
     group by p.run_id, v.item_truth_id, p.sample, k.cutoff
