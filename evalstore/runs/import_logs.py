@@ -80,8 +80,10 @@ def import_logs(
                 session, writer, placed, _details(log, details, by_name.get(log.source)), options, warnings
             )
             writer.score([written], database.progress)
-            is_changed |= written.is_new
+            is_changed |= written.changes_store
             results.append(outcome(session, version, [written], _disagreements(session, version, log, written.run)))
+            if placed.as_predictions and log.metrics and (own := log.metrics[0]).reported is not None:
+                results[-1].notes += (f"By its own reading, the harness reports {own.name} {own.reported:.4g}.",)
         if not is_changed:
             session.discard()
         runs = Counter((result[0].dataset, result[0].model) for result in results)

@@ -98,8 +98,7 @@ def _read_run(
     table.problems.check()
     if not columns:
         raise InputError(f"{table.name} has no column of numbers to score. It has {some(fields.names, 12)}.")
-    for column in columns:
-        _settle_unscored(table, rows, column, options.unscored)
+    unscored = [what for column in columns if (what := _settle_unscored(table, rows, column, options.unscored))]
     items, samples = _items_and_samples(fields, rows, columns, tag_columns)
     table.finish()
 
@@ -110,6 +109,9 @@ def _read_run(
     read = {*tag_columns, *(column.header for column in columns)}
     if passed_over := [name for name in fields.unused() if name and name not in read]:
         run.notes.append(f"{table.name}: passed over {some(passed_over, 12)}, as no scores. --tag-column keeps one.")
+    if unscored and options.unscored != "keep":
+        effect = "Left out" if options.unscored == "skip" else "Counted as 0"
+        run.notes.append(f"{table.name}: {'; '.join(unscored)}. {effect}.")
     # Where the user has said that failures count 0, they need no warning.
     return finished(run, None, (lambda _message: None) if options.unscored == "zero" else warn)
 
@@ -158,18 +160,21 @@ def _sums_up(cells: Cells, total: Row, rows: list[Row], header: str) -> bool:
     return any(math.isclose(value, figure, abs_tol=0.0051) for figure in (sum(scores), sum(scores) / len(scores)))
 
 
-def _settle_unscored(table: Table, rows: list[Row], column: _Column, choice: str | None) -> None:
-    """Applies --unscored to a column's blanks and codes for failure, and refuses them without it."""
+def _settle_unscored(table: Table, rows: list[Row], column: _Column, choice: str | None) -> str | None:
+    """Applies --unscored to a column's blanks and codes for failure, or refuses them. Says what it found."""
     scores = {score for score in column.numbers.values() if score is not None}
     negative = [score for score in scores if score < 0]
-    has_code = len(negative) == 1 and negative[0] in _FAILURE_CODES and scores != {-1, 1}
+    has_code = len(negative) == 1 and negative[0] in _FAILURE_CODES
     coded = [row for row, score in column.numbers.items() if has_code and score == negative[0]]
     blank = [row for row in range(len(rows)) if row not in column.numbers]
-    if (coded or blank) and choice is None:
-        what = " or ".join(["blank"] * bool(blank) + [f"{code:g}" for code in negative if coded])
+    if not (coded or blank):
+        return None
+    what = " or ".join(["blank"] * bool(blank) + [f"{code:g}" for code in negative if coded])
+    found = f"{column.header!r} is {what} in {counted(len(coded + blank), 'row')}"
+    if choice is None:
         keep = f", or keep if {negative[0]:g} is a score" if coded else ""
         raise InputError(
-            f"{table.name}: {column.header!r} is {what} in {counted(len(coded + blank), 'row')}, as at "
+            f"{table.name}: {found}, as at "
             f"{table.problems.describe(rows[min(coded + blank)].place)}. Give --unscored zero if the model failed "
             f"there, or --unscored skip to leave those rows out of this metric{keep}."
         )
@@ -178,6 +183,7 @@ def _settle_unscored(table: Table, rows: list[Row], column: _Column, choice: str
     elif choice == "zero":
         for row in coded:
             del column.numbers[row]
+    return found
 
 
 def _find(fields: Fields, typed: str, option: str) -> str:

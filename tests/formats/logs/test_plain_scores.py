@@ -40,7 +40,7 @@ def test_blanks_and_codes_for_failure(tmp_path, choice, expected):
     assert [sample.scores.get("judge", "absent") for sample in run.samples] == expected
 
 
-@pytest.mark.parametrize("values", [(-1, 1, 1), (-1, -2.5, 3)])
+@pytest.mark.parametrize("values", [(-2, 1, 1), (-1, -2.5, 3)])
 def test_negative_scores_are_no_codes(values):
     (run,), _ = read([{"id": n, "reward": value} for n, value in enumerate(values)])
     assert scores(run, "reward") == list(values)
