@@ -50,7 +50,7 @@ def plain(text: str) -> str:
 def require() -> None:
     """Raises unless math-verify is installed."""
     if importlib.util.find_spec("math_verify") is None:
-        raise InputError("The normaliser 'math' needs math-verify. Install it with: pip install 'evalstore[math]'")
+        raise InputError("The normaliser 'math' needs math-verify. Install it with: pip install math-verify")
 
 
 @lru_cache(maxsize=100_000)

@@ -49,7 +49,7 @@ def _worker(process_id: int) -> subprocess.Popen[str]:
     )
     atexit.register(_stop, worker)
     if not worker.stdout or worker.stdout.readline() != "ready\n":
-        raise InputError("math-verify did not start. Install it again with: pip install --upgrade 'evalstore[math]'")
+        raise InputError("math-verify did not start. Install it again with: pip install --upgrade math-verify")
     return worker
 
 
