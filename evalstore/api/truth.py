@@ -39,6 +39,8 @@ class TruthMethods(StoreBase):
         changed_inputs: str | None = None,
         edits: str | None = None,
         purged: str | None = None,
+        join: bool = False,
+        repeats: str | None = None,
         map: Mapping[str, str] | None = None,
         from_: str | None = None,
         encoding: str | None = None,
@@ -53,6 +55,7 @@ class TruthMethods(StoreBase):
         made on needs neither, and changes nothing. Purged items are left out, unless `purged` is "restore".
         """
         from evalstore import arguments, formats
+        from evalstore.formats.shapes import Shape
         from evalstore.truth import changes
 
         return changes.add(
@@ -60,7 +63,9 @@ class TruthMethods(StoreBase):
             dataset,
             formats.as_sources(truth),
             arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers),
-            changes.Change(label, note, changed_inputs, queries, targets, edits, purged),
+            changes.Change(
+                label, note, changed_inputs, queries, targets, edits, purged, Shape(join=join, repeats=repeats)
+            ),
             task,
             {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade}
             | {"extract": extract, "stop": stop, "extract_gold": extract_gold},

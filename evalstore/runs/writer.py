@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -32,8 +31,6 @@ from evalstore.tasks import TASKS
 from evalstore.tasks.runs import Evidence, Rule, RunContext, RunOptions, RunRows, RunTotals, Tables
 from evalstore.truth.readings import StoredAnswers, as_json, readings_of, rule_of
 
-_GENERIC_NAMES = {"predictions", "preds", "output", "results"}
-
 
 class Written(Struct):
     run: Run
@@ -48,19 +45,6 @@ class Written(Struct):
     @property
     def changes_store(self) -> bool:
         return self.is_new or bool(self.amendments)
-
-
-def default_model(path: Path | None, source_name: str, fallback: str | None = None) -> str:
-    """Names a model by its file's name without `.gz` and one further extension, or by its folder."""
-    if path is not None:
-        stem = Path(path.name[:-3] if path.name.lower().endswith(".gz") else path.name).stem
-        if stem.lower() not in _GENERIC_NAMES:
-            return stem
-        if path.parent.name not in ("", ".."):
-            return path.parent.name
-    if fallback is None:
-        raise InputError(f"{source_name}: nothing says which model this is. Give --model (in Python, model=).")
-    return fallback
 
 
 class RunWriter:

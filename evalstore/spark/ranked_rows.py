@@ -13,7 +13,7 @@ from evalstore.formats.limits import MAX_PROBLEMS
 from evalstore.formats.names import header_name
 from evalstore.spark import columns
 from evalstore.spark.parts import Findings
-from evalstore.spark.scans import Scan
+from evalstore.spark.scans import ROWS, Scan
 from evalstore.spark.workspace import Workspace
 from evalstore.tasks.runs import RunTotals
 from evalstore.tasks.segments import is_distance
@@ -31,7 +31,11 @@ def is_plain(scan: Scan) -> Column:
     if scan.plan.task.document_table is None or set(fields) - unread != {"id", "doc_id", "score"}:
         return F.lit(False)
     order, names = scan.plan.options.read.order, {header_name(name) for name in scan.names.values()}
-    if order == "rank" or scan.plan.rule.keys() - {"order"} or ("rank" in fields and not order and _sign(scan) < 0):
+    if (
+        order == "rank"
+        or scan.plan.rule.keys() - {"order", ROWS}
+        or ("rank" in fields and not order and _sign(scan) < 0)
+    ):
         return F.lit(False)
     if any(map(scan.plan.task.derives, scan.plan.readings.values())):
         return F.lit(False)

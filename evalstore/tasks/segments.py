@@ -17,6 +17,7 @@ from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.rows import read_rows
 from evalstore.formats.sources import Source
 from evalstore.formats.table import Batch
+from evalstore.formats.tables.xlsx import has_sheet
 from evalstore.records import ReadOptions, Target, Warn
 from evalstore.tasks.pair_flags import flag
 from evalstore.tasks.truth_files import TruthFile
@@ -74,7 +75,8 @@ def read_segments(source: Source, kind: str, options: ReadOptions, warn: Warn) -
         for ours, keys in {"id": (own_id, "id"), "text": (own_text, "text"), "tie": ("tie",)}.items()
         if (column := next((typed[key] for key in map(names.squashed, keys) if key in typed), None))
     }
-    own_options = ReadOptions(map=column_map, encoding=options.encoding, tag_columns=options.tag_columns)
+    sheet = options.sheet if options.sheet and has_sheet(source, options.sheet) else None
+    own_options = ReadOptions(map=column_map, encoding=options.encoding, tag_columns=options.tag_columns, sheet=sheet)
     table = read_rows(source, own_options, warn)
     unwrap(table)
     if table.document is not None:

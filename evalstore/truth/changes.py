@@ -17,6 +17,7 @@ from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError, counted, some
 from evalstore.formats import Source
+from evalstore.formats.shapes import Shape
 from evalstore.records import ReadOptions, Settings, Truth, Warn
 from evalstore.results import Rows
 from evalstore.rows import TruthRow, fields_of
@@ -40,6 +41,7 @@ class Change(Struct, frozen=True):
     targets: object = None
     edits: str | None = None
     purged: str | None = None
+    shape: Shape = Shape()
 
     def checked(self) -> Change:
         if self.label is not None and any(mark in arguments.name("A label", self.label) for mark in "@*,"):
@@ -52,6 +54,7 @@ class Change(Struct, frozen=True):
             None if self.targets is None else formats.as_source(self.targets),
             arguments.one_of("--edits", self.edits, ("keep", "discard")),
             arguments.one_of("--purged", self.purged, ("restore",)),
+            self.shape,
         )
 
     @property
@@ -219,7 +222,7 @@ def _newest(session: Session, name: str) -> tuple[Version | None, Truth | None]:
     if dataset is None:
         return None, None
     version = catalog.versions_of(session, dataset)[-1]
-    return version, stored_truth.truth_of(session, version) if "targets" in TASKS[dataset.task].side_files else None
+    return version, stored_truth.truth_of(session, version)
 
 
 def _read(
@@ -246,7 +249,9 @@ def _read(
     for attempt in attempts:
         warnings: list[str] = []
         try:
-            truth = read_truth(sources, TruthRequest(attempt, warnings.append, *change.files, previous), task)
+            truth = read_truth(
+                sources, TruthRequest(attempt, warnings.append, *change.files, previous), task, change.shape
+            )
             return truth, attempt, warnings
         except InputError as error:
             errors.append(error)
