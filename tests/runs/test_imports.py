@@ -168,6 +168,8 @@ def test_several_models_in_one_file_of_scores(store):
     store.import_logs(wide, dataset="wide", map={"judge": "{model}_judge"})
     assert values(store, "long") == values(store, "wide") == {"A": (1, 2), "B": (0.5, 2)}
     assert [row.metric for row in store.show("wide", "A")] == ["judge"]
+    with pytest.raises(evalstore.InputError, match="--map style="):
+        store.import_logs(wide, dataset="wide", map={"style": "{model}_style"})
 
 
 def test_files_of_one_name_shards_and_rows_without_ids(store, tmp_path):

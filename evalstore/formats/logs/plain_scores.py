@@ -20,7 +20,7 @@ from evalstore.formats.logs.figures import finished, is_known_loss
 from evalstore.formats.names import ID, PREDICTION, QUESTION, header_name, squashed
 from evalstore.formats.problems import BadValue, Place
 from evalstore.formats.rows import read_rows
-from evalstore.formats.shapes import KnownIds, Shape, find_runs
+from evalstore.formats.shapes import KnownIds, RunTable, Shape, find_runs
 from evalstore.formats.shapes.models import has_pattern
 from evalstore.formats.sources import Source
 from evalstore.formats.table import Row, Table
@@ -69,7 +69,14 @@ def read_plain_scores(
         if not message.endswith("was read as data."):  # a row of totals, which is left out here
             warn(message)
 
-    for run in find_runs(sources, options, _FIELDS, shape, warn_of_file, known):
+    def runs() -> Iterator[RunTable]:
+        try:
+            yield from find_runs(sources, options, _FIELDS, shape, warn_of_file, known)
+        except InputError as error:
+            typed = {f"--map {stand_in}=": f"--map {name}=" for name, stand_in in stand_ins.items()}
+            raise InputError(re.sub("--map op.=", lambda found: typed.get(found[0], found[0]), str(error))) from None
+
+    for run in runs():
         table = read_rows(run.source, run.options, warn_of_file)
         if table.document is not None:
             if not all(isinstance(row, dict) for row in table.document.values()):
@@ -108,7 +115,9 @@ def _read_run(
     run = LoggedRun(table.name, None, False, None, None, {}, items, samples, metrics, main is not None, is_plain=True)
     read = {*tag_columns, *(column.header for column in columns)}
     if passed_over := [name for name in fields.unused() if name and name not in read]:
-        run.notes.append(f"{table.name}: passed over {some(passed_over, 12)}, as no scores. --tag-column keeps one.")
+        run.notes.append(
+            f"{table.name}: passed over {some(passed_over, 12)}, which no metric reads. --tag-column keeps a column."
+        )
     if unscored and options.unscored != "keep":
         effect = "Left out" if options.unscored == "skip" else "Counted as 0"
         run.notes.append(f"{table.name}: {'; '.join(unscored)}. {effect}.")

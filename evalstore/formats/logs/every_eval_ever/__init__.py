@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from pathlib import PurePosixPath
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from evalstore.errors import InputError, counted, some
 from evalstore.formats.cells import clean
@@ -23,6 +23,7 @@ from evalstore.formats.logs.base import (
     tags_of,
     utc_date,
 )
+from evalstore.formats.logs.every_eval_ever.records import Generation, InstanceFile, Record, Result, Row
 from evalstore.formats.logs.figures import Recount, finished, mean_of_items, same_figure
 from evalstore.formats.logs.params import params_of
 from evalstore.formats.sources import Source
@@ -31,92 +32,11 @@ from evalstore.records import Item, LoggedMetric, LoggedRun, LoggedSample, ReadO
 _SETTINGS = ("temperature", "top_p", "top_k", "max_tokens", "reasoning", "prompt_template", "max_attempts")
 
 
-class _MetricConfig(Struct):
-    metric_id: str | None = None
-    metric_name: str | None = None
-    metric_unit: str | None = None
-    lower_is_better: bool | None = None
-    has_unknown_level: bool | None = None
-    additional_details: dict[str, object] | None = None
-
-
-class _Uncertainty(Struct):
-    num_samples: int | None = None
-
-
-class _Scored(Struct):
-    score: object = None
-    uncertainty: _Uncertainty | None = None
-
-
-class _Generation(Struct):
-    generation_args: dict[str, object] | None = None
-
-
-class _Result(Struct):
-    evaluation_name: str
-    evaluation_result_id: str | None = None
-    evaluation_timestamp: str | float | None = None
-    metric_config: _MetricConfig = field(default_factory=_MetricConfig)
-    score_details: _Scored = field(default_factory=_Scored)
-    generation_config: _Generation | None = None
-
-
-class _Named(Struct):
-    id: str | None = None
-    name: str | None = None
-    version: str | None = None
-
-
-class _InstanceFile(Struct):
-    file_path: str = ""
-    total_rows: int | None = None
-
-
-class _Record(Struct):
-    evaluation_id: str
-    model_info: _Named
-    evaluation_results: list[_Result]
-    evaluation_timestamp: str | float | None = None
-    retrieved_timestamp: str | float | None = None
-    eval_library: _Named = field(default_factory=_Named)
-    detailed_evaluation_results: _InstanceFile | None = None
-
-
-class _Input(Struct):
-    raw: str
-    reference: str | list[str] = []
-    choices: list[str] | None = None
-
-
-class _Output(Struct):
-    raw: str | list[str] = []
-
-
-class _Attribution(Struct):
-    extracted_value: str
-    is_terminal: bool = True
-
-
-class _Row(Struct):
-    evaluation_id: str
-    evaluation_name: str
-    sample_id: str | int
-    input: _Input
-    evaluation: _Scored
-    model_id: str | None = None
-    evaluation_result_id: str | None = None
-    output: _Output | None = None
-    answer_attribution: list[_Attribution] = []
-    error: str | None = None
-    metadata: dict[str, object] | None = None
-
-
 class _Column(Struct):
     """The rows of one result, by sample id. A row without a result to point at has none."""
 
-    result: _Result | None
-    rows: dict[str, list[_Row]]
+    result: Result | None
+    rows: dict[str, list[Row]]
 
     @property
     def id(self) -> str:
@@ -143,8 +63,8 @@ def _read(group: Group, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
     for source in records:
         if source.name not in wanted and not unpaired:
             continue
-        record = load_object(source, _Record)
-        listed = PurePosixPath((record.detailed_evaluation_results or _InstanceFile()).file_path).name
+        record = load_object(source, Record)
+        listed = PurePosixPath((record.detailed_evaluation_results or InstanceFile()).file_path).name
         by_name = [file for file in instance_files if file.path and file.path.name.removesuffix(".gz") == listed]
         partners = by_name[:1] or [file for file in instance_files if owners[file.name] == record.evaluation_id]
         if source.name not in wanted and not any(file.name in wanted for file in partners):
@@ -168,13 +88,13 @@ def _evaluation_id(source: Source) -> object:
     return next((row.get("evaluation_id") for _, row in load_records(source) if isinstance(row, dict)), None)
 
 
-def _read_pair(source: str, record: _Record, instances: Source, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
+def _read_pair(source: str, record: Record, instances: Source, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
     items: dict[str, dict[str, Item]] = defaultdict(dict)
     columns: dict[str, dict[int | None, _Column]] = defaultdict(dict)
     indexes: dict[tuple[str, str | None], list[int]] = {}
     seen: Counter[object] = Counter()
     for place, raw in load_records(instances):
-        row = checked(raw, _Row, place)
+        row = checked(raw, Row, place)
         if row.model_id not in (None, record.model_info.id, record.model_info.name):
             raise InputError(f"{place}: the row is of model {row.model_id!r}, not of the model in {source}.")
         if (key := (row.evaluation_name, row.evaluation_result_id)) not in indexes:
@@ -189,7 +109,7 @@ def _read_pair(source: str, record: _Record, instances: Source, options: ReadOpt
         add_item(items[task], item, place)
         columns[task].setdefault(index, _Column(result, {})).rows.setdefault(item.id, []).append(row)
 
-    declared = (record.detailed_evaluation_results or _InstanceFile()).total_rows
+    declared = (record.detailed_evaluation_results or InstanceFile()).total_rows
     runs = []
     for task in dict.fromkeys([*(result.evaluation_name for result in record.evaluation_results), *items]):
         if task not in items:
@@ -203,7 +123,7 @@ def _read_pair(source: str, record: _Record, instances: Source, options: ReadOpt
     return runs
 
 
-def _result_indexes(record: _Record, row: _Row, place: str) -> list[int]:
+def _result_indexes(record: Record, row: Row, place: str) -> list[int]:
     """Finds a row's results by id, else by a name that only one result has."""
     results = list(enumerate(record.evaluation_results))
     by_name = [index for index, result in results if result.evaluation_name == row.evaluation_name]
@@ -215,7 +135,7 @@ def _result_indexes(record: _Record, row: _Row, place: str) -> list[int]:
     return [index for index in by_id if index in by_name] or by_id
 
 
-def _attributed(source: str, record: _Record, task: str, column: _Column) -> _Column:
+def _attributed(source: str, record: Record, task: str, column: _Column) -> _Column:
     """Finds the result of rows that point at none, by its figure.
 
     Where the results have ids, such rows hold what a converter writes when it finds no score, which may equal one
@@ -248,7 +168,7 @@ def _without_restatements(source: str, columns: list[_Column], warn: Warn) -> li
     return [column for column in columns if any(column is each for each in kept)]
 
 
-def _item(row: _Row, options: ReadOptions) -> Item:
+def _item(row: Row, options: ReadOptions) -> Item:
     reference = row.input.reference
     return Item(
         id=clean(str(row.sample_id)),
@@ -260,7 +180,7 @@ def _item(row: _Row, options: ReadOptions) -> Item:
 
 
 def _run(
-    source: str, record: _Record, task: str, items: dict[str, Item], columns: list[_Column], warn: Warn
+    source: str, record: Record, task: str, items: dict[str, Item], columns: list[_Column], warn: Warn
 ) -> tuple[LoggedRun, dict[str, list[Recount]]]:
     samples = _samples(source, items, columns)
     listed = [sample for by_epoch in samples.values() for sample in by_epoch.values()]
@@ -282,11 +202,11 @@ def _run(
                     sample.scores[name] = score
                     if score is None or (sample.errored and not counts_errors):
                         del sample.scores[name]
-        metrics.append(LoggedMetric(name, parts[0].reported(), _lower_is_better(parts[0].result or _Result(""))))
+        metrics.append(LoggedMetric(name, parts[0].reported(), _lower_is_better(parts[0].result or Result(""))))
         recounts[name] = _recounts(parts)
 
-    first = columns[0].result or _Result(task)
-    generation = (first.generation_config or _Generation()).generation_args or {}
+    first = columns[0].result or Result(task)
+    generation = (first.generation_config or Generation()).generation_args or {}
     library = {"harness": record.eval_library.name, "harness_version": record.eval_library.version}
     run = LoggedRun(
         source=source,
@@ -317,7 +237,7 @@ def _samples(source: str, items: dict[str, Item], columns: list[_Column]) -> dic
     return samples
 
 
-def _by_epoch(source: str, rows: list[_Row]) -> dict[str, _Row]:
+def _by_epoch(source: str, rows: list[Row]) -> dict[str, Row]:
     """Keys a sample's rows by epoch. The schema has no such field, so converters put it in the metadata."""
     by_epoch = {str((row.metadata or {}).get("epoch", number)): row for number, row in enumerate(rows, 1)}
     if len(by_epoch) < len(rows):
@@ -329,7 +249,7 @@ def _by_metric(columns: list[_Column]) -> dict[str, list[_Column]]:
     """Groups results by metric. Those on different samples, such as HELM's splits, are parts of one."""
     metrics: dict[str, list[_Column]] = {}
     for number, column in enumerate(columns, 1):
-        result = column.result or _Result("")
+        result = column.result or Result("")
         name = metric_name("eee", result.metric_config.metric_id or result.metric_config.metric_name or "score")
         if any(part.rows.keys() & column.rows.keys() for part in metrics.get(name, [])):
             name = metric_name("eee", result.evaluation_result_id or "score")
@@ -338,7 +258,7 @@ def _by_metric(columns: list[_Column]) -> dict[str, list[_Column]]:
     return metrics
 
 
-def _lower_is_better(result: _Result) -> bool | None:
+def _lower_is_better(result: Result) -> bool | None:
     """The schema demands a direction, so a converter that knows none writes false and says so beside it."""
     config = result.metric_config
     is_unknown = (config.additional_details or {}).get("polarity") == "unknown"
@@ -357,12 +277,12 @@ def _recounts(parts: list[_Column]) -> list[Recount]:
     return recounts
 
 
-def _score(row: _Row, result: _Result | None) -> float | None:
+def _score(row: Row, result: Result | None) -> float | None:
     score = finite(row.evaluation.score)
     return None if score == -1 and result and result.metric_config.has_unknown_level else score
 
 
-def _sample(item_id: str, number: int, row: _Row) -> LoggedSample:
+def _sample(item_id: str, number: int, row: Row) -> LoggedSample:
     final = [attribution.extracted_value for attribution in row.answer_attribution if attribution.is_terminal]
     raw = row.output.raw if row.output else []
     responses = tuple(map(clean, [raw] if isinstance(raw, str) else raw[:1]))
