@@ -163,7 +163,7 @@ def build() -> TyperGroup:
 
     metrics_group = _group(_metrics, cls=_Metrics, subcommand_metavar="[NAME | COMMAND [ARGS]...]")
     _add(metrics_group, metrics.explain, name="NAME")
-    _add(metrics_group, metrics.add)
+    _add(metrics_group, metrics.add, metrics.set_)
 
     app = typer.Typer(
         cls=_Program,

@@ -91,7 +91,7 @@ def ingest(
                 )
                 run.batches = ()
             writer.score(written, database.progress)
-            if not any(each.is_new for each in written):
+            if not any(each.changes_store for each in written):
                 session.discard()
             rows = outcome(session, version, written, warnings)
     note_origins(rows, [run.name for run in runs])

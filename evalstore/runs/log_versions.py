@@ -50,10 +50,10 @@ def write_version(session: Session, target: LogDataset, request: VersionRequest)
         return previous, False
     is_chosen = previous is None and not first.as_predictions and "primary" not in named
     if is_chosen:
-        named["primary"] = _primary(first.log) or task.default_settings.primary
+        named["primary"] = primary_name(first.log) or task.default_settings.primary
     truth = Truth(task.name, [*(writer.truth_of(previous).items if previous else ()), *fresh])
     settings, chosen = settings_for(truth, previous.settings if previous else None, named)
-    settings = replace(settings, primary=changes._primary(metric_catalog, settings.primary))
+    settings = replace(settings, primary=changes.primary_name(metric_catalog, settings.primary))
     outcome = writer.write(truth, settings, request.warn, request.progress, note="Items of an imported log")
     if outcome.is_new:
         request.note(
@@ -85,7 +85,7 @@ def _new_items(target: LogDataset, request: VersionRequest) -> list[Item]:
     return items
 
 
-def _primary(log: LoggedRun) -> str | None:
+def primary_name(log: LoggedRun) -> str | None:
     """Names the harness's own main metric. Where one of ours equals it, that one, which follows a corrected label."""
     if log.is_plain and not log.names_primary:
         raise InputError(

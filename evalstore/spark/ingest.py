@@ -110,7 +110,7 @@ def ingest_on_spark(
                     f"The runs of {version.dataset.name} changed while Spark worked. Run the command again."
                 )
             plan.store(session, spool, stored_as, database.progress)
-            if not stored_as:
+            if not any(each.changes_store for each in written):
                 session.discard()
             rows = outcome(session, version, written, warnings + seen.warnings(session))
     ingest.note_origins(rows, [run.source for run in read])

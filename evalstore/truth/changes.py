@@ -258,7 +258,7 @@ def _read(
     raise errors[-1]
 
 
-def _primary(metric_catalog: MetricCatalog, name: str) -> str:
+def primary_name(metric_catalog: MetricCatalog, name: str) -> str:
     metric = metric_catalog.find(name)
     if metric.is_count or metric.is_custom:
         raise InputError(f"{metric.name} cannot be the primary metric: that is a built-in or logged one, and no count.")
@@ -275,7 +275,7 @@ def _write(
     warnings: list[str],
     origin: provenance.Origin,
 ) -> Rows[TruthRow]:
-    settings = replace(settings, primary=_primary(MetricCatalog(session, writer.dataset), settings.primary))
+    settings = replace(settings, primary=primary_name(MetricCatalog(session, writer.dataset), settings.primary))
     outcome = writer.write(
         truth,
         settings,

@@ -53,7 +53,8 @@ def test_scoring_one_run_reads_only_its_rows(new_postgres, task):
             for name in OF_RUNS
         }
         metrics = item_metrics(
-            metric_catalog.find(m.name.replace("@K", "@2").replace("@N", "@2")) for m in TASKS[task].metrics
+            metric_catalog.find(m.name.replace("^K", "^2").replace("@K", "@2").replace("@N", "@2"))
+            for m in TASKS[task].metrics
         )
         scoring = scoped_query(version, [run])
         define_computed_scores(scoring, metrics, [run])

@@ -10,7 +10,7 @@ def close(expected):
 
 
 def every_metric(task, cutoffs=(1, 2, 4, 1000)):
-    patterns = [name.partition("@") for name in TASKS[task].METRICS]
+    patterns = [name.partition("^" if "^" in name else "@") for name in TASKS[task].METRICS]
     return [f"{stem}{at}{cutoff}" for stem, at, _ in patterns for cutoff in (cutoffs if at else [""])]
 
 

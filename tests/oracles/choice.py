@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 from oracles.means import Expected, by_sample, majority, mean, pass_at, split, within
 
 METRICS = ["accuracy", "accuracy@K", "accuracy_norm", "gold_probability", "log_loss", "brier", "ece", "macro_f1"]
-METRICS += ["majority", "pass@K"]
+METRICS += ["majority", "pass@K", "pass^K"]
 LOSSES = ("log_loss", "brier", "ece")
 
 

@@ -6,7 +6,16 @@ from statistics import fmean
 from oracles.means import Expected, by_sample, mean, pass_at, split, within
 
 OUTCOMES = ("right", "partly_right", "wrong", "empty")
-METRICS = ["accuracy", "accuracy_strict", "precision", "recall", "f1", "pass@K", *(f"total_{o}" for o in OUTCOMES)]
+METRICS = [
+    "accuracy",
+    "accuracy_strict",
+    "precision",
+    "recall",
+    "f1",
+    "pass@K",
+    "pass^K",
+    *(f"total_{o}" for o in OUTCOMES),
+]
 
 
 def ties(truth):

@@ -10,7 +10,17 @@ from oracles.means import Expected, by_sample, majority, mean, pass_at, split, w
 METRICS = [
     *(f"{name}{group}" for name in ("em", "f1") for group in ("", "_text_answer")),
     *(f"{name}{group}@N" for name in ("em", "f1", "accuracy") for group in ("", "_text_answer")),
-    *("em_no_answer", "total_text_answer", "total_no_answer", "best_em", "best_f1", "contains", "majority", "pass@K"),
+    *(
+        "em_no_answer",
+        "total_text_answer",
+        "total_no_answer",
+        "best_em",
+        "best_f1",
+        "contains",
+        "majority",
+        "pass@K",
+        "pass^K",
+    ),
 ]
 
 

@@ -6,7 +6,7 @@ import pytrec_eval
 from oracles.means import by_sample, mean, pass_at, split, within
 
 METRICS = ["precision@K", "recall@K", "success@K", "judged@K", "mrr", "map", "ndcg", "mrr@K", "map@K", "ndcg@K"]
-METRICS += ["r_precision", "bpref", "pass@K"]
+METRICS += ["r_precision", "bpref", "pass@K", "pass^K"]
 _CUT = {"precision": "P", "recall": "recall", "success": "success", "map": "map_cut", "ndcg": "ndcg_cut"}
 _WHOLE = {"mrr": "recip_rank", "map": "map", "ndcg": "ndcg", "r_precision": "Rprec", "bpref": "bpref"}
 

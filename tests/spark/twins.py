@@ -20,7 +20,7 @@ def write(path, rows, schema=None):
 
 
 def every_metric(task):
-    return [metric.name.replace("@K", "@2").replace("@N", "@2") for metric in TASKS[task].metrics]
+    return [metric.name.replace("^K", "^2").replace("@K", "@2").replace("@N", "@2") for metric in TASKS[task].metrics]
 
 
 class Twins:
