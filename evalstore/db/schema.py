@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-FORMAT = "0006"
+FORMAT = "0009"
 
 metadata = sa.MetaData()
 

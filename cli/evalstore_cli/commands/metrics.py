@@ -5,7 +5,7 @@ from typing import Annotated
 from evalstore import InputError
 from evalstore_cli import options
 from evalstore_cli.invocation import Invocation
-from evalstore_cli.layouts import listings
+from evalstore_cli.layouts import details, listings
 from evalstore_cli.options import argument, option
 
 
@@ -15,7 +15,7 @@ def explain(app: Invocation, name: Annotated[str | None, argument("NAME", "A met
     Examples:
         evalstore metrics ndcg@10
     """
-    app.show(app.store.metrics(name), listings.metrics)
+    app.show(app.store.metrics(name), details.metrics)
 
 
 def add(
@@ -34,7 +34,7 @@ def add(
     """
     query = options.query_in(sql)
     rows = app.store.add_metric(name, sql=query, description=description, lower_is_better=lower_is_better)
-    app.report(rows, listings.metrics)
+    app.report(rows, details.metrics)
 
 
 def set_(
@@ -52,7 +52,7 @@ def set_(
     """
     if lower_is_better == higher_is_better:
         raise InputError("Give either --lower-is-better or --higher-is-better.")
-    app.report(app.store.set_metric(name, lower_is_better=lower_is_better), listings.metrics)
+    app.report(app.store.set_metric(name, lower_is_better=lower_is_better), details.metrics)
 
 
 def rescore(

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from evalstore import Rows
 from evalstore_cli import options, status
 from evalstore_cli.invocation import Invocation
-from evalstore_cli.layouts import listings, scores
+from evalstore_cli.layouts import details, scores
 from evalstore_cli.options import argument, option
 
 
@@ -88,7 +88,7 @@ def items(
     Examples:
         evalstore items exam heron --wrong --where subject=anatomy
     """
-    app.show(app.store.items(dataset, run, metric=metric, where=options.conditions(where), wrong=wrong), listings.items)
+    app.show(app.store.items(dataset, run, metric=metric, where=options.conditions(where), wrong=wrong), details.items)
 
 
 def history(
@@ -141,7 +141,7 @@ def compare(
     """
     conditions = options.conditions(where)
     if flips:
-        app.show(app.store.compare(dataset, a, b, metric=metric, where=conditions, by=by, flips=True), listings.flips)
+        app.show(app.store.compare(dataset, a, b, metric=metric, where=conditions, by=by, flips=True), details.flips)
     else:
         app.show(app.store.compare(dataset, a, b, metric=metric, where=conditions, by=by), scores.compare)
 
@@ -206,6 +206,6 @@ def sql(
     # A short result is printed with the store closed, so that a pager holds no lock.
     if as_table:
         notes = [f"These are the first {_ROWS_IN_A_TABLE:,} rows. --format csv, json or markdown gives them all."]
-        app.print(listings.query(fields, first[:_ROWS_IN_A_TABLE]), notes=notes if has_more else [])
+        app.print(details.query(fields, first[:_ROWS_IN_A_TABLE]), notes=notes if has_more else [])
     else:
         app.stream(fields, first)

@@ -6,7 +6,7 @@ from evalstore import InputError, Rows
 from evalstore.rows import FaultRow
 from evalstore_cli import options, status
 from evalstore_cli.invocation import Invocation
-from evalstore_cli.layouts import listings
+from evalstore_cli.layouts import details, listings
 from evalstore_cli.options import argument, option
 from evalstore_cli.output.table import Column, Table
 
@@ -119,4 +119,4 @@ def _faults(rows: Rows[FaultRow]) -> Table:
 
 
 def _plain(rows: Rows[Any]) -> Table:
-    return listings.query(rows.fields, [[row[field] for field in rows.fields] for row in rows])
+    return details.query(rows.fields, [[row[field] for field in rows.fields] for row in rows])

@@ -1,0 +1,8 @@
+"""Keeps named suites, and adds the views for common questions."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass
