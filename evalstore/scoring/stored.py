@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from evalstore.db import catalog, schema
 from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db.database import Database
 from evalstore.db.query import Select, with_ids
 from evalstore.db.session import Session
+from evalstore.errors import InputError, StoreError
 from evalstore.scoring.item_scores import (
     batches,
     define_computed_scores,
@@ -22,7 +24,7 @@ from evalstore.scoring.item_scores import (
 )
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.slicing import WHOLE
-from evalstore.scoring.summaries import STORED_FIELDS, Score, ScoreSource, computed_scores
+from evalstore.scoring.summaries import CUSTOM_COLUMNS, STORED_FIELDS, Score, ScoreSource, computed_scores
 from evalstore.tasks.metric import Metric
 
 Progress = Callable[[str, int, int], None]
@@ -198,3 +200,67 @@ def _prepare(session: Session, version: Version, work: Work) -> int:
 
 def _count(session: Session, select: Select) -> int:
     return int(session.column(sa.select(sa.func.count()).select_from(select.subquery()))[0])
+
+
+def keep_current(database: Database, version: Version) -> list[str]:
+    """Stores what the version lacks of its dataset's stored SQL metrics, and says which of them failed.
+
+    This follows the write that made the gap: a user's SQL runs only where it cannot write, and cannot undo an ingest.
+    """
+    with database.read() as session:
+        metrics = MetricCatalog(session, version.dataset).stored_sql_metrics()
+    failures = []
+    for metric in metrics:
+        try:
+            _fill(database, version, metric)
+        except (InputError, StoreError) as error:
+            failures.append(f"{metric.name} is not stored for all of {version.title}, so views give no ranks. {error}")
+    return failures
+
+
+def _fill(database: Database, version: Version, metric: Metric) -> None:
+    with database.read() as session:
+        source = ScoreSource(session, version)
+        runs = catalog.runs_of(session, version.dataset)
+        runs = [run for run in due_on(version, runs) if not source.is_stored(run, metric)]
+        rows = source.custom_scores(metric, runs)
+    if runs:
+        with database.write() as session:
+            require_unchanged(session, version, catalog.runs_of(session, version.dataset, with_retracted=True), runs)
+            metric_catalog = MetricCatalog(session, version.dataset)
+            store_custom(session, version, metric_catalog.register(metric_catalog.refreshed(metric)), runs, rows, False)
+
+
+def require_unchanged(session: Session, version: Version, now: Sequence[Run], scored: Sequence[Run]) -> None:
+    """Refuses to go on if a purge removed or changed what was read."""
+    ingested = {run.run_id: (run.ingested, run.prediction_count) for run in now}
+    same_runs = all(ingested.get(run.run_id) == (run.ingested, run.prediction_count) for run in scored)
+    if not same_runs or version not in catalog.versions_of(session, version.dataset):
+        raise InputError(f"Part of {version.dataset.name} was purged meanwhile. Run the command again.")
+
+
+def store_custom(
+    session: Session,
+    version: Version,
+    metric: Metric,
+    runs: Sequence[Run],
+    rows: Sequence[tuple[int, int, float, bool]],
+    rebuild: bool,
+) -> None:
+    """Stores a user's metric. Scores that older versions share stay as they are, unless all are to be made again."""
+    if rebuild:
+        # Item scores that only other versions use are kept, because a user's metric is computed on one version.
+        delete_run_scores(session, version, runs, [metric])
+        delete_item_scores(session, version, Work(None, [metric], list(runs)))
+    source = ScoreSource(session, version)
+    runs = [run for run in runs if not source.is_stored(run, metric)]
+    wanted = {run.run_id for run in runs}
+    table = schema.item_scores
+    keys = sa.select(table.c.run_id, table.c.item_truth_id).where(rows_of(table, runs, [metric]))
+    present = set(map(tuple, session.rows(keys)))
+    fresh = [row for row in rows if row[0] in wanted and row[:2] not in present]
+    columns = {name: [row[i] for row in fresh] for i, name in enumerate(CUSTOM_COLUMNS)}
+    session.load(schema.item_scores, {"metric_id": metric.metric_id, **columns})
+    store_summaries(session, version, runs, [metric])
+    for other in catalog.versions_of(session, version.dataset) if rebuild else ():
+        summarise_again(session, other, runs, metric)

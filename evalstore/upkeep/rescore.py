@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-import sqlalchemy as sa
-
-from evalstore.db import catalog, schema
-from evalstore.db.catalog import Dataset, Run, Version
+from evalstore.db import catalog
+from evalstore.db.catalog import Dataset
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError, counted, some
@@ -15,13 +13,10 @@ from evalstore.results import Rows
 from evalstore.rows import DatasetRow, fields_of
 from evalstore.runs import asked_items
 from evalstore.scoring import stored
-from evalstore.scoring.item_scores import (
-    rows_of,
-)
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import external_runs_warning, open_selection
-from evalstore.scoring.summaries import CUSTOM_COLUMNS, ScoreSource, can_compute
-from evalstore.tasks.metric import Metric
+from evalstore.scoring.stored import require_unchanged, store_custom
+from evalstore.scoring.summaries import can_compute
 from evalstore.truth import reports
 from evalstore.upkeep import derived_answers, derived_scores, derived_truth, integrity
 from evalstore.upkeep.derived_scores import ScoreInventory, can_recompute_in_sql
@@ -54,7 +49,7 @@ def rescore(
             custom.append((metric, runs, selection.source.custom_scores(metric, runs)))
     with database.write() as session:
         runs = catalog.runs_of(session, version.dataset, with_retracted=True)
-        _require_unchanged(session, version, runs, [run for _, some_runs, _ in custom for run in some_runs])
+        require_unchanged(session, version, runs, [run for _, some_runs, _ in custom for run in some_runs])
         if rebuild:
             rebuild_derived(session, version.dataset, database.progress)
             version = catalog.find_version(session, version.title)
@@ -64,7 +59,7 @@ def rescore(
                 metric_catalog.register(metric, keep=metric.origin == "builtin")
         for metric, some_runs, rows in custom:
             # Found again, because another writer may have stored a revision meanwhile.
-            _store_custom(
+            store_custom(
                 session, version, metric_catalog.register(metric_catalog.refreshed(metric)), some_runs, rows, rebuild
             )
         for each in dict.fromkeys((version, catalog.versions_of(session, version.dataset)[-1])):
@@ -84,41 +79,6 @@ def rescore(
         notes=[f"Stored {what} for {counted(len(visible) - len(external), 'run')} on {version.title}."],
         warnings=warnings,
     )
-
-
-def _require_unchanged(session: Session, version: Version, now: Sequence[Run], scored: Sequence[Run]) -> None:
-    """Refuses to go on if a purge removed or changed what was read."""
-    ingested = {run.run_id: (run.ingested, run.prediction_count) for run in now}
-    same_runs = all(ingested.get(run.run_id) == (run.ingested, run.prediction_count) for run in scored)
-    if not same_runs or version not in catalog.versions_of(session, version.dataset):
-        raise InputError(f"Part of {version.dataset.name} was purged meanwhile. Run the command again.")
-
-
-def _store_custom(
-    session: Session,
-    version: Version,
-    metric: Metric,
-    runs: Sequence[Run],
-    rows: Sequence[tuple[int, int, float, bool]],
-    rebuild: bool,
-) -> None:
-    """Stores a user's metric. Scores that older versions share stay as they are, unless all are to be made again."""
-    if rebuild:
-        # Item scores that only other versions use are kept, because a user's metric is computed on one version.
-        stored.delete_run_scores(session, version, runs, [metric])
-        stored.delete_item_scores(session, version, stored.Work(None, [metric], list(runs)))
-    source = ScoreSource(session, version)
-    runs = [run for run in runs if not source.is_stored(run, metric)]
-    wanted = {run.run_id for run in runs}
-    table = schema.item_scores
-    keys = sa.select(table.c.run_id, table.c.item_truth_id).where(rows_of(table, runs, [metric]))
-    present = set(map(tuple, session.rows(keys)))
-    fresh = [row for row in rows if row[0] in wanted and row[:2] not in present]
-    columns = {name: [row[i] for row in fresh] for i, name in enumerate(CUSTOM_COLUMNS)}
-    session.load(schema.item_scores, {"metric_id": metric.metric_id, **columns})
-    stored.store_summaries(session, version, runs, [metric])
-    for other in catalog.versions_of(session, version.dataset) if rebuild else ():
-        stored.summarise_again(session, other, runs, metric)
 
 
 def prepare_for_users_metrics(database: Database, reference: str, wanted: Sequence[object]) -> None:

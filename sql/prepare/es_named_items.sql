@@ -2,6 +2,7 @@
 select
     t.version_id,
     r.item_truth_id,
+    r.item_id,
     t.dataset,
     t.truth,
     t.is_newest,

@@ -1,13 +1,16 @@
 -- One row for each run and stored metric, on every version with stored scores. Equal values share a rank.
 -- Only the runs that were asked the most items, the same ones, have a rank. Between two such sets of items, that of
--- more runs is chosen, and then that of the run which was stored last.
+-- more runs is chosen, and then that of the run which was stored last. No run has a rank while any that could have a
+-- score lacks a stored one.
 with with_peers as (
     select
-        *,
-        count(value) over (partition by dataset, truth, metric, excluded, excluded_digest) as peers,
-        max(case when value is not null then run_id end)
-            over (partition by dataset, truth, metric, excluded, excluded_digest) as last_peer
-    from es_visible_scores
+        s.*,
+        c.is_complete,
+        count(s.value) over (partition by s.dataset, s.truth, s.metric, s.excluded, s.excluded_digest) as peers,
+        max(case when s.value is not null then s.run_id end)
+            over (partition by s.dataset, s.truth, s.metric, s.excluded, s.excluded_digest) as last_peer
+    from es_visible_scores as s
+    left join es_complete_scores as c on s.version_id = c.version_id and s.metric_id = c.metric_id
 ),
 
 with_leaders as (
@@ -24,7 +27,7 @@ select
     truth,
     metric,
     case
-        when sort_key is not null and last_peer = last_ranked
+        when sort_key is not null and last_peer = last_ranked and is_complete
             then rank() over (partition by dataset, truth, metric, last_peer order by sort_key desc nulls last)
     end as rank,
     run,

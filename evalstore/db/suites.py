@@ -1,0 +1,47 @@
+"""Suites that are kept under a name."""
+
+from __future__ import annotations
+
+import sqlalchemy as sa
+from msgspec import Struct
+
+from evalstore.db import schema
+from evalstore.db.schema import INT, TEXT, optional, required
+from evalstore.db.session import Session
+
+# Purging a dataset deletes its row. `size` then shows that the suite is no longer whole.
+# Without a `label`, a member is its dataset's newest version.
+members = schema._small(
+    "es_suite_members",
+    *required(suite=TEXT, dataset_id=INT, average=TEXT, size=INT),
+    *optional(label=TEXT),
+    key="suite dataset_id",
+)
+
+
+class KeptSuite(Struct, frozen=True):
+    average: str
+    size: int
+    datasets: list[str]  # each as NAME or NAME@LABEL, by name
+
+
+def all_suites(session: Session) -> dict[str, KeptSuite]:
+    """Reads the kept suites, by name."""
+    datasets, found = schema.datasets, dict[str, KeptSuite]()
+    select = sa.select(members, datasets.c.name).join(datasets, members.c.dataset_id == datasets.c.dataset_id)
+    for row in session.rows(select.order_by(members.c.suite, datasets.c.name)):
+        suite = found.setdefault(row.suite, KeptSuite(row.average, row.size, []))
+        suite.datasets.append(row.name if row.label is None else f"{row.name}@{row.label}")
+    return found
+
+
+def keep(session: Session, name: str, labels: dict[int, str | None], average: str) -> None:
+    """Stores a suite in place of any of that name. `labels` has each member's version, by dataset id."""
+    forget(session, name)
+    shared = {"suite": name, "average": average, "size": len(labels)}
+    session.insert(members, ({**shared, "dataset_id": key, "label": label} for key, label in labels.items()))
+
+
+def forget(session: Session, name: str) -> None:
+    """Deletes a suite, and none of its datasets."""
+    session.execute(members.delete().where(members.c.suite == name))

@@ -1,0 +1,22 @@
+-- One row for each visible run with a stored score on its dataset's newest version and primary metric.
+select
+    s.version_id,
+    s.run_id,
+    t.dataset,
+    t.truth,
+    m.name as metric,
+    m.item_metric_id,
+    m.has_answer,
+    m.has_item_values,
+    m.lower_is_better,
+    r.name as run,
+    r.model,
+    r.location,
+    s.value,
+    s.sort_key,
+    s.excluded_digest
+from es_run_scores as s
+inner join es_metrics as m on s.metric_id = m.metric_id
+inner join es_runs as r on s.run_id = r.run_id
+inner join es_named_versions as t on s.version_id = t.version_id
+where m.is_current and not r.retracted and t.is_newest and m.name = t.primary_metric
