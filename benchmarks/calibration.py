@@ -265,8 +265,8 @@ def main(trials: int) -> None:
         true = truth_of(first)
         runs[name] = partial(of_bootstrapped_run, first, true)
         differences[name] = partial(of_difference, partial(bootstrapped, first, second), truth_of(second) - true)
-    print_table("A bootstrapped run's interval holds", runs, max(1, trials // 8))
-    print_table("A bootstrapped difference's interval holds", differences, max(1, trials // 8))
+    print_table("A bootstrapped run's interval holds", runs, max(1, trials // 5))
+    print_table("A bootstrapped difference's interval holds", differences, max(1, trials // 5))
 
 
 if __name__ == "__main__":

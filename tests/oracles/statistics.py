@@ -55,7 +55,8 @@ def interval(values, clusters=None, bounds=(0, 1)):
         right, n = sum(values), len(values)
         low, high = proportion_confint(right, n, method="wilson" if THIN < right < n - THIN else "beta")
         return {"stderr": stats.sem(values), "ci_low": low, "ci_high": high}
-    sizes, span = _sizes(values, clusters), np.ptp(values)
+    sizes = _sizes(values, clusters)
+    span = np.ptp(values) * max(1, 6 * (sizes @ sizes) / sizes.sum() ** 2)
     extremes = bounds if np.ptp(bounds) <= 2 else np.clip([min(values) - span, max(values) + span], *bounds)
     return widened(
         _t(values, clusters, bounds)[0], np.mean(values), sizes.sum() ** 2 / (sizes @ sizes), extremes, bounds

@@ -20,6 +20,8 @@ _RANGE = (0, 1)  # of every such metric
 _BINS = 10  # of sql/metrics/choice/es_choice_calibration.sql
 # A bin's gap of fewer standard errors than this may be noise alone.
 _CLEAR_GAP = 3
+# Resamples understate the noise of a bin that happens to hold few mistakes. Set by benchmarks/calibration.py.
+_NOISE_MARGIN = 1.1
 
 
 class Parts(Struct):
@@ -87,7 +89,7 @@ class Pool:
             weight = self._weights.sum()
             seen = self._values.sum(axis=1)[:, np.newaxis] / weight
             errors = np.sqrt(self._values.power(2).sum(axis=1))[:, np.newaxis] / weight
-            gaps = Gaps(seen, np.where(np.abs(seen) > _CLEAR_GAP * errors, seen, 0), shares - seen)
+            gaps = Gaps(seen, np.where(np.abs(seen) > _CLEAR_GAP * errors, seen, 0), _NOISE_MARGIN * (shares - seen))
             rise = gaps.rise(gaps.clear)
         elif not np.isnan(rise).all():
             # Resamples show only part of the bias of a best threshold, or of a class with few items.

@@ -76,11 +76,12 @@ def score_interval(mean: float, stderr: float, clusters: float, extremes: Interv
     return mean - distance(mean - extremes[0]), mean + distance(extremes[1] - mean)
 
 
-def extremes_of(lowest: float, highest: float, bounds: Interval) -> Interval:
+def extremes_of(lowest: float, highest: float, clusters: float, bounds: Interval) -> Interval:
     """Says how far an unseen score may lie: at a bound such as 0 or 1, or else as far again as the seen ones span."""
     if bounds[1] - bounds[0] <= NARROW:
         return bounds
-    span = highest - lowest or abs(highest) or 1
+    # Fewer than six scores span too little of what is possible.
+    span = (highest - lowest or abs(highest) or 1) * max(1, 6 / clusters)
     return cut((lowest - span, highest + span), bounds)
 
 
@@ -110,4 +111,5 @@ def mean_interval(
     mean: float, stderr: float, degrees: float, clusters: float, seen: Interval, bounds: Interval
 ) -> Interval:
     """Gives Student's interval, guarded and within the bounds. `seen` holds the lowest and the highest score."""
-    return cut(guarded(t_interval(mean, stderr, degrees), mean, stderr, clusters, extremes_of(*seen, bounds)), bounds)
+    extremes = extremes_of(*seen, clusters, bounds)
+    return cut(guarded(t_interval(mean, stderr, degrees), mean, stderr, clusters, extremes), bounds)
