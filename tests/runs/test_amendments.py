@@ -41,3 +41,17 @@ def test_a_restored_run_has_scores_on_versions_made_meanwhile(filled):
     query = "select truth, value from leaderboard_all where model = 'hidden' and metric = 'accuracy' order by truth"
     assert [row.value for row in store.sql(query)] == [0, 0.25]
     assert store.retract("choice", "hidden:1", undo=True).notes[0].startswith("No change")
+
+
+def test_a_repeated_ingest_keeps_its_tags_and_date(store):
+    store.add_truth("d", [{"id": "q", "answers": ["x"]}])
+    for add in (
+        lambda **details: store.ingest("d", {"q": "x"}, model="m", run="r", **details),
+        lambda **details: store.import_logs([{"id": "q", "score": 1}], dataset="e", model="m", run="r", **details),
+    ):
+        add(tags="old")
+        again = add(tags="main", date="2026-01-02")
+        assert "now tagged 'main' and dated 2026-01-02" in again.notes[0]
+        (run,) = store.runs(again[0].dataset)
+        assert (run.tags, run.date.day) == (["main", "old"], 2)
+        assert add(tags="main", date="2026-01-02").notes[0].startswith("No change")
