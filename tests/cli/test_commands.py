@@ -36,11 +36,12 @@ def test_a_runs_details_are_stored_changed_and_searched(exam):
     exam(ingest, stdin="id,guess\n1,A\n")
     exam("ingest d whole.csv")
     run = {"run": "r", "model": "m", "date": "2026-03-01T00:00:00Z", "params": {"k": "a=b"}, "tags": ["old"]}
-    assert exam.rows("runs d")[0] == run
+    source = {"source": ["standard input"]}
+    assert exam.rows("runs d")[0] == run | source
     for only in ("--tag old", "--param k=a=b", "--as-of 2026-03-01"):
         assert column(exam.rows(f"leaderboard d {only}"), "run") == ["r"]
     assert exam.rows("annotate d r --run s --model n --date 2026-02-01 --param k= --tag new --untag old") == [
-        {"run": "s", "model": "n", "date": "2026-02-01T00:00:00Z", "params": {}, "tags": ["new"]}
+        {"run": "s", "model": "n", "date": "2026-02-01T00:00:00Z", "params": {}, "tags": ["new"], **source}
     ]
 
 

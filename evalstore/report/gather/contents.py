@@ -237,7 +237,8 @@ def _heat_maps(
     remarks: list[str] = []
     every = scores.read_heat_maps(selection, runs, metric, replace(allowed, tags=sys.maxsize), remarks)
     maps = [each for tag in disclosure.slices for each in every if each.tag == tag]
-    left_out += [remark for each in maps for remark in remarks if f" by {wording.name(each.tag)} appear" in remark]
+    endings = tuple(f" slices by {wording.name(each.tag)} appear." for each in maps)
+    left_out += [remark for remark in remarks if " slices by " not in remark or remark.endswith(endings)]
     if absent := [tag for tag in disclosure.slices if all(each.tag != tag for each in maps)]:
         left_out.append(f"There is no heat map by {some(absent)}, which does not put these items into groups.")
     return maps
