@@ -153,7 +153,7 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     found = _grouped(option, given)
     for name, values in found.items():
         if len(values) > 1:
-            raise InputError(f"{option} gives {name!r} twice: as {values[0]!r} and as {values[1]!r}.")
+            raise InputError(f"{option} gives {name!r} twice, with different values.")
     return {name: values[0] for name, values in found.items()}
 
 

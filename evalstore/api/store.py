@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Self
 
-from evalstore.api.base import Data, Location, Metrics, Names, When, Where
+from evalstore.api.base import Data, Location, Metrics, Names, When, Where, raises_warnings
 from evalstore.api.imports import ImportMethods
 from evalstore.api.metrics import MetricMethods
 from evalstore.api.query import QueryMethods
@@ -96,6 +96,7 @@ def open(
     return Store(db, wait=wait, on_wait=on_wait, on_progress=on_progress)
 
 
+@raises_warnings
 def score(
     truth: Data,
     predictions: Data,

@@ -48,8 +48,8 @@ class Expected(Struct):
     in_place: bool = False  # other rows refer to these, and other columns are facts
 
 
-def members_of(session: Session, version: Version, without: str | None = None) -> Members:
-    stored = [member for member in stored_truth.items_of(session, version) if member.item.id != without]
+def members_of(session: Session, version: Version) -> Members:
+    stored = stored_truth.items_of(session, version)
     task = version.dataset.task
     truth = Truth(task, [member.item for member in stored], stored_truth.targets_of(session, version))
     return Members(version, truth, stored, TASKS[task].item_truths(truth, lambda message: None))

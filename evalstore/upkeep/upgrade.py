@@ -43,9 +43,9 @@ def upgrade(database: Database) -> Rows[UpgradeRow]:
 
     def change(session: Session) -> tuple[Rows[str], str | None]:
         with transfer.backed_up(database, session, old) if backend.is_shared else nullcontext() as exported:
-            if old != new:
-                upgrade_schema(session, old)
+            hidden = upgrade_schema(session, old) if old != new else []
             renewed = renew(session, database.progress)
+            renewed.warnings += tuple(hidden)
             renewed.notes += tuple(_better_settings(session))
             return renewed, exported
 

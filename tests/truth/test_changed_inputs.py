@@ -7,7 +7,7 @@ import evalstore
 # A label, an answer that is right for it, and the fields of an item's input with two values of each.
 CASES = {
     "qa": ({"answers": ["x"]}, "x", {"question": ("Q", "Q?"), "context": ("x y", "x z")}),
-    "choice": ({"answer": "A"}, "A", {"question": ("Q", "Q?"), "options": (["x", "y"], ["y", "x"])}),
+    "choice": ({"answer": "A"}, "A", {"question": ("Q", "Q?"), "options": (["x", "y"], ["x", "z"])}),
     "ranking": ({"relevant": ["x"]}, ["x"], {"text": ("Q", "Q?")}),
     "matching": ({"matches": ["x"]}, ["x"], {"text": ("Q", "Q?")}),
 }
