@@ -149,3 +149,4 @@ class LoggedRun(Struct):
     fields: dict[str, Mapping[str, object]] = {}  # what the harness's dataset holds for each item, by its id
     notes: list[str] = []  # what was left out on purpose
     files: list[str] = []  # the names of the files that it came from
+    groups: dict[str, tuple[str, list[str]]] = {}  # those that hold its task, each with its average and its tasks

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
-from evalstore.db import provenance, schema  # noqa: F401 - it declares tables
+from evalstore.db import provenance, schema, suites  # noqa: F401 - they declare tables
 from evalstore.db.backend import Backend
 from evalstore.db.session import Session
 from evalstore.errors import InputError
@@ -72,11 +72,14 @@ class Database:
             with self.backend.transaction(write=True) as session:
                 if self.backend.format_of(session) == schema.FORMAT:
                     yield session
-                    return
+                    break
             done = self._require_upgrader().upgrade(self)
             if done[0].backup:
                 for sentence in (*done.notes, *done.warnings):
                     self._tell(sentence)
+        for work in () if session.discarded else session.after_commit.values():
+            for sentence in work(self):
+                self._tell(sentence)
 
     def write_or_create(self, work: Callable[[Session], T]) -> T:
         """Runs a write that may be the store's first. `work` runs again if another process creates the store first."""

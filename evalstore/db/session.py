@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
-from evalstore.db import views
+from evalstore.db import descriptions, views
 from evalstore.db.own_tables import Carrier
 from evalstore.db.schema import metadata, relations
 from evalstore.errors import InputError, StoreError
@@ -44,6 +44,8 @@ class Session(ABC):
         self.connection = connection
         self.discarded = False
         self.hidden_relations: list[str] = []  # the user's, which a migrated copy lacks
+        # Each is called with the `Database` once this write is committed, and returns sentences for the user.
+        self.after_commit: dict[object, Callable[[Any], list[str]]] = {}
 
     @property
     def native(self) -> Any:
@@ -140,6 +142,8 @@ class ViewKeeper(ABC):
         """Creates these views, or all, and records which tables and views are evalstore's."""
         for name in views.view_names() if names is None else names:
             self._create_view(name)
+            if comments := "; ".join(descriptions.comments(name)):
+                self.session.native.execute(comments)
         self.session.execute(relations.delete())
         self.session.load(relations, {"name": list(self.wanted), "is_view": list(self.wanted.values())})
 
