@@ -17,7 +17,7 @@ def with_interval(row):
 
 
 def section_of(store, dataset):
-    return contents.gather(store._database, dataset, [], False).sections[0]
+    return contents.gather(store._database, dataset, [], contents.Disclosure(False)).sections[0]
 
 
 @pytest.mark.parametrize("dataset", ["demo-qa", "demo-exam", "demo-diagnoses", "demo-matching"])

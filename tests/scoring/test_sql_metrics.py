@@ -36,7 +36,7 @@ def values(rows):
 def test_it_works_like_a_built_in_metric_on_old_runs(filled):
     board = filled.leaderboard("d", metric="same_length")
     assert [(row.run, row.value, row.n, row.answered) for row in board] == [("m:2", 1, 4, 4), ("m:1", 0.5, 4, 3)]
-    assert (board[1].ci_low, board[1].ci_high) == pytest.approx((0.15003898915, 0.84996101085))
+    assert (board[1].ci_low, board[1].ci_high) == pytest.approx((0.06758598649, 0.93241401351))
     sliced = filled.show("d", "m:1", metric="same_length", by="size")
     assert {row.slice: row.value for row in sliced} == {"large": 1, "small": pytest.approx(1 / 3)}
     (test,) = filled.compare("d", "m:1", "m:2", metric="same_length")
@@ -54,9 +54,9 @@ def test_it_sees_one_version_of_one_dataset(filled):
     assert values(filled.leaderboard("d", metric="same_length")) == {"m:2": 0.75, "m:1": 0.25}
 
 
-def test_stale_answers_are_missing(filled):
+def test_stale_answers_are_outside_n(filled):
     filled.edit_truth("d", [{"id": "a", "question": "How heavy?"}], changed_inputs="stale")
-    assert values(filled.leaderboard("d", metric="same_length")) == {"m:2": 0.75, "m:1": 0.25}
+    assert values(filled.leaderboard("d", metric="same_length")) == {"m:2": 1, "m:1": pytest.approx(1 / 3)}
 
 
 def test_a_new_definition_is_never_mixed_with_the_old(filled):

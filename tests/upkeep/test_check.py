@@ -137,7 +137,7 @@ def test_old_answers_stay_right_when_options_are_reworded(tmp_path):
 
 
 def test_large_tables_are_checked_in_parts(filled_file, monkeypatch):
-    monkeypatch.setattr("evalstore.db.integrity._ROWS_AT_ONCE", 50)
+    monkeypatch.setattr("evalstore.upkeep.integrity._ROWS_AT_ONCE", 50)
     monkeypatch.setattr("evalstore.scoring.item_scores.ROWS_AT_ONCE", 5)
     last = "(select max(run_id) from es_runs)"
     sample.execute(filled_file, f"insert into es_item_scores select * from es_item_scores where run_id = {last}")
