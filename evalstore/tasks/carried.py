@@ -55,7 +55,8 @@ class Carried(Struct):
         if stated and "answer" not in fields.mapped and names.squashed(stated) in _GOLD_NAMES:
             self.gold_column = stated
             for field in ("response", "logits", "probabilities"):
-                if not self.beside and not all(map(is_blank, fields.column(batch, field))):
+                rows = zip(batch.column(stated), fields.column(batch, field), strict=True) if field in fields else ()
+                if not self.beside and any(answer is not None and not is_blank(other) for answer, other in rows):
                     self.beside = f"{field}={fields.columns[field]}"
             others = [name for name in unused if names.squashed(name) not in _NOT_ANSWERS]
             self.unread += [name for name in others if _may_answer(name, batch.column(name), batch.column(stated))]

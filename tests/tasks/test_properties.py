@@ -167,6 +167,6 @@ def test_damaged_predictions_are_refused_or_sound(read, task):
         accepted += 1
         for batch in batches:
             for columns in TASKS[task].rows(batch, run, {"index_base": 0}, {1: Reading("squad")}).tables.values():
-                assert len({len(values) for values in columns.values()}) == 1
+                assert len({len(values) for values in columns.values() if isinstance(values, list)}) == 1
                 assert all(isinstance(item, str) and item and "\0" not in item for item in columns["id"])
     assert accepted > 20

@@ -171,7 +171,7 @@ def test_a_formula_that_would_hang_is_unequal(monkeypatch):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "math_verify", None)
-    with pytest.raises(InputError, match=r"evalstore\[math\]"):
+    with pytest.raises(InputError, match=r"pip install math-verify"):
         latex.require()
 
 

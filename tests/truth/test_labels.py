@@ -32,7 +32,7 @@ def test_an_edit_from_start_to_end(store, task):
     changed = {row["id"]: NEW_LABEL[task](row) for row in full[2:7]}
     new = [row | changed.get(row.get("id"), {}) for row in (*full[2:], full[0])]
     runs = {name: inputs.RUN[task](rng, full) for name in ("a", "b", "c")}
-    store.add_truth("d", old, task=task)
+    store.add_truth("d", old, task=task, **inputs.SETTINGS.get(task, {}))
     for name in "ab":
         assert store.ingest("d", runs[name], model=name, run=name)[0].unknown >= 1
     before = store.sql("select * from leaderboard order by metric, run")
@@ -86,7 +86,7 @@ def test_settings_make_a_version_and_are_inherited(store):
     rng = Random(2)
     truth = inputs.qa_truth(rng, 30)
     runs = {"early": inputs.qa_run(rng, truth), "late": inputs.qa_run(rng, truth)}
-    store.add_truth("qa", truth)
+    store.add_truth("qa", truth, normalizer="squad")
     store.ingest("qa", runs["early"], model="m", run="early")
     store.add_truth("qa", truth, normalizer="exact", primary="EM", cluster="part")
     store.ingest("qa", runs["late"], model="m", run="late")
@@ -200,7 +200,7 @@ def test_a_rescored_metric_is_kept_for_later_runs_and_versions(store):
     rng = Random(4)
     truth = inputs.ranking_truth(rng, 20)
     runs = {name: inputs.ranking_run(rng, truth) for name in "ab"}
-    store.add_truth("d", truth)
+    store.add_truth("d", truth, normalizer="exact")
     store.ingest("d", runs["a"], model="a")
     assert store.sql("select * from leaderboard where metric = 'ndcg@7'") == []
     store.rescore("d", metric="NDCG@7")
