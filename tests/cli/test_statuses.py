@@ -91,7 +91,7 @@ def test_bad_usage_exits_2(cli, line, said):
         ("heron:4", ["fail"], 1),
         ("heron:1", ["inconclusive"], 3),
         ("heron:4 --margin 0.15", ["inconclusive"], 3),
-        ("heron:4 --margin 0.15 --metric accuracy --metric log_loss", ["inconclusive", "fail"], 1),
+        ("heron:4 --margin 0.15 --margin 0.1 --metric accuracy --metric log_loss", ["inconclusive", "fail"], 1),
         ("heron:4 --margin 0.15 --metric accuracy@4 --metric accuracy", ["pass", "inconclusive"], 3),
     ],
 )

@@ -47,7 +47,9 @@ def test_pairs_share_the_room_for_items(duck, add_exam, write, monkeypatch):
 def test_sections_give_way_when_the_page_would_be_too_large(duck, add_exam, write, monkeypatch):
     for number in range(7):
         add_exam(duck, f"exam{number}", m=number)
-    most = write(duck).path.stat().st_size - 20_000
+    whole = write(duck).path
+    most = whole.stat().st_size - 20_000
+    whole.unlink()
     monkeypatch.setattr(limits, "PAGE_BYTES", most)
     page = write(duck)
     assert page.path.stat().st_size < most

@@ -25,7 +25,7 @@ def test_refused_writes(quiz, ingest, tmp_path):
         "none of its ids": lambda: quiz.ingest("d", [good, strange]),
         "already exists": lambda: quiz.ingest("d", good, run="taken"),
         "already has a version": lambda: quiz.edit_truth(
-            "d", [{"id": 9, "options": ["x", "y"], "answer": "B"}], label="v1"
+            "d", [{"id": 9, "question": "New", "options": ["x", "y"], "answer": "B"}], label="v1"
         ),
         "--changed-inputs": lambda: quiz.edit_truth("d", [{"id": 0, "answer": "B"}, {"id": 1, "question": "Other"}]),
         "--cluster": lambda: quiz.add_truth("new", [{"id": 0, "answers": ["x"]}], cluster="nothing"),

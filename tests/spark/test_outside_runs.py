@@ -129,7 +129,7 @@ def test_answers_count_for_the_items_that_they_were_given_to(twins):
     twins.both("add_truth", later, changed_inputs="stale")
     twins.rescore()
     twins.assert_equal()
-    assert [row.item for row in twins.outside.items("d", "m") if row.status == "missing"] == ["0", "1"]
+    assert [row.item for row in twins.outside.items("d", "m")] == [str(number) for number in range(2, 12)]
 
     # The same file now answers the new inputs, and so is another run.
     assert values(twins.ingest("m.parquet")) == {"m:2": pytest.approx(11 / 12)}

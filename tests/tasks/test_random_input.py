@@ -69,8 +69,8 @@ def test_metrics_agree_with_the_oracle(store, task):
     truth, runs = fill(store, task)
     metrics = every_metric(task)
     expected = {(run, name): TASKS[task].expect(name, truth, runs[run]) for run in runs for name in metrics}
-    assert {name.partition("@")[0] for (_, name), each in expected.items() if each.value} == {
-        name.partition("@")[0] for name in metrics
+    assert {name.rstrip("0124") for (_, name), each in expected.items() if each.value} == {
+        name.rstrip("0124") for name in metrics
     }, "the input leaves a metric untried"
 
     for run in runs:
