@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, Self, TypeAlias, TypeVar
 
 import evalstore
 from evalstore import InputError, Rows
+from evalstore_cli.layouts import details
 from evalstore_cli.output import formats as data
 from evalstore_cli.output import formats as markdown
-from evalstore_cli.output import terminal
+from evalstore_cli.output import latex, terminal
 from evalstore_cli.output.screen import ProgressBar, Screen, remark
 from evalstore_cli.output.table import Table
 
@@ -58,7 +59,9 @@ class Invocation:
     def show(self, rows: Rows[RowT], layout: Layout[RowT]) -> None:
         """Prints the result of a read. `layout` arranges it for people; JSON and CSV have every field."""
         if self.format in ("json", "csv"):
-            getters = [attrgetter(field) for field in rows.fields]
+            # A parameter's column is no attribute.
+            own = getattr(next(iter(rows), None), "__struct_fields__", ())
+            getters: list[Any] = [(attrgetter if field in own else itemgetter)(field) for field in rows.fields]
             self.stream(rows.fields, ([get(row) for get in getters] for row in rows))
             self.tell(*rows.notes)
         else:
@@ -78,11 +81,13 @@ class Invocation:
         screen = Screen.out()
         if self.format == "markdown":
             screen.send(markdown.markdown_document(table, title, notes))
+        elif self.format == "latex":
+            screen.send(latex.document(table, title, notes))
         else:
             screen.print(*terminal.render(table, title, [*notes, *filter(None, [table.hint])], screen))
 
     def stream(self, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        """Prints rows as they arrive, as JSON, CSV or Markdown."""
+        """Prints rows as they arrive, as JSON, CSV, Markdown or LaTeX."""
         self.progress.clear()
         screen = Screen.out()
         if self.format == "json":
@@ -90,5 +95,7 @@ class Invocation:
             screen.send(data.json_array(objects, ascii_only=screen.is_legacy_terminal))
         elif self.format == "csv":
             screen.send(data.csv_lines(fields, rows, for_terminal=screen.is_terminal))
+        elif self.format == "latex":
+            self.print(details.query(fields, list(rows)))
         else:
             screen.send(markdown.markdown_table(fields, rows))

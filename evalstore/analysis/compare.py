@@ -29,15 +29,12 @@ LEVEL = 0.05
 Ranking = Sequence[tuple[Run, Score]]
 
 
-def compare(
-    database: Database, dataset: str, a: str, b: str, wanted: Sequence[object], slicing: Slicing
-) -> Rows[ComparisonRow]:
+def compare(selection: Selection, a: str, b: str, wanted: Sequence[object]) -> Rows[ComparisonRow]:
     """Tests run `b` against run `a` on each metric and slice, and words the outcome."""
-    with open_selection(database, dataset, slicing) as selection:
-        first, second = selection.run(a), selection.run(b)
-        rows, remarks = _comparisons(selection, first, second, selection.metrics(wanted))
-    by = slicing.by
-    notes = _slice_sentences(rows, selection) if by else [sentence(r, selection.described[r.metric]) for r in rows]
+    first, second = selection.run(a), selection.run(b)
+    rows, remarks = _comparisons(selection, first, second, selection.metrics(wanted))
+    by, described = selection.slicing.by, selection.described
+    notes = slice_sentences(rows, by, described) if by else [sentence(r, described[r.metric]) for r in rows]
     return Rows(
         rows,
         fields_of(ComparisonRow, slice=bool(by), p_adjusted=bool(by)),
@@ -69,7 +66,7 @@ def _comparisons(
             paired = by_slice.get(name)
             found = paired.compare(a, b, before, after) if paired else Comparison(None, None, 0)
             of_metric.append(comparison_row(selection, metric, name, a, b, found))
-        rows += _with_adjusted_p(of_metric) if selection.slicing.by else of_metric
+        rows += with_adjusted_p(of_metric) if selection.slicing.by else of_metric
         if not any(score.pending for of_slice in scores.values() for score in of_slice.values()):
             _warn_of_coverage(selection, a, b, list(by_slice.values()))
         if apart := sum(int((each.counted[a.run_id] ^ each.counted[b.run_id]).sum()) for each in by_slice.values()):
@@ -113,7 +110,7 @@ def comparison_row(
     )
 
 
-def _with_adjusted_p(rows: list[ComparisonRow]) -> list[ComparisonRow]:
+def with_adjusted_p(rows: list[ComparisonRow]) -> list[ComparisonRow]:
     """Corrects the p-values for the number of slices, by Benjamini and Hochberg."""
     adjusted = iter(benjamini_hochberg([row.p_value for row in rows if row.p_value is not None]))
     return [row if row.p_value is None else replace(row, p_adjusted=next(adjusted)) for row in rows]
@@ -165,11 +162,12 @@ def sentence(row: ComparisonRow, metric: MetricRow) -> str:
     return f"These {counted(row.n, 'item')} cannot tell which run is better on {row.metric}.{outlook}"
 
 
-def _slice_sentences(rows: Sequence[ComparisonRow], selection: Selection) -> list[str]:
+def slice_sentences(rows: Sequence[ComparisonRow], by: str, described: Mapping[str, MetricRow]) -> list[str]:
+    """Says in which slices the runs really differ."""
     real = [row for row in rows if row.p_adjusted is not None and row.p_adjusted < LEVEL]
     notes = [
-        f"{selection.slicing.by} = {row.slice}: "
-        + sentence(replace(row, p_value=row.p_adjusted), selection.described[row.metric])
+        f"{by} = {row.slice}: "
+        + sentence(replace(row, p_value=row.p_adjusted), described[row.metric])
         for row in real
     ]
     if len(real) < len(rows):
@@ -192,27 +190,32 @@ def rank_ranges(
         paired, tests = by_slice[name], {}
         for (i, (better, high)), (j, (worse, low)) in combinations(enumerate(ranking), 2):
             tests[i, j] = paired.compare(worse, better, low, high).test
-        p_values = [1.0 if test is None or test.p_value is None else test.p_value for test in tests.values()]
-        apart = {pair for pair, p_value in zip(tests, holm(p_values), strict=True) if p_value < LEVEL}
-        below, above = Counter(i for i, _ in apart), Counter(j for _, j in apart)
-        for place, (run, score) in enumerate(ranking):
-            ranges[name, run.run_id] = (1 + above[place], len(ranking) - below[place])
+        found, said = plausible_ranks([run.name for run, _ in ranking], tests, ranking[0][1].n)
+        for (run, score), limits in zip(ranking, found, strict=True):
+            ranges[name, run.run_id] = limits
             paired.fill_interval(run, score)
-        if len(ranking) > 1:
-            inseparable = [j for j in range(1, len(ranking)) if (0, j) not in apart]
-            prefix = f"{selection.slicing.by} = {name}: " if selection.slicing.by else ""
-            notes.append(
-                prefix + _leader_sentence(ranking, inseparable, tests[0, inseparable[0]] if inseparable else None)
-            )
+        notes += [f"{selection.slicing.by} = {name}: " * bool(selection.slicing.by) + each for each in said]
     return ranges, notes
 
 
-def _leader_sentence(ranking: Ranking, inseparable: Sequence[int], nearest: Difference | None) -> str:
+def plausible_ranks(
+    names: Sequence[str], tests: Mapping[tuple[int, int], Difference | None], n: int
+) -> tuple[list[tuple[int, int]], list[str]]:
+    """Gives the range of ranks for each place, from the tests of all pairs of places, and a sentence on the leader."""
+    p_values = [1.0 if test is None or test.p_value is None else test.p_value for test in tests.values()]
+    apart = {pair for pair, p_value in zip(tests, holm(p_values), strict=True) if p_value < LEVEL}
+    below, above = Counter(i for i, _ in apart), Counter(j for _, j in apart)
+    ranges = [(1 + above[place], len(names) - below[place]) for place in range(len(names))]
+    inseparable = [j for j in range(1, len(names)) if (0, j) not in apart]
+    nearest = tests[0, inseparable[0]] if inseparable else None
+    return ranges, [_leader_sentence(names, inseparable, nearest, n)] if len(names) > 1 else []
+
+
+def _leader_sentence(names: Sequence[str], inseparable: Sequence[int], nearest: Difference | None, n: int) -> str:
     """Says which runs the data cannot tell from the leader, given their places in the ranking."""
-    leader, score = ranking[0]
     if not inseparable:
-        return f"{leader.name} is better than every other run shown."
+        return f"{names[0]} is better than every other run shown."
     others = f" and {counted(len(inseparable) - 1, 'other run')}" if len(inseparable) > 1 else ""
-    needed = nearest and items_needed(nearest, score.n)
+    needed = nearest and items_needed(nearest, n)
     outlook = f" About {needed:,} items could separate the first two." if needed and inseparable[0] == 1 else ""
-    return f"The data cannot tell {leader.name} from {ranking[inseparable[0]][0].name}{others}.{outlook}"
+    return f"The data cannot tell {names[0]} from {names[inseparable[0]]}{others}.{outlook}"

@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from evalstore.analysis.leaderboard import filtered_runs, shown_params
+from evalstore.arguments import RunFilter
 
 from evalstore.db import catalog
 from evalstore.db.catalog import Run, Version
@@ -20,25 +29,70 @@ from evalstore.scoring.summaries import Score, Scores, ScoreSource, sort_key_of
 from evalstore.tasks.metric import Metric
 
 
-def history(
-    database: Database, dataset: str, model: str | None, wanted: Sequence[object], slicing: Slicing, as_scored: bool
-) -> Rows[HistoryRow]:
-    """Lists the runs by date, all scored on one truth version."""
-    with open_selection(database, dataset, slicing) as selection:
-        return of_selection(selection, model, wanted, as_scored)
+# Shifts are marked in a model's history of at least this many runs, while that takes a moment. `changes` has no limits.
+_FEWEST_RUNS_MARKED = 5
+_MOST_SCORES_MARKED = 1_000_000
+
+X: TypeAlias = int | float | str | None
 
 
-def of_selection(
-    selection: Selection, model: str | None, wanted: Sequence[object], as_scored: bool
-) -> Rows[HistoryRow]:
-    """Lists the selection's runs by date, each with its change from the model's previous run."""
-    metrics = selection.metrics(wanted)
-    runs = [run for run in selection.runs if model in (None, run.model)]
-    if model is not None and not runs:
-        raise unknown_name("model", model, {run.model: None for run in selection.runs})
+class Request(Struct, frozen=True):
+    """The options of a history, of one dataset or of a suite."""
+
+    model: str | None = None
+    metrics: Sequence[object] = ()
+    as_scored: bool = False
+    runs: RunFilter = RunFilter()
+    x: str | None = None  # the parameter that orders the runs, in place of their dates
+    shown_params: Sequence[str] = ()
+
+
+def runs_in_order(selection: Selection, request: Request) -> tuple[list[Run], dict[int, X]]:
+    """Lists the chosen runs by date or by `x`, and gives each one's `x` by run id."""
+    runs = [run for run in filtered_runs(selection, request.runs) if request.model in (None, run.model)]
+    if request.x is None:
+        return runs, {}
+    params = catalog.params_of(selection.session, selection.version.dataset)
+    if request.x not in (known := {key for own in params.values() for key in own}):
+        raise unknown_name(f"run parameter of {selection.version.dataset.name}", request.x, sorted(known))
+    x_of = {r.run_id: _x(params[r.run_id][request.x]) for r in runs if request.x in params.get(r.run_id, {})}
+    if lacking := [run.name for run in runs if run.run_id not in x_of]:
+        selection.warnings.append(f"Left out, for lack of the parameter {request.x}: {some(lacking)}.")
+    return sorted((run for run in runs if run.run_id in x_of), key=lambda run: x_order(x_of[run.run_id])), x_of
+
+
+def _x(text: str) -> X:
+    for kind in (int, float):
+        with suppress(ValueError, OverflowError):
+            if math.isfinite(number := kind(text)):
+                return number
+    return text
+
+
+def x_order(x: X) -> tuple[bool, list[object]]:
+    """Gives the key that sorts numbers by value, and then texts, with `ckpt-200` before `ckpt-1000`."""
+    if not isinstance(x, str):
+        return False, [x or 0]
+    return True, [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]{1,30})", x))]
+
+
+def fields(request: Request, sliced: bool) -> list[str]:
+    """Lists the fields that a history fills."""
+    then = request.as_scored
+    return fields_of(HistoryRow, slice=sliced, truth_then=then, value_then=then, x=bool(request.x), params=False)
+
+
+def of_selection(selection: Selection, request: Request) -> Rows[HistoryRow]:
+    """Lists the selection's runs in order, each with its change from the model's previous run."""
+    metrics, as_scored = selection.metrics(request.metrics), request.as_scored
+    if request.model not in (None, *(models := {run.model: None for run in selection.runs})):
+        raise unknown_name("model", str(request.model), models)
+    runs, x_of = runs_in_order(selection, request)
+    columns, params = shown_params(selection, request.shown_params, HistoryRow)
     then = _as_scored(selection, runs, metrics) if as_scored else {}
     rows, scores = [], selection.scores(runs, metrics)
     changes = {metric.metric_id: _changes(selection, runs, metric, scores) for metric in metrics}
+    shifted, notes = _shifts(selection, runs, metrics[0])
     for name, of_slice in scores.items():
         for run in runs:
             for metric in metrics:
@@ -62,16 +116,35 @@ def of_selection(
                         pending=score.pending,
                         n=score.n,
                         shared=shared,
+                        x=x_of.get(run.run_id),
+                        shifted=metric is metrics[0] and (run.name, name) in shifted,
+                        params=params[run.run_id],
                     )
                 )
         if not metrics[0].is_count:
             selection.warn_of_coverage((run, of_slice[run.run_id, metrics[0].metric_id]) for run in runs)
-    fields = fields_of(HistoryRow, slice=bool(selection.slicing.by), truth_then=as_scored, value_then=as_scored)
+    filled = [*fields(request, bool(selection.slicing.by)), *columns]
     note = "Where a run's items differ from the previous run's, its change is on the items that they share."
-    notes = [note] * any(row.shared is not None for row in rows)
+    notes += [note] * any(row.shared is not None for row in rows)
     return Rows(
-        rows, fields, title=selection.title, notes=notes, warnings=selection.warnings, metrics=selection.described
+        rows, filled, title=selection.title, notes=notes, warnings=selection.warnings, metrics=selection.described
     )
+
+
+def _shifts(selection: Selection, runs: Sequence[Run], metric: Metric) -> tuple[set[tuple[str, str | None]], list[str]]:
+    """Finds the runs and shown slices at which a shift begins, and words them. Without slices, any shift counts."""
+    counts = Counter(run.model for run in runs)
+    runs = [run for run in runs if counts[run.model] >= _FEWEST_RUNS_MARKED]
+    if not runs or metric.summary != "mean":
+        return set(), []
+    if len(runs) * selection.version.n > _MOST_SCORES_MARKED:
+        return set(), ["Shifts are not marked in a history this large. `evalstore changes` finds them."]
+    from evalstore.analysis import changes
+
+    by = selection.slicing.by
+    found = [row for row in changes.find(selection, runs, metric) if by in (None, row.tag)]
+    marks = {(row.run, row.slice if by else None) for row in found}
+    return marks, changes.sentences(found, selection.described[metric.name])
 
 
 def _changes(
@@ -88,7 +161,7 @@ def _changes(
             if previous is run or before.value is None or after.value is None:
                 continue
             if before.items == after.items:
-                changes[name, run.run_id] = _change(before.value, after.value, metric), None
+                changes[name, run.run_id] = change_between(before.value, after.value, metric), None
             else:
                 unlike[run.run_id].append((name, previous, before, after))
     for batch in batches([run for run in runs if run.run_id in unlike], 2 * selection.version.n):
@@ -100,12 +173,13 @@ def _changes(
             for name, previous, before, after in unlike[run.run_id]:
                 shared = (paired := by_slice[name]).shared(previous, run)
                 old, new = paired.value(previous, before, shared), paired.value(run, after, shared)
-                change = None if old is None or new is None else _change(old, new, metric)
+                change = None if old is None or new is None else change_between(old, new, metric)
                 changes[name, run.run_id] = change, int(shared.sum())
     return changes
 
 
-def _change(before: float, after: float, metric: Metric) -> float:
+def change_between(before: float, after: float, metric: Metric) -> float:
+    """Subtracts two values, and gives 0 where they differ only by rounding."""
     return 0.0 if sort_key_of(before, metric) == sort_key_of(after, metric) else after - before
 
 

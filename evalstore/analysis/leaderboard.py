@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -10,9 +10,9 @@ from evalstore.arguments import RunFilter
 from evalstore.db import catalog
 from evalstore.db.catalog import Run
 from evalstore.db.database import Database
-from evalstore.errors import unknown_name
+from evalstore.errors import InputError, unknown_name
 from evalstore.results import Rows
-from evalstore.rows import LeaderboardRow, fields_of
+from evalstore.rows import LeaderboardRow, Row, fields_of
 from evalstore.scoring import summaries
 from evalstore.scoring.selection import Selection, open_selection, ranks, unranked_note
 from evalstore.scoring.slicing import Slicing
@@ -30,12 +30,8 @@ class Request(Struct, frozen=True):
     limit: int | None = None
     significance: bool = False
     shared_items: bool = False
-
-
-def leaderboard(database: Database, dataset: str, request: Request) -> Rows[LeaderboardRow]:
-    """Ranks a dataset's runs."""
-    with open_selection(database, dataset, request.slicing) as selection:
-        return of_selection(selection, request)
+    average_over: str | None = None
+    shown_params: list[str] = []
 
 
 def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]:
@@ -44,13 +40,22 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
     first = metrics[0]
     runs = chosen_runs(selection, request.runs, request.per_model, first)
     scores, slicing = scores_of(selection, runs, metrics, request.shared_items)
+    groups, spreads, notes = {run.run_id: [run] for run in runs}, {}, list[str]()
+    if request.average_over is not None:
+        from evalstore.analysis import seeds
+
+        if request.significance or request.per_model:
+            raise InputError("--average-over takes neither --significance nor --per-model, which are about single runs.")
+        found, notes = seeds.groups_of(selection, runs, request.average_over, scores)
+        spreads = seeds.average(selection, found, metrics, scores, slicing)
+        groups, runs = {group[-1].run_id: group for group in found}, [group[-1] for group in found]
+    columns, params = shown_params(selection, request.shown_params, LeaderboardRow)
     by_id = {run.run_id: run for run in runs}
     places, rankings = {}, {}
     for name, of_slice in scores.items():
         places[name] = ranks({run.run_id: of_slice[run.run_id, first.metric_id] for run in runs})
         rankings[name] = [(by_id[key], of_slice[key, first.metric_id]) for key in places[name]][: request.limit]
     ranges: dict[tuple[str | None, int], tuple[int, int]] = {}
-    notes: list[str] = []
     if request.significance and runs:
         from evalstore.analysis.compare import rank_ranges
 
@@ -70,7 +75,7 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
                         rank=rank,
                         rank_low=low,
                         rank_high=high,
-                        run=run.name,
+                        run=", ".join(each.name for each in groups[run.run_id]),
                         model=run.model,
                         date=run.date,
                         truth=selection.version.label,
@@ -82,22 +87,40 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
                         n=score.n,
                         answered=score.answered,
                         pending=score.pending,
+                        runs=len(groups[run.run_id]),
+                        run_stddev=spreads.get((name, run.run_id, metric.metric_id)),
+                        params={key: _all_of(params, groups[run.run_id], key) for key in columns},
                     )
                 )
     if not first.is_count:
         selection.warn_of_coverage(pair for ranking in rankings.values() for pair in ranking)
     if unranked:
         notes.append(unranked_note(unranked))
-    tested = request.significance
-    fields = fields_of(LeaderboardRow, slice=bool(request.slicing.by), rank_low=tested, rank_high=tested)
+    tested, averaged = request.significance, request.average_over is not None
+    optional = {"rank_low": tested, "rank_high": tested, "runs": averaged, "run_stddev": averaged, "params": False}
     return Rows(
         rows,
-        fields,
+        [*fields_of(LeaderboardRow, slice=bool(request.slicing.by), **optional), *columns],
         title=selection.title + ", shared items" * request.shared_items,
         notes=notes,
         warnings=selection.warnings,
         metrics=selection.described,
     )
+
+
+def shown_params(
+    selection: Selection, keys: Sequence[str], row_type: type[Row]
+) -> tuple[list[str], dict[int, dict[str, str | None]]]:
+    """Names a column for each parameter, and gives each run's cells. One named like a field gets `param_` before it."""
+    params = catalog.params_of(selection.session, selection.version.dataset) if keys else {}
+    _warn_of_unknown(selection, "parameter", keys, {key for own in params.values() for key in own})
+    columns = {"param_" * (key in row_type.__struct_fields__) + key: key for key in keys}
+    cells = {r.run_id: {name: params.get(r.run_id, {}).get(key) for name, key in columns.items()} for r in selection.runs}
+    return list(columns), cells
+
+
+def _all_of(params: Mapping[int, Mapping[str, str | None]], runs: Sequence[Run], column: str) -> str | None:
+    return ", ".join(filter(None, dict.fromkeys(params[run.run_id][column] for run in runs))) or None
 
 
 def scores_of(
@@ -122,8 +145,8 @@ def best_first(scored: Sequence[tuple[Run, Score]]) -> list[tuple[Run, Score]]:
     return [by_id[key] for key in ranks({run.run_id: score for run, score in scored})]
 
 
-def chosen_runs(selection: Selection, wanted: RunFilter, per_model: str | None, metric: Metric) -> list[Run]:
-    """Lists the runs that pass the filter, and under `per_model` only each model's latest or best."""
+def filtered_runs(selection: Selection, wanted: RunFilter) -> list[Run]:
+    """Lists the runs that pass the filter."""
     runs = [run for run in selection.runs if wanted.until is None or run.run_date <= wanted.until]
     if wanted.tags:
         tags = catalog.tags_of(selection.session, selection.version.dataset)
@@ -133,6 +156,12 @@ def chosen_runs(selection: Selection, wanted: RunFilter, per_model: str | None, 
         params = catalog.params_of(selection.session, selection.version.dataset)
         _warn_of_unknown(selection, "parameter", list(wanted.params), {key for some in params.values() for key in some})
         runs = [run for run in runs if wanted.params.items() <= params.get(run.run_id, {}).items()]
+    return runs
+
+
+def chosen_runs(selection: Selection, wanted: RunFilter, per_model: str | None, metric: Metric) -> list[Run]:
+    """Lists the runs that pass the filter, and under `per_model` only each model's latest or best."""
+    runs = filtered_runs(selection, wanted)
     if per_model is None:
         return runs
     preferred = runs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 
 import sqlalchemy as sa
@@ -66,13 +67,40 @@ def show(database: Database, dataset: str, name: str, wanted: Sequence[object], 
                         pending=score.pending,
                     )
                 )
+        notes = _whether_slices_differ(selection, run, metrics if wanted else metrics[:1]) if slicing.by else []
     fields = fields_of(ScoreRow, slice=bool(slicing.by))
-    notes = [metric.note for metric in metrics if metric.note]
+    notes += [metric.note for metric in metrics if metric.note]
     if excluded := sum(of_slice[run.run_id, metrics[0].metric_id].excluded for of_slice in scores.values()):
         why = "was not asked, or that the metric leaves out" if metrics[0].origin == "logged" else "was not asked"
         notes.append(f"Outside {metrics[0].name}: {counted(excluded, 'item')} that the run {why}.")
     title = f"{run.name} on {selection.title}"
     return Rows(rows, fields, title=title, notes=notes, warnings=selection.warnings, metrics=selection.described)
+
+
+def _whether_slices_differ(selection: Selection, run: Run, metrics: Sequence[Metric]) -> list[str]:
+    """Tests on each metric that is a mean whether the run does equally well in all the slices."""
+    import numpy as np
+
+    from evalstore.scoring.paired import paired_scores
+    from evalstore.scoring.stats.groups import slices_differ
+
+    said = []
+    for metric in (metric for metric in metrics if metric.summary == "mean"):
+        means = []
+        for paired in paired_scores(selection.source, [run], metric, selection.slicing).values():
+            if (own := paired.counted[run.run_id]).any():
+                clusters = paired.numbered(own)
+                means.append(np.bincount(clusters, paired.values[run.run_id][own]) / np.bincount(clusters))
+        if len(means) < 2 or np.isnan(values := np.concatenate(means)).any():
+            continue
+        p = slices_differ(values, np.repeat(np.arange(len(means)), list(map(len, means))))
+        chance, by = "p < 0.001" if p < 0.001 else f"p = {p:.2g}", selection.slicing.by
+        said.append(
+            f"{metric.name} really differs by {by} ({chance})."
+            if p < 0.05
+            else f"The data cannot tell whether {metric.name} differs by {by}: the gaps may be chance ({chance})."
+        )
+    return said
 
 
 _ROUNDING = 1e-12
@@ -81,7 +109,17 @@ _ROUNDING = 1e-12
 ItemValues = dict[int, tuple[float, bool] | None]
 
 
-def items(database: Database, dataset: str, name: str, wanted: object, slicing: Slicing, wrong: bool) -> Rows[ItemRow]:
+def items(
+    database: Database,
+    dataset: str,
+    name: str,
+    wanted: object,
+    slicing: Slicing,
+    wrong: bool,
+    search: str | None,
+    only_status: str | None,
+    limit: int | None,
+) -> Rows[ItemRow]:
     """Lists a run's items, each with its score, prediction and truth. `wrong` leaves out those with a full score."""
     with open_selection(database, dataset, slicing) as selection:
         run, metric = selection.run(name), item_metric(selection, [] if wanted is None else [wanted])
@@ -92,7 +130,7 @@ def items(database: Database, dataset: str, name: str, wanted: object, slicing: 
         for item_truth_id, score in values.items():
             item, given = answers.item_truths[item_truth_id].item, samples.get(item_truth_id, [])
             value = None if score is None else score[0]
-            status = _status(run, metric, given, score)
+            status = item_status(run, metric, given, score)
             if not wrong or _is_wrong(metric, value, status):
                 prediction, truth = answers.shown(given), answers.truth_answer(item_truth_id)
                 rows.append(
@@ -109,42 +147,57 @@ def items(database: Database, dataset: str, name: str, wanted: object, slicing: 
                 )
     title = f"{run.name} on {selection.title}, {metric.name}"
     notes = [f"{len(rows):,} of {counted(len(values), 'item')} fall short of a full score."] if wrong else []
+    if search is not None or only_status:
+        rows = [row for row in rows if only_status in (None, row.status) and _holds(row, search or "")]
+        notes = [f"{len(rows):,} of {counted(len(values), 'item')} match."]
+    if limit is not None and limit < len(rows):
+        notes.append(f"These are the first {limit:,} of {len(rows):,}.")
+        del rows[limit:]
     return Rows(
         rows, fields_of(ItemRow), title=title, notes=notes, warnings=selection.warnings, metrics=selection.described
     )
 
 
-def flips(
-    database: Database, dataset: str, a: str, b: str, wanted: Sequence[object], slicing: Slicing
-) -> Rows[FlipRow]:
+def _holds(row: ItemRow, search: str) -> bool:
+    """Whether the input, gold, answer or response has the text, in any case and however it is spaced."""
+    fields = row.input, row.truth_answer, row.prediction, row.response
+    texts = (text for field in fields for text in ([field] if isinstance(field, str) else field or ()))
+    wanted = _folded(search)
+    return not wanted or any(wanted in _folded(text) for text in texts)
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def flips(selection: Selection, a: str, b: str, wanted: Sequence[object]) -> Rows[FlipRow]:
     """Lists the items on which two runs score differently, with both predictions."""
-    if slicing.by or len(wanted) > 1:
+    if selection.slicing.by or len(wanted) > 1:
         raise InputError("--flips lists items on one metric, and takes no --by. Use --where for one slice.")
-    with open_selection(database, dataset, slicing) as selection:
-        runs, metric = (selection.run(a), selection.run(b)), item_metric(selection, wanted)
-        first, second = (item_values(selection, run, metric) for run in runs)
-        answers = Answers(selection.session, selection.version)
-        samples = [answers.of(run, selection.shown_candidates(metric)) for run in runs]
-        rows = []
-        for item_truth_id, before in first.items():
-            after = second.get(item_truth_id)
-            if before and after and abs(after[0] - before[0]) > _ROUNDING:
-                item = answers.item_truths[item_truth_id].item
-                shown = (answers.shown(of_run.get(item_truth_id, [])) for of_run in samples)
-                truth = answers.truth_answer(item_truth_id)
-                rows.append(
-                    FlipRow(
-                        item.id,
-                        before[0],
-                        after[0],
-                        answers.input_of(item_truth_id),
-                        next(shown),
-                        next(shown),
-                        truth,
-                        selection.version.label,
-                        *(responses_of(of_run.get(item_truth_id, [])) for of_run in samples),
-                    )
+    runs, metric = (selection.run(a), selection.run(b)), item_metric(selection, wanted)
+    first, second = (item_values(selection, run, metric) for run in runs)
+    answers = Answers(selection.session, selection.version)
+    samples = [answers.of(run, selection.shown_candidates(metric)) for run in runs]
+    rows = []
+    for item_truth_id, before in first.items():
+        after = second.get(item_truth_id)
+        if before and after and abs(after[0] - before[0]) > _ROUNDING:
+            item = answers.item_truths[item_truth_id].item
+            shown = (answers.shown(of_run.get(item_truth_id, [])) for of_run in samples)
+            truth = answers.truth_answer(item_truth_id)
+            rows.append(
+                FlipRow(
+                    item.id,
+                    before[0],
+                    after[0],
+                    answers.input_of(item_truth_id),
+                    next(shown),
+                    next(shown),
+                    truth,
+                    selection.version.label,
+                    *(responses_of(of_run.get(item_truth_id, [])) for of_run in samples),
                 )
+            )
     better = sum((row.b > row.a) != metric.lower_is_better for row in rows)
     return Rows(
         rows,
@@ -186,7 +239,7 @@ def item_values(selection: Selection, run: Run, metric: Metric) -> ItemValues:
     return {key: None if value is None else (value, answered) for key, value, answered in rows if key not in excluded}
 
 
-def _status(run: Run, metric: Metric, samples: Sequence[Sample], score: tuple[float, bool] | None) -> Status:
+def item_status(run: Run, metric: Metric, samples: Sequence[Sample], score: tuple[float, bool] | None) -> Status:
     """Says whether an item was answered. Of an external run, only its score can tell."""
     if run.location is not None:
         return "answered" if score is None or score[1] else "missing"

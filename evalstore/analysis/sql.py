@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import pickle
+import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,17 +13,18 @@ from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from evalstore import arguments
+from evalstore.db import descriptions, views
 from evalstore.db.database import Database
 from evalstore.db.session import Session
-from evalstore.errors import InputError, StoreError
+from evalstore.errors import InputError, StoreError, unknown_name
 from evalstore.results import Rows
-from evalstore.rows import SqlRow
+from evalstore.rows import SqlRow, ViewRow, fields_of
 
 
 def whole(database: Database, query: str, timeout: float) -> Rows[SqlRow]:
     """Runs the query and returns all its rows."""
     _check(query, timeout)
-    with database.read() as session, session.untrusted(query, timeout) as (columns, rows):
+    with _suggesting(query), database.read() as session, session.untrusted(query, timeout) as (columns, rows):
         names = _distinct(columns)
         return Rows((SqlRow(zip(names, row, strict=True)) for row in rows), names)
 
@@ -36,7 +38,7 @@ def stream(database: Database, query: str, timeout: float) -> Iterator[tuple[lis
 
     def run() -> None:
         try:
-            with database.read() as session:
+            with _suggesting(query), database.read() as session:
                 sessions.append(session)
                 if not abandoned.is_set():
                     with session.untrusted(query, timeout) as (columns, rows):
@@ -62,6 +64,41 @@ def stream(database: Database, query: str, timeout: float) -> Iterator[tuple[lis
             with suppress(Exception):
                 sessions[0].interrupt()
             thread.join(0.05)
+
+
+def described_views(name: str | None) -> Rows[ViewRow]:
+    """Describes each column of the public views, or of one."""
+    names = sorted(views.public_view_names())
+    if name is not None and name.lower() not in names:
+        raise unknown_name("view", name, names)
+    names = [name.lower()] if name else names
+    rows = [ViewRow(view, *column) for view in names for column in descriptions.of_columns(view).items()]
+    return Rows(rows, fields_of(ViewRow), notes=[descriptions.of_view(names[0])] if name else [])
+
+
+# As DuckDB and PostgreSQL word it.
+_NO_VIEW = re.compile(r'Table with name "?([^"\s]+)"? does not exist|failed: relation "([^"]+)" does not exist')
+_NO_COLUMN = re.compile(r'(?:Referenced column|have a column named) "([^"]+)"|column "?(?:\w+\.)?([^"]+?)"? does not exist')
+
+
+@contextmanager
+def _suggesting(query: str) -> Iterator[None]:
+    """Suggests the nearest public view, or column of the views that the query names. An engine suggests private ones."""
+    try:
+        yield
+    except InputError as error:
+        public = views.public_view_names()
+        named = [view for view in public if re.search(rf"\b(from|join|,)\s*\"?{view}\b", query, re.IGNORECASE)]
+        if found := _NO_VIEW.search(str(error)):
+            hint = unknown_name("view", found[1] or found[2], public)
+        elif named and (found := _NO_COLUMN.search(str(error))):
+            columns, name = [c for view in named for c in descriptions.of_columns(view)], found[1] or found[2]
+            if name.lower() in columns:  # of another view than the query takes it from
+                raise
+            hint = unknown_name("column", name, columns)
+        else:
+            raise
+        raise InputError(f"The query failed. {hint} `evalstore views` describes the views.") from None
 
 
 def _check(query: str, timeout: float) -> None:

@@ -4,123 +4,122 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 from msgspec.structs import replace
 
 from evalstore.analysis.leaderboard import Request, chosen_runs, scores_of
 from evalstore.db import catalog
-from evalstore.db.catalog import Version
+from evalstore.db.catalog import Run
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError, counted, some, unknown_name
 from evalstore.results import Rows
 from evalstore.rows import MetricRow, SuiteRow, fields_of
 from evalstore.scoring.selection import Selection, ranks, unranked_note
-from evalstore.scoring.slicing import require_tags
+from evalstore.scoring.slicing import Slicing
+from evalstore.scoring.suite import Suite
 from evalstore.scoring.stats import intervals
 from evalstore.scoring.summaries import Score, sort_key_of
 from evalstore.tasks.metric import Metric
 
 
-def suite(database: Database, pattern: str, request: Request, micro: bool) -> Rows[SuiteRow]:
-    """Ranks models by the average of their scores on a suite's datasets."""
-    if request.significance or request.slicing.by:
-        raise InputError("--significance and --by work on one dataset, not on a suite.")
-    by_model: dict[str, list[list[Score]]] = {}
-    last_run: dict[str, int] = {}
-    warnings: list[str] = []
-    described: dict[str, MetricRow] = {}
-    with database.read() as session:
-        versions = members(session, pattern)
-        primaries = {version.settings.primary: None for version in versions}
-        if not request.metrics and len(primaries) > 1:
-            raise InputError(
-                f"These datasets have different primary metrics ({some(primaries)}). Choose one with --metric."
-            )
-        for version in versions:
-            require_tags(session, version, request.slicing)
-            selection = Selection(session, version, request.slicing)
-            metrics = selection.metrics(request.metrics)
-            _require_averageable(metrics, micro)
-            runs = chosen_runs(selection, request.runs, request.per_model or "latest", metrics[0])
-            scores = scores_of(selection, runs, metrics, request.shared_items)[0][None]
-            selection.warn_of_coverage((run, scores[run.run_id, metrics[0].metric_id]) for run in runs)
-            for run in runs:
-                last_run[run.model] = max(last_run.get(run.model, 0), run.run_id)
-                by_model.setdefault(run.model, []).append([scores[run.run_id, metric.metric_id] for metric in metrics])
-            warnings += [f"{version.title}: {warning}" for warning in selection.warnings]
-            # One dataset with scores outside 0 to 1 makes the average no fraction.
-            described |= {
-                name: row for name, row in selection.described.items() if name not in described or row.unit == "number"
-            }
-    averages = {
-        model: [
-            _average(model, metric, [each[index] for each in scored], len(versions), micro)
-            for index, metric in enumerate(metrics)
-        ]
-        for model, scored in sorted(by_model.items())
+def leaderboard(suite: Suite, request: Request) -> Rows[SuiteRow]:
+    """Ranks models by the average of their scores on a suite's datasets. `--by dataset` adds a row for each."""
+    if request.average_over or request.shown_params:
+        raise InputError("--average-over and --show-param work on one dataset, not on a suite.")
+    metrics = suite.metrics(request.metrics)
+    runs: dict[str, dict[int, Run]] = {}  # by model and the dataset's place
+    scores: dict[tuple[int, str], Score] = {}  # by run id and the metric's name
+    places: dict[int, int | None] = {}  # within a dataset, by run id
+    slicings = []
+    for place, (part, *own) in enumerate(zip(suite.parts, *metrics, strict=True)):
+        chosen = chosen_runs(part, request.runs, request.per_model or "latest", own[0])
+        found, slicing = scores_of(part, chosen, own, request.shared_items)
+        slicings.append(slicing)
+        scores |= {(run.run_id, m.name): found[None][run.run_id, m.metric_id] for run in chosen for m in own}
+        part.warn_of_coverage((run, scores[run.run_id, own[0].name]) for run in chosen)
+        places |= ranks({run.run_id: scores[run.run_id, own[0].name] for run in chosen})
+        for run in chosen:
+            runs.setdefault(run.model, {})[place] = run
+    firsts = [alike[0] for alike in metrics]
+    by_model = {
+        model: [[scores[run.run_id, metric.name] for run in own.values()] for metric in firsts]
+        for model, own in sorted(runs.items())
     }
-    models = {last_run[model]: model for model in averages}
-    places = ranks({key: _overall(averages[model][0], by_model[model], metrics[0]) for key, model in models.items()})
-    ranked = [(rank, averages[models[key]]) for key, rank in places.items()][: request.limit]
-    notes = [f"{counted(len(versions), 'dataset')}: {', '.join(version.title for version in versions)}."]
-    if unranked := [rows[0].model for rank, rows in ranked if rank is None and rows[0].value is not None]:
+    averages = {
+        model: [average(suite, model, *pair) for pair in zip(firsts, own, strict=True)]
+        for model, own in by_model.items()
+    }
+    models = {max(run.run_id for run in runs[model].values()): model for model in averages}
+    overall = ranks({key: _overall(averages[m][0], by_model[m][0], firsts[0]) for key, m in models.items()})
+    ranked = {models[key]: rank for key, rank in list(overall.items())[: request.limit]}
+    notes, ranges = [suite.note], {}
+    if request.significance and (tested := {model: runs[model] for model, rank in ranked.items() if rank}):
+        ranges, said = _rank_ranges(suite, metrics[0], slicings, tested, averages[next(iter(tested))][0].n)
+        notes += said
+    rows = []
+    for model, rank in ranked.items():
+        low, high = ranges.get(model, (None, None))
+        rows += [replace(row, rank=rank, rank_low=low, rank_high=high) for row in averages[model]]
+        for place, run in runs[model].items() if suite.by_dataset else ():
+            for metric in firsts:
+                s, name = scores[run.run_id, metric.name], suite.parts[place].version.dataset.name
+                figures = s.value, s.stderr, s.ci_low, s.ci_high, s.n, int(s.value is not None)
+                rows.append(SuiteRow(places[run.run_id], model, metric.name, *figures, name))
+    if unranked := [model for model, rank in ranked.items() if rank is None and averages[model][0].value is not None]:
         notes.append(unranked_note(unranked))
-    if partial := [model for model, rows in averages.items() if rows[0].datasets < len(versions)]:
+    warnings = suite.warnings
+    if partial := [model for model, own in averages.items() if own[0].datasets < len(suite.parts)]:
         warnings.append(f"Unranked, for lack of a score on some dataset: {some(partial)}.")
+    fields = fields_of(SuiteRow, slice=False, rank_low=request.significance, rank_high=request.significance)
     return Rows(
-        [replace(row, rank=rank) for rank, rows in ranked for row in rows],
-        fields_of(SuiteRow),
-        title=f"{pattern}{request.slicing.describe()}, {'micro' if micro else 'macro'} average"
-        + ", shared items" * request.shared_items,
+        rows,
+        ["slice"] * suite.by_dataset + fields,
+        title=suite.title + ", shared items" * request.shared_items,
         notes=notes,
         warnings=warnings,
-        metrics=described,
+        metrics=suite.described,
     )
 
 
-def _overall(average: SuiteRow, scores: Sequence[Sequence[Score]], metric: Metric) -> Score:
+def _rank_ranges(
+    suite: Suite, alike: Sequence[Metric], slicings: Sequence[Slicing], runs: Mapping[str, Mapping[int, Run]], n: int
+) -> tuple[dict[str, tuple[int, int]], list[str]]:
+    """Tests all pairs of the models, which come best first."""
+    from evalstore.analysis.compare import plausible_ranks
+    from evalstore.analysis.suite_pairs import Panel, averaged
+
+    panels = [
+        Panel.of(part, [own[place] for own in runs.values()], alike[place], slicings[place])
+        for place, part in enumerate(suite.parts)
+    ]
+    tests = {
+        (i, j): averaged(suite, alike[0], [panel.compare(worse[k], better[k]) for k, panel in enumerate(panels)]).test
+        for (i, better), (j, worse) in combinations(enumerate(runs.values()), 2)
+    }
+    ranges, notes = plausible_ranks(list(runs), tests, n)
+    return dict(zip(runs, ranges, strict=True)), notes
+
+
+def _overall(mean: SuiteRow, scores: Sequence[Score], metric: Metric) -> Score:
     """Gives what ranks a model: its average on the first metric, and the items of all the datasets."""
-    items = tuple(each[0].items for each in scores)
-    sort_key = None if average.value is None else sort_key_of(average.value, metric)
-    return Score(average.n, sort_key=sort_key, excluded=sum(count for count, _ in items), excluded_digest=hash(items))
+    items = tuple(score.items for score in scores)
+    sort_key = None if mean.value is None else sort_key_of(mean.value, metric)
+    return Score(mean.n, sort_key=sort_key, excluded=sum(count for count, _ in items), excluded_digest=hash(items))
 
 
-def members(session: Session, pattern: str) -> list[Version]:
-    """Finds the versions that a pattern names: datasets parted by commas, with `*` and `@LABEL`."""
-    names = [dataset.name for dataset in catalog.all_datasets(session)]
-    versions: dict[str, Version] = {}
-    for part in pattern.split(","):
-        wanted, at, label = part.partition("@")
-        wanted = wanted if wanted in names else wanted.strip()
-        matches = [
-            name for name in names if re.fullmatch(".*".join(map(re.escape, wanted.split("*"))), name, re.DOTALL)
-        ]
-        if not matches:
-            raise unknown_name("dataset", wanted, names)
-        for name in matches:
-            version = catalog.find_version(session, name + at + label)
-            if versions.setdefault(name, version) != version:
-                raise InputError(f"The suite names two versions of {name}.")
-    return list(versions.values())
-
-
-def _require_averageable(metrics: Sequence[Metric], micro: bool) -> None:
-    for metric in metrics:
-        if metric.is_count or (micro and metric.is_pooled):
-            raise InputError(f"{metric.name} is no mean over items, so it has no {'micro ' * micro}average.")
-
-
-def _average(model: str, metric: Metric, scores: Sequence[Score], datasets: int, micro: bool) -> SuiteRow:
+def average(suite: Suite, model: str, metric: Metric, scores: Sequence[Score]) -> SuiteRow:
     """Averages a model's scores over the datasets, with an interval. A dataset without a score leaves it undefined."""
+    datasets, micro = len(suite.parts), suite.micro
     # A dataset without such items adds nothing to a micro average, but leaves a macro average undefined.
     empty = sum(micro and score.n == 0 for score in scores)
     known = [(score, score.value) for score in scores if score.value is not None]
     n = sum(score.n for score, _ in known)
     if len(known) + empty < datasets or not known:
         return SuiteRow(None, model, metric.name, None, None, None, None, n, len(known))
-    weights = [score.n / n if micro else 1 / len(known) for score, _ in known]
+    weights = suite.weights([score.n for score, _ in known])
     mean = math.fsum(weight * value for weight, (_, value) in zip(weights, known, strict=True))
     ends = [end for score, value in known for end in (score.ci_low, value, score.ci_high) if end is not None]
     seen, is_binary = (min(ends), max(ends)), all(score.is_binary for score, _ in known)

@@ -8,7 +8,7 @@ from typing import Any
 
 from evalstore.api.base import StoreBase
 from evalstore.results import Rows
-from evalstore.rows import SqlRow
+from evalstore.rows import SqlRow, ViewRow
 
 
 class QueryMethods(StoreBase):
@@ -17,6 +17,12 @@ class QueryMethods(StoreBase):
         from evalstore.analysis import sql as operation
 
         return operation.whole(self._database, query, timeout)
+
+    def views(self, name: str | None = None) -> Rows[ViewRow]:
+        """Describes each column of the public views, or of the one named. Needs no store."""
+        from evalstore.analysis import sql as operation
+
+        return operation.described_views(name)
 
     def stream_sql(
         self, query: str, *, timeout: float = 60

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from evalstore.api.base import Location, Metrics, Names, StoreBase, Where
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, HistoryRow
@@ -47,14 +49,23 @@ class ReportMethods(StoreBase):
         where: Where = None,
         by: str | None = None,
         as_scored: bool = False,
+        tags: Names = (),
+        params: Mapping[str, object] | None = None,
+        x: str | None = None,
+        show_params: Names = (),
+        average: str | None = None,
     ) -> Rows[HistoryRow]:
         """Does what `history` does, and also writes its chart to `output`, which ends in .svg or .png.
 
-        The chart has a panel for each metric and slice.
+        The chart has a panel for each metric and slice, and the slices that shifted come first.
         """
         from evalstore import arguments
         from evalstore.report import write
         from evalstore.scoring.slicing import Slicing
 
-        slicing = Slicing.of(where, by)
-        return write.plot_history(self._database, dataset, output, model, arguments.metrics(metric), slicing, as_scored)
+        from evalstore.analysis import history
+
+        runs, shown = arguments.run_filter(None, tags, params), arguments.names(show_params)
+        request = history.Request(model, arguments.metrics(metric), as_scored, runs, x, shown)
+        average = arguments.one_of("--average", average, ("macro", "micro"))
+        return write.plot_history(self._database, dataset, output, request, Slicing.of(where, by), average)

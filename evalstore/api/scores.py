@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, overload
+from typing import TYPE_CHECKING, Literal, get_args, overload
 
 from evalstore.api.base import MetricName, Metrics, Names, StoreBase, When, Where
+from evalstore.errors import InputError
 from evalstore.results import Rows
-from evalstore.rows import ComparisonRow, FlipRow, GateRow, HistoryRow, ItemRow, LeaderboardRow, ScoreRow, SuiteRow
+from evalstore.rows import ChangeRow, KeptSuiteRow, ItemRunRow, Status, ComparisonRow, FlipRow, GateRow, HistoryRow, ItemRow, LeaderboardRow, ScoreRow, SuiteRow
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from evalstore.scoring.selection import Selection
+    from evalstore.scoring.suite import Suite
 
 
 class ScoreMethods(StoreBase):
@@ -25,13 +32,25 @@ class ScoreMethods(StoreBase):
         return run_results.show(self._database, dataset, run, arguments.metrics(metric), Slicing.of(where, by))
 
     def items(
-        self, dataset: str, run: str, *, metric: MetricName | None = None, where: Where = None, wrong: bool = False
+        self, dataset: str, run: str, *, metric: MetricName | None = None, where: Where = None, wrong: bool = False, search: str | None = None, status: str | None = None, limit: int | None = None,
     ) -> Rows[ItemRow]:
-        """Lists a run's items with prediction and truth; with `wrong`, only those short of a full score."""
+        """Lists a run's items with prediction and truth; with `wrong`, only those short of a full score.
+
+        `search` is a text in the input, gold, answer or response, in any case. `status` is "answered", "missing",
+        "invalid" or "error".
+        """
+        from evalstore import arguments
         from evalstore.analysis import run_results
         from evalstore.scoring.slicing import Slicing
 
-        return run_results.items(self._database, dataset, run, metric, Slicing.of(where), wrong)
+        status, limit = arguments.one_of("--status", status, get_args(Status)), arguments.positive("--limit", limit)
+        return run_results.items(self._database, dataset, run, metric, Slicing.of(where), wrong, search, status, limit)
+
+    def item(self, dataset: str, item: str | int, *, metric: MetricName | None = None) -> Rows[ItemRunRow]:
+        """Gives each run's answer and score on one item. The notes have its input, and its labels over the versions."""
+        from evalstore.analysis import one_item
+
+        return one_item.item(self._database, dataset, str(item), metric)
 
     @overload
     def leaderboard(
@@ -48,6 +67,8 @@ class ScoreMethods(StoreBase):
         limit: int | None = None,
         significance: bool = False,
         shared_items: bool = False,
+        average_over: str | None = None,
+        show_params: Names = (),
         average: None = None,
     ) -> Rows[LeaderboardRow]: ...
     @overload
@@ -65,6 +86,8 @@ class ScoreMethods(StoreBase):
         limit: int | None = None,
         significance: bool = False,
         shared_items: bool = False,
+        average_over: str | None = None,
+        show_params: Names = (),
         average: str | None,
     ) -> Rows[LeaderboardRow] | Rows[SuiteRow]: ...
     def leaderboard(
@@ -81,6 +104,8 @@ class ScoreMethods(StoreBase):
         limit: int | None = None,
         significance: bool = False,
         shared_items: bool = False,
+        average_over: str | None = None,
+        show_params: Names = (),
         average: str | None = None,
     ) -> Rows[LeaderboardRow] | Rows[SuiteRow]:
         """Ranks runs on the first metric, best first. `per_model` is "latest" or "best".
@@ -88,12 +113,17 @@ class ScoreMethods(StoreBase):
         Only the runs that were asked the most items, the same ones, have a rank. `shared_items` scores and ranks all
         the runs on the items that they share.
 
-        A pattern or a comma list of datasets is a suite: each model's latest runs are averaged, by `average` "macro"
-        (the default) or "micro", and the rows are `SuiteRow`s.
+        `average_over` names a parameter, such as "seed", and makes one row of the runs that differ only in it.
+        `show_params` adds a field for each of these parameters, read as `row["step"]`.
+
+        A kept suite, a pattern or a comma list of datasets is a suite: each model's latest runs are averaged, by
+        `average` "macro" or "micro", and the rows are `SuiteRow`s. `by="dataset"` adds its parts.
         """
         from evalstore import arguments
         from evalstore.analysis import leaderboard
         from evalstore.scoring.slicing import Slicing
+
+        from evalstore.scoring.suite import Suite
 
         request = leaderboard.Request(
             arguments.metrics(metric),
@@ -103,13 +133,15 @@ class ScoreMethods(StoreBase):
             arguments.positive("--limit", limit),
             significance,
             shared_items,
+            average_over,
+            arguments.names(show_params),
         )
-        if average is None and not any(mark in dataset for mark in "*,"):
-            return leaderboard.leaderboard(self._database, dataset, request)
-        from evalstore.analysis import suites
+        with _open(self, dataset, where, by, average) as source:
+            if not isinstance(source, Suite):
+                return leaderboard.of_selection(source, request)
+            from evalstore.analysis import suites
 
-        micro = arguments.one_of("--average", average, ("macro", "micro")) == "micro"
-        return suites.suite(self._database, dataset, request, micro)
+            return suites.leaderboard(source, request)
 
     def history(
         self,
@@ -120,14 +152,34 @@ class ScoreMethods(StoreBase):
         where: Where = None,
         by: str | None = None,
         as_scored: bool = False,
+        tags: Names = (),
+        params: Mapping[str, object] | None = None,
+        x: str | None = None,
+        show_params: Names = (),
+        average: str | None = None,
     ) -> Rows[HistoryRow]:
-        """Lists runs by date, all on one truth version. `as_scored` adds each run's value when it was ingested."""
+        """Lists runs by date, all on one truth version. `as_scored` adds each run's value when it was ingested.
+
+        `x` names a parameter, such as "step", to order the runs by. The rest, and suites, are as for `leaderboard`.
+        """
         from evalstore import arguments
-        from evalstore.analysis import history
+        from evalstore.analysis import history, suite_history
+
+        runs, shown = arguments.run_filter(None, tags, params), arguments.names(show_params)
+        request = history.Request(model, arguments.metrics(metric), as_scored, runs, x, shown)
+        with _open(self, dataset, where, by, average) as source:
+            return suite_history.of_any(source, request)
+
+    def changes(
+        self, dataset: str, *, model: str | None = None, metric: MetricName | None = None, where: Where = None
+    ) -> Rows[ChangeRow]:
+        """Finds each real shift in a model's history, overall or in any slice of any tag."""
+        from evalstore.analysis import changes
+        from evalstore.scoring.selection import open_selection
         from evalstore.scoring.slicing import Slicing
 
-        slicing = Slicing.of(where, by)
-        return history.history(self._database, dataset, model, arguments.metrics(metric), slicing, as_scored)
+        with open_selection(self._database, dataset, Slicing.of(where)) as selection:
+            return changes.changes(selection, model, metric)
 
     @overload
     def compare(
@@ -139,6 +191,7 @@ class ScoreMethods(StoreBase):
         metric: Metrics = None,
         where: Where = None,
         by: str | None = None,
+        average: str | None = None,
         flips: Literal[False] = False,
     ) -> Rows[ComparisonRow]: ...
     @overload
@@ -151,6 +204,7 @@ class ScoreMethods(StoreBase):
         metric: Metrics = None,
         where: Where = None,
         by: str | None = None,
+        average: str | None = None,
         flips: Literal[True],
     ) -> Rows[FlipRow]: ...
     def compare(
@@ -162,15 +216,23 @@ class ScoreMethods(StoreBase):
         metric: Metrics = None,
         where: Where = None,
         by: str | None = None,
+        average: str | None = None,
         flips: bool = False,
     ) -> Rows[ComparisonRow] | Rows[FlipRow]:
-        """Tests run `b` minus run `a`, paired by item; with `flips`, lists the items whose score differs."""
-        from evalstore import arguments
-        from evalstore.analysis import compare, run_results
-        from evalstore.scoring.slicing import Slicing
+        """Tests run `b` minus run `a`, paired by item; with `flips`, lists the items whose score differs.
 
-        operation = run_results.flips if flips else compare.compare
-        return operation(self._database, dataset, a, b, arguments.metrics(metric), Slicing.of(where, by))
+        On a suite, `a` and `b` are models, and the difference is the average over its datasets.
+        """
+        from evalstore import arguments
+        from evalstore.analysis import compare, run_results, suite_pairs
+        from evalstore.scoring.suite import Suite
+
+        with _open(self, dataset, where, by, average) as source:
+            if not isinstance(source, Suite):
+                return (run_results.flips if flips else compare.compare)(source, a, b, arguments.metrics(metric))
+            if flips:
+                raise InputError("--flips lists the items of one dataset. --by dataset shows which to look at.")
+            return suite_pairs.compare(source, a, b, arguments.metrics(metric))
 
     def gate(
         self,
@@ -181,16 +243,57 @@ class ScoreMethods(StoreBase):
         margin: float | Sequence[float] = 0.01,
         metric: Metrics = None,
         where: Where = None,
+        by: str | None = None,
+        average: str | None = None,
     ) -> Rows[GateRow]:
         """Says, for each metric, whether a run is shown to be no worse than a base by more than `margin`.
 
         `against` is a run or `tag:NAME`, by default the model's previous run. Without it, a run also fails if it is
         shown to be worse than the model's best run since the last one tagged "accepted". Several margins are paired
         with the metrics in order.
+
+        `by` adds a row for each slice. One that fails fails the gate, and an inconclusive one does not block a pass.
+        On a suite, `run` and `against` are models.
         """
         from evalstore import arguments
         from evalstore.analysis import gate
-        from evalstore.scoring.slicing import Slicing
+        from evalstore.scoring.suite import Suite
 
         margins = list(margin) if isinstance(margin, Sequence) else [margin]
-        return gate.gate(self._database, dataset, run, against, margins, arguments.metrics(metric), Slicing.of(where))
+        with _open(self, dataset, where, by, average) as source:
+            if isinstance(source, Suite):
+                return gate.of_suite(source, run, against, margins, arguments.metrics(metric))
+            return gate.gate(source, run, against, margins, arguments.metrics(metric))
+
+    def add_suite(self, name: str, datasets: Names, *, average: str = "macro", replace: bool = False) -> Rows[KeptSuiteRow]:
+        """Keeps a suite under a name. `datasets` are names, `NAME@VERSION`, or patterns, which are matched now."""
+        from evalstore import arguments
+        from evalstore.analysis import kept_suites
+
+        name, average = arguments.name("A suite's name", name), arguments.one_of("--average", average, _AVERAGES) or "macro"
+        return kept_suites.add(self._database, name, [datasets] if isinstance(datasets, str) else [*datasets], average, replace)
+
+    def suites(self) -> Rows[KeptSuiteRow]:
+        """Lists the kept suites."""
+        from evalstore.analysis import kept_suites
+
+        return kept_suites.listed(self._database)
+
+    def remove_suite(self, name: str) -> Rows[KeptSuiteRow]:
+        """Forgets a kept suite. Its datasets stay."""
+        from evalstore.analysis import kept_suites
+
+        return kept_suites.remove(self._database, name)
+
+
+_AVERAGES = ("macro", "micro")
+
+
+def _open(
+    store: StoreBase, dataset: str, where: Where, by: str | None, average: str | None
+) -> AbstractContextManager[Selection | Suite]:
+    from evalstore import arguments
+    from evalstore.scoring.slicing import Slicing
+    from evalstore.scoring.suite import open_any
+
+    return open_any(store._database, dataset, Slicing.of(where, by), arguments.one_of("--average", average, _AVERAGES))

@@ -16,6 +16,8 @@ from evalstore.errors import InputError, counted
 from evalstore.report import limits
 from evalstore.report.gather import contents
 from evalstore.report.gather.contents import truth_changes
+from evalstore.analysis import suite_history
+from evalstore.scoring.suite import Suite, open_any
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, HistoryRow, fields_of
 from evalstore.scoring.selection import open_selection
@@ -143,23 +145,23 @@ def plot_history(
     database: Database,
     dataset: str,
     output: str | os.PathLike[str],
-    model: str | None,
-    wanted: Sequence[object],
+    request: history.Request,
     slicing: Slicing,
-    as_scored: bool,
+    average: str | None,
 ) -> Rows[HistoryRow]:
     """Reads a dataset's history, closes the store, then writes the chart as SVG or PNG."""
     kind = Path(output).suffix.lower().removeprefix(".")
     if kind not in ("svg", "png"):
         raise InputError(f"A chart's file must end in .svg or .png, and {os.fspath(output)} does not.")
     file = OutputFile(output, database, kind)
-    with open_selection(database, dataset, slicing) as selection:
-        rows, changes = history.of_selection(selection, model, wanted, as_scored), truth_changes(selection)
+    with open_any(database, dataset, slicing, average) as source:
+        rows = suite_history.of_any(source, request)
+        changes = [] if isinstance(source, Suite) or request.x else truth_changes(source)
     if all(row.value is None for row in rows):
         raise InputError(" ".join([f"There is nothing to chart: no run has a score on {rows.title}.", *rows.warnings]))
     from evalstore.report.charts import standalone
 
-    image, warnings = standalone.history_image(rows, changes, slicing.by, kind)
+    image, warnings = standalone.history_image(rows, changes, slicing.by, kind, request.x)
     file.write(image)
     rows.notes = (*rows.notes, f"Wrote {file.name}.")
     rows.warnings = (*rows.warnings, *warnings)

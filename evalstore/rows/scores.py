@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from evalstore.rows.base import Answer, Row, Status, Verdict
 
@@ -56,6 +56,20 @@ class ItemRow(Row, frozen=True):
     response: Answer  # a list has one for each sample
 
 
+class ItemRunRow(Row, frozen=True):
+    run: str
+    model: str
+    date: datetime
+    value: float | None
+    status: Status
+    prediction: Answer
+    response: Answer
+    item: str
+    input: str | None
+    truth_answer: Answer
+    truth: str
+
+
 class LeaderboardRow(Row, frozen=True):
     slice: str | None
     rank: int | None
@@ -73,6 +87,12 @@ class LeaderboardRow(Row, frozen=True):
     n: int
     answered: int | None
     pending: bool
+    runs: int = 1  # how many are averaged
+    run_stddev: float | None = None
+    params: dict[str, str | None] = {}  # those asked for, by the name of their column
+
+    def __getitem__(self, name: str) -> Any:
+        return self.params[name] if name in self.params else super().__getitem__(name)
 
 
 class SuiteRow(Row, frozen=True):
@@ -85,6 +105,41 @@ class SuiteRow(Row, frozen=True):
     ci_high: float | None
     n: int
     datasets: int  # how many of the suite's datasets the model has a score on
+    slice: str | None = None  # a dataset, or None for the average
+    rank_low: int | None = None
+    rank_high: int | None = None
+
+
+class KeptSuiteRow(Row, frozen=True):
+    suite: str
+    average: str
+    datasets: list[str]
+
+
+class ViewRow(Row, frozen=True):
+    view: str
+    column: str
+    description: str
+
+
+class ChangeRow(Row, frozen=True):
+    run: str  # the first after the change, or the first of a drift
+    model: str
+    date: datetime
+    tag: str | None  # None for all the items
+    slice: str | None
+    metric: str
+    kind: Literal["step", "drift"]
+    before: float
+    after: float
+    difference: float
+    ci_low: float
+    ci_high: float
+    n: int
+    last_run: str  # the first at the new level
+    parameters: list[str]
+    truth: str
+    command: str  # lists the items that flipped
 
 
 class HistoryRow(Row, frozen=True):
@@ -103,6 +158,12 @@ class HistoryRow(Row, frozen=True):
     pending: bool
     n: int = 0
     shared: int | None = None  # the items that `change` is on, where the previous run's differ
+    x: int | float | str | None = None
+    shifted: bool = False  # whether `changes` finds a shift that begins at this run
+    params: dict[str, str | None] = {}  # those asked for, by the name of their column
+
+    def __getitem__(self, name: str) -> Any:
+        return self.params[name] if name in self.params else super().__getitem__(name)
 
 
 class ComparisonRow(Row, frozen=True):

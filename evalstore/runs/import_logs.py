@@ -23,6 +23,7 @@ from evalstore.records import Item, LoggedRun, ReadOptions
 from evalstore.results import Rows
 from evalstore.rows import IngestRow, fields_of
 from evalstore.runs.log_datasets import LogDatasets, Placed
+from evalstore.runs.log_suites import keep_groups
 from evalstore.runs.log_versions import VersionRequest, write_version
 from evalstore.runs.writer import RunWriter, Written, outcome
 from evalstore.scoring.metric_catalog import MetricCatalog
@@ -84,6 +85,7 @@ def import_logs(
             results.append(outcome(session, version, [written], _disagreements(session, version, log, written.run)))
             if placed.as_predictions and log.metrics and (own := log.metrics[0]).reported is not None:
                 results[-1].notes += (f"By its own reading, the harness reports {own.name} {own.reported:.4g}.",)
+        is_changed |= keep_groups(session, planned, notes, warnings)
         if not is_changed:
             session.discard()
         runs = Counter((result[0].dataset, result[0].model) for result in results)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from evalstore.db import schema, stored_truth
 from evalstore.db.catalog import Run, Version
 from evalstore.db.query import Query, relation, with_ids
-from evalstore.db.session import Session
+from evalstore.db.session import Session, among
 from evalstore.records import Truth
 from evalstore.rows import Answer, Status
 from evalstore.scoring.item_scores import scoped_query
@@ -31,11 +31,23 @@ class Answers:
         item_ids = {entry.item.id: entry.item_id for entry in stored}
         self.item_truths: dict[int, ItemTruth] = {}
         self._item_truth_of: dict[int, int] = {}
+        self._all: dict[int, tuple[int, ItemTruth]] = {}
+        self.item_truth_ids: dict[str, int] = {}  # by the item's id, of unscored items too
+        self._is_narrowed = False
         for entry, item_truth in zip(stored, self._task.item_truths(truth, lambda message: None), strict=True):
+            self._all[entry.item_truth_id] = entry.item_id, item_truth
+            self.item_truth_ids.setdefault(entry.item.id, entry.item_truth_id)
             if item_truth.scored:
                 self.item_truths[entry.item_truth_id] = item_truth
                 for copy in item_truth.copies or [entry.item.id]:
-                    self._item_truth_of[item_ids[copy]] = entry.item_truth_id
+                    self._item_truth_of[item_ids[copy]] = self.item_truth_ids[copy] = entry.item_truth_id
+
+    def keep_only(self, item_truth_id: int) -> None:
+        """From now on reads only this item, even if it is not scored."""
+        item_id, item_truth = self._all[item_truth_id]
+        copies = [key for key, owner in self._item_truth_of.items() if owner == item_truth_id]
+        self.item_truths, self._is_narrowed = {item_truth_id: item_truth}, True
+        self._item_truth_of = dict.fromkeys([item_id, *copies], item_truth_id)
 
     def truth_answer(self, item_truth_id: int) -> Answer:
         return self._task.truth_answer(self.item_truths[item_truth_id], self._version.settings)
@@ -53,6 +65,8 @@ class Answers:
         query.narrow(schema.versions, with_ids(schema.versions, version_id=self._version.version_id))
         given = relation(f"es_{self._task.name}_prediction_rows", *_PREDICTION_COLUMNS, "place").c
         select = sa.select(*given[_PREDICTION_COLUMNS]).order_by(given.sample, given.place, given.item_id)
+        if self._is_narrowed:
+            select = select.where(among(given.item_id, self._item_truth_of))
         if depth and not self._task.answers_are_sets:
             select = select.where(given.place <= depth)
         rows = self._session.rows(query.statement(select))
@@ -68,7 +82,8 @@ class Answers:
                 sample.answers.append(prediction)
                 sample.scores.append(score)
         given = relation(schema.responses.name, "item_id", "sample", "response").c
-        for item_id, number, response in self._session.rows(query.statement(sa.select(*given))):
+        chosen = [among(given.item_id, self._item_truth_of)] if self._is_narrowed else []
+        for item_id, number, response in self._session.rows(query.statement(sa.select(*given).where(*chosen))):
             if found := samples.get(self._item_truth_of.get(item_id, 0), {}).get(number):
                 found.response = response
         if view := self._task.usability_view:
@@ -90,6 +105,8 @@ class Answers:
             .where(~scored.c.answered, scored.c.sample.is_not(None))
         )
         for item_truth_id, number, errored in self._session.rows(query.statement(select)):
+            if item_truth_id not in self.item_truths:
+                continue
             sample = samples[item_truth_id][number]
             status: Status = "error" if errored or sample.status == "error" else "invalid"
             sample.status, sample.answers, sample.scores = status, [], []

@@ -28,6 +28,7 @@ class Comparison(Struct):
     b: float | None
     n: int
     test: Difference | None = None
+    items: tuple[Floats, Floats, Integers] | None = None  # what a mean's test was given: both scores, and clusters
 
 
 class PairedScores:
@@ -39,7 +40,7 @@ class PairedScores:
         self.metric = metric
         self.item_truth_ids = item_truth_ids  # in the truth file's order
         self.has_answer: Flags = has_answer.astype(bool)
-        self._clusters, self._order, size = clusters, np.argsort(item_truth_ids), len(item_truth_ids)
+        self.clusters, self._order, size = clusters, np.argsort(item_truth_ids), len(item_truth_ids)
         self.values: dict[int, Floats] = {run.run_id: np.full(size, np.nan) for run in runs}
         self.answered: dict[int, Flags] = {run.run_id: np.zeros(size, dtype=bool) for run in runs}
         self.counted: dict[int, Flags] = {run.run_id: np.ones(size, dtype=bool) for run in runs}  # not excluded
@@ -93,8 +94,14 @@ class PairedScores:
             return found
         first, second = self.values[a.run_id][items], self.values[b.run_id][items]
         bounds = self.metric.bounds(min(first.min(), second.min()), max(first.max(), second.max()))
-        found.test = paired_test(first, second, self._numbered(items), bounds)
+        found.items = first, second, self.numbered(items)
+        found.test = paired_test(*found.items, bounds)
         return found
+
+    def extremes(self) -> tuple[float, float]:
+        """Gives the lowest and the highest item score of all the runs, or zeros if there is none."""
+        known = np.concatenate([np.empty(0), *(values[~np.isnan(values)] for values in self.values.values())])
+        return (float(known.min()), float(known.max())) if len(known) else (0, 0)
 
     def fill_interval(self, run: Run, score: Score) -> None:
         """Gives a metric that is no mean the interval that ingest left out."""
@@ -103,14 +110,14 @@ class PairedScores:
             if resampled is not None and (spread := bootstrap.spread_of(resampled)):
                 score.stderr, (score.ci_low, score.ci_high) = spread
 
-    def _numbered(self, items: Flags) -> Integers:
+    def numbered(self, items: Flags) -> Integers:
         """Numbers these items' clusters in order, so that a bootstrap's draws do not depend on the store's history."""
-        is_used = np.bincount(self._clusters[items]) > 0
-        return (np.cumsum(is_used) - 1)[self._clusters[items]]
+        is_used = np.bincount(self.clusters[items]) > 0
+        return (np.cumsum(is_used) - 1)[self.clusters[items]]
 
     def _pool(self, run_id: int, items: Flags) -> bootstrap.Pool:
         parts, clusters = self._parts[run_id], np.zeros(len(items), dtype=np.intp)
-        clusters[items] = self._numbered(items)
+        clusters[items] = self.numbered(items)
         kept = items[parts.clusters]
         own = bootstrap.Parts(
             clusters[parts.clusters[kept]], parts.buckets[kept], parts.values[kept], parts.weights[kept]
@@ -118,7 +125,7 @@ class PairedScores:
         return bootstrap.Pool(self.metric.summary, own, int(clusters.max()) + 1)
 
     def _resample(self, runs: Sequence[Run], items: Flags) -> list[bootstrap.Resampled | None]:
-        key, clusters = np.packbits(items).tobytes(), int(self._numbered(items).max()) + 1
+        key, clusters = np.packbits(items).tobytes(), int(self.numbered(items).max()) + 1
         if clusters > 1 and any((run.run_id, key) not in self._resampled for run in runs):
             # The draws cost as much as a run, so they also serve the other runs that have just these items.
             alike = (run_id for run_id in self._parts if np.array_equal(self.counted[run_id], items))

@@ -64,6 +64,18 @@ def require_tags(session: Session, version: Version, slicing: Slicing) -> None:
                 raise unknown_name(f"value of the tag {tag} in {version.title}", value, known[tag])
 
 
+def tags_of_items(session: Session, version: Version) -> dict[str, dict[int, str]]:
+    """Reads each tag's value by item truth id."""
+    tags, members, found = schema.item_tags, schema.version_items, dict[str, dict[int, str]]()
+    for name, item_truth_id, value in session.rows(
+        sa.select(tags.c.name, tags.c.item_truth_id, tags.c.value)
+        .join(members, tags.c.item_truth_id == members.c.item_truth_id)
+        .where(with_ids(tags, dataset_id=version.dataset.dataset_id), with_ids(members, version_id=version.version_id))
+    ):
+        found.setdefault(name, {})[item_truth_id] = value
+    return dict(sorted(found.items()))
+
+
 def define_chosen_items(query: Query, session: Session, version: Version, slicing: Slicing) -> sa.TableClause:
     """Adds `chosen_items` to the query: the labelled items that pass. `slice_name` reads its `slice`, never null."""
     members, truths, tags = schema.version_items, schema.item_truths, schema.item_tags

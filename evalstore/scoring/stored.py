@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import sqlalchemy as sa
 from msgspec import Struct
@@ -93,10 +94,12 @@ def store_logged(session: Session, dataset: Dataset, progress: Progress) -> None
 
 
 def store_defaults(session: Session, version: Version, runs: Sequence[Run], progress: Progress) -> None:
-    """Stores each run's default metrics, and the dataset's kept ones, where they are not stored yet."""
+    """Stores each run's default metrics, and the dataset's kept ones, where they are not stored yet. SQL metrics follow."""
     metric_catalog = MetricCatalog(session, version.dataset)
     for metrics, alike in metric_catalog.by_defaults([run for run in runs if run.location is None], version):
         store(session, version, alike, [metric_catalog.register(metric) for metric in metrics], progress)
+    if runs and any(row.origin == "sql" for row in metric_catalog.rows):
+        session.after_commit[version.version_id] = partial(keep_current, version=version)
 
 
 def store(

@@ -7,27 +7,35 @@ from typing import Annotated, Any
 from evalstore import Rows
 from evalstore_cli import options, status
 from evalstore_cli.invocation import Invocation
-from evalstore_cli.layouts import details, scores
+from evalstore_cli.layouts import comparisons, details, scores
 from evalstore_cli.options import argument, option
+
+Suite = Annotated[str, argument("DATASET", "NAME, NAME@VERSION, or a suite: its name, a pattern or a comma list.")]
+Average = Annotated[str | None, option("--average macro|micro", "For a suite: weigh datasets equally, or items.")]
+By = Annotated[str | None, option("--by TAG", "A slice for each value of this tag of the items; for a suite, dataset.")]
+Model = Annotated[str | None, option("--model NAME", "Only this model's runs.")]
+Tags = Annotated[list[str] | None, option("--tag TAG", "Only runs with this tag. Repeatable.")]
+Params = Annotated[list[str] | None, option("--param KEY=VALUE", "Only runs with this parameter. Repeatable.")]
+ShowParams = Annotated[list[str] | None, option("--show-param KEY", "Add a column for this parameter. Repeatable.")]
 
 
 def leaderboard(
     app: Invocation,
-    dataset: Annotated[str, argument("DATASET", "NAME, NAME@VERSION, or a suite: a pattern or a comma list.")],
+    dataset: Suite,
     metric: options.Metrics = None,
     where: options.Where = None,
-    by: options.By = None,
+    by: By = None,
     as_of: Annotated[str | None, option("--as-of DATE", "Only runs up to the end of that day.")] = None,
     per_model: options.PerModel = None,
-    tag: Annotated[list[str] | None, option("--tag TAG", "Only runs with this tag. Repeatable.")] = None,
-    param: Annotated[
-        list[str] | None, option("--param KEY=VALUE", "Only runs with this parameter. Repeatable.")
-    ] = None,
+    tag: Tags = None,
+    param: Params = None,
+    show_param: ShowParams = None,
     limit: options.Limit = None,
     significance: options.Significance = False,
     shared_items: Annotated[bool, option("--shared-items", "Rank all runs on the items that they share.")] = False,
-    average: Annotated[
-        str | None, option("--average macro|micro", "For a suite: weigh datasets equally (the default), or items.")
+    average: Average = None,
+    average_over: Annotated[
+        str | None, option("--average-over KEY", "One row for the runs that differ only in this parameter.")
     ] = None,
 ) -> None:
     """Rank a dataset's runs, or the models on a suite.
@@ -39,7 +47,7 @@ def leaderboard(
     Examples:
         evalstore leaderboard squad --metric f1 --metric em
         evalstore leaderboard exam@v1 --per-model best --significance
-        evalstore leaderboard 'mmlu_*' --average micro
+        evalstore leaderboard mmlu --by dataset --format latex
     """
     rows: Rows[Any] = app.store.leaderboard(
         dataset,
@@ -54,6 +62,8 @@ def leaderboard(
         significance=significance,
         shared_items=shared_items,
         average=average,
+        average_over=average_over,
+        show_params=show_param or (),
     )
     app.show(rows, scores.leaderboard if "run" in rows.fields else scores.suite)
 
@@ -80,6 +90,11 @@ def items(
     dataset: options.Version,
     run: options.Run,
     wrong: Annotated[bool, option("--wrong", "Only items short of a full score.")] = False,
+    search: Annotated[
+        str | None, option("--search TEXT", "Only items with this in the input, gold, answer or response, in any case.")
+    ] = None,
+    status: Annotated[str | None, option("--status STATUS", "Only answered, missing, invalid or error.")] = None,
+    limit: Annotated[int | None, option("--limit N", "Only the first N.")] = None,
     metric: options.OneMetric = None,
     where: options.Where = None,
 ) -> None:
@@ -87,17 +102,40 @@ def items(
 
     Examples:
         evalstore items exam heron --wrong --where subject=anatomy
+        evalstore items exam heron --search insulin --limit 5
     """
-    app.show(app.store.items(dataset, run, metric=metric, where=options.conditions(where), wrong=wrong), details.items)
+    rows = app.store.items(
+        dataset, run, metric=metric, where=options.conditions(where), wrong=wrong, search=search, status=status, limit=limit
+    )
+    app.show(rows, details.items)
+
+
+def item(
+    app: Invocation,
+    dataset: options.Version,
+    item: Annotated[str, argument("ID", "The item's id.")],
+    metric: options.OneMetric = None,
+) -> None:
+    """Show one item, its labels and every run's answer.
+
+    Examples:
+        evalstore item exam q017
+    """
+    app.show(app.store.item(dataset, item, metric=metric), details.item)
 
 
 def history(
     app: Invocation,
-    dataset: options.Version,
-    model: Annotated[str | None, option("--model NAME", "Only this model's runs.")] = None,
+    dataset: Suite,
+    model: Model = None,
     metric: options.Metrics = None,
     where: options.Where = None,
-    by: options.By = None,
+    by: By = None,
+    tag: Tags = None,
+    param: Params = None,
+    show_param: ShowParams = None,
+    x: Annotated[str | None, option("--x KEY", "Order and plot the runs by this parameter, not by date.")] = None,
+    average: Average = None,
     as_scored: Annotated[
         bool, option("--as-scored", "Add each run's value on the version that was newest when it was ingested.")
     ] = False,
@@ -110,11 +148,41 @@ def history(
 
     Examples:
         evalstore history exam --model heron --as-scored
-        evalstore history exam --plot history.svg
+        evalstore history exam --x step --plot history.svg
     """
     method = app.store.history if plot is None else partial(app.store.plot_history, output=plot)
-    rows = method(dataset, model=model, metric=metric, where=options.conditions(where), by=by, as_scored=as_scored)
+    rows = method(
+        dataset,
+        model=model,
+        metric=metric,
+        where=options.conditions(where),
+        by=by,
+        as_scored=as_scored,
+        tags=tag or (),
+        params=options.pairs("--param", param),
+        x=x,
+        show_params=show_param or (),
+        average=average,
+    )
     app.show(rows, scores.history)
+
+
+def changes(
+    app: Invocation,
+    dataset: options.Version,
+    model: Model = None,
+    metric: options.OneMetric = None,
+    where: options.Where = None,
+) -> None:
+    """Find what shifted in a model's history, and when.
+
+    Searches all the items and every slice of every tag, for steps and drifts. At most one unchanged history in twenty
+    gets any row. A label fix is never a shift.
+
+    Examples:
+        evalstore changes exam --model heron
+    """
+    app.show(app.store.changes(dataset, model=model, metric=metric, where=options.conditions(where)), comparisons.changes)
 
 
 _STATUSES = {"pass": status.DONE, "fail": status.FAILED, "inconclusive": status.INCONCLUSIVE}
@@ -122,33 +190,34 @@ _STATUSES = {"pass": status.DONE, "fail": status.FAILED, "inconclusive": status.
 
 def compare(
     app: Invocation,
-    dataset: options.Version,
+    dataset: Suite,
     a: Annotated[str, argument("A", "A run's name, or a model's name for its latest run.")],
     b: Annotated[str, argument("B", "The run to compare with it.")],
     flips: Annotated[bool, option("--flips", "List the items whose score differs, with both predictions.")] = False,
     metric: options.Metrics = None,
     where: options.Where = None,
-    by: options.By = None,
+    by: By = None,
+    average: Average = None,
 ) -> None:
     """Test whether two runs really differ.
 
     The test is of B minus A, paired by item, on the items that both were asked. A difference of percentages is in
-    points.
+    points. On a suite, A and B are models.
 
     Examples:
         evalstore compare exam magpie heron
         evalstore compare exam heron:3 heron:4 --flips
     """
-    conditions = options.conditions(where)
+    chosen: dict[str, Any] = {"metric": metric, "where": options.conditions(where), "by": by, "average": average}
     if flips:
-        app.show(app.store.compare(dataset, a, b, metric=metric, where=conditions, by=by, flips=True), details.flips)
+        app.show(app.store.compare(dataset, a, b, flips=True, **chosen), details.flips)
     else:
-        app.show(app.store.compare(dataset, a, b, metric=metric, where=conditions, by=by), scores.compare)
+        app.show(app.store.compare(dataset, a, b, flips=False, **chosen), comparisons.compare)
 
 
 def gate(
     app: Invocation,
-    dataset: options.Version,
+    dataset: Suite,
     run: options.Run,
     against: Annotated[
         str | None, option("--against BASE", "A run, or tag:NAME. Default: the model's previous run.")
@@ -159,6 +228,10 @@ def gate(
     ] = None,
     metric: options.Metrics = None,
     where: options.Where = None,
+    by: Annotated[
+        str | None, option("--by TAG", "Also fail on a slice that is shown to be worse; for a suite, dataset.")
+    ] = None,
+    average: Average = None,
 ) -> int:
     """Fail a build if a run has regressed.
 
@@ -172,10 +245,24 @@ def gate(
         evalstore gate exam heron
         evalstore gate exam heron --against tag:production --format markdown
     """
-    conditions = options.conditions(where)
-    rows = app.store.gate(dataset, run, against=against, margin=margin or 0.01, metric=metric, where=conditions)
-    app.show(rows, scores.gate)
-    return _STATUSES[scores.overall(rows)]
+    rows = app.store.gate(
+        dataset, run, against=against, margin=margin or 0.01, metric=metric, where=options.conditions(where), by=by, average=average
+    )
+    if app.format == "markdown":
+        # Standard error is never posted.
+        rows.notes += tuple(f"Warning: {warning}" for warning in rows.warnings)
+    app.show(rows, comparisons.gate)
+    return _STATUSES[comparisons.overall(rows)]
+
+
+def views(app: Invocation, name: Annotated[str | None, argument("NAME", "Only this view.")] = None) -> None:
+    """Describe the views that `sql` can query.
+
+    Examples:
+        evalstore views
+        evalstore views run_items
+    """
+    app.show(app.store.views(name), details.views)
 
 
 _ROWS_IN_A_TABLE = 1000
@@ -188,9 +275,7 @@ def sql(
 ) -> None:
     """Run one read-only query.
 
-    The public views are leaderboard, history, item_results, leaderboard_all, item_results_all, runs, run_params,
-    run_tags, predictions, item_tags, truth_answers, tie_groups and broken_groups. A table shows the first 1,000 rows;
-    the other formats stream them all.
+    `evalstore views` describes the public views. A table shows the first 1,000 rows; the other formats give them all.
 
     Examples:
         evalstore sql "select run, value from leaderboard where metric = 'f1'"

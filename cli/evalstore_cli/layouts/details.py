@@ -1,4 +1,4 @@
-"""Lays out metrics, queries, and a run's items."""
+"""Lays out metrics, views, suites, queries, and a run's items."""
 
 from __future__ import annotations
 
@@ -10,11 +10,14 @@ from typing import Any
 from evalstore import Rows, numbers
 from evalstore.rows import (
     FlipRow,
+    ItemRunRow,
+    KeptSuiteRow,
+    ViewRow,
     ItemRow,
     MetricRow,
 )
 from evalstore_cli.layouts import parts
-from evalstore_cli.output.formats import answer, sql_value
+from evalstore_cli.output.formats import answer, dates, sql_value
 from evalstore_cli.output.table import Column, Table
 
 
@@ -84,3 +87,32 @@ def flips(rows: Rows[FlipRow]) -> Table:
         Column("input", [row.input or "" for row in rows], "passage"),
     ]
     return Table(columns, [parts.truth_fact(rows)], empty="No item's score differs.")
+
+
+def item(rows: Rows[ItemRunRow]) -> Table:
+    columns = [
+        *parts.runs_and_models(rows),
+        Column("date", dates([row.date for row in rows]), "word", optional=True),
+        Column("score", [numbers.item_score(row.value) for row in rows]),
+        Column("status", ["" if row.status == "answered" else row.status for row in rows], "word"),
+        Column("prediction", [answer(row.prediction) for row in rows], "text"),
+        Column("response", [answer(row.response) if row.response else "" for row in rows], "passage"),
+    ]
+    return Table(columns, empty="No runs.")
+
+
+def views(rows: Rows[ViewRow]) -> Table:
+    columns = [
+        Column("column", [row.column for row in rows], "name"),
+        Column("description", [row.description for row in rows], "prose"),
+    ]
+    return Table(columns, sections=[row.view for row in rows])
+
+
+def suites(rows: Rows[KeptSuiteRow]) -> Table:
+    columns = [
+        Column("suite", [row.suite for row in rows], "name"),
+        Column("average", [row.average for row in rows], "word"),
+        Column("datasets", [", ".join(row.datasets) for row in rows], "prose"),
+    ]
+    return Table(columns, empty="No suites. `evalstore suite add` keeps one.")

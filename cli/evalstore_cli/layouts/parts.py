@@ -58,11 +58,28 @@ def answered_column(rows: Sequence[Any]) -> Column:
 
 def runs_and_models(rows: Sequence[Any]) -> list[Column]:
     """Builds the column of runs, and one of models if some run's name does not show its model."""
-    named = any(row.run.rpartition(":")[0] != row.model for row in rows)
+    named = any(row.run.rpartition(":")[0].rpartition(", ")[2] != row.model for row in rows)
     return [
         Column("run", [row.run for row in rows], "name"),
         Column("model", [row.model for row in rows] if named else [], "name"),
     ]
+
+
+def parameter_columns(rows: Rows[Any], shown: Sequence[Any]) -> list[Column]:
+    """Builds a column for each parameter that was asked for."""
+    names = [name for name in rows.fields if shown and name in shown[0].params]
+    return [Column(name, [row.params[name] or numbers.NULL for row in shown], "name") for name in names]
+
+
+def best_of(rows: Rows[Any], metric: str, values: Sequence[float | None], groups: Sequence[object] = ()) -> list[bool]:
+    """Marks the best of the values in each group. Equals share the mark."""
+    sign = -1 if metric in rows.metrics and rows.metrics[metric].lower_is_better else 1
+    keyed = [(g, v and float(f"{sign * v:.12g}")) for g, v in zip(groups or [None] * len(values), values, strict=True)]
+    best: dict[object, float] = {}
+    for group, key in keyed:
+        if key is not None:
+            best[group] = max(key, best.get(group, key))
+    return [key is not None and key == best[group] for group, key in keyed]
 
 
 def interval_column(rows: Iterable[Any], unit: str, *, optional: bool = False) -> Column:

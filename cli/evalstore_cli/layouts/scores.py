@@ -1,4 +1,4 @@
-"""Arranges scores as tables: one run's metrics, leaderboards, history, and paired tests of two runs."""
+"""Arranges scores as tables: one run's metrics, leaderboards and history."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from evalstore import Rows, numbers
 from evalstore.errors import counted
-from evalstore.rows import ComparisonRow, GateRow, HistoryRow, ImpactRow, LeaderboardRow, ScoreRow, SuiteRow, Verdict
+from evalstore.rows import ChangeRow, ComparisonRow, GateRow, HistoryRow, ImpactRow, LeaderboardRow, ScoreRow, SuiteRow, Verdict
 from evalstore_cli.layouts import parts
 from evalstore_cli.output.formats import dates
 from evalstore_cli.output.screen import Screen, Style
@@ -73,18 +73,47 @@ def leaderboard(rows: Rows[LeaderboardRow]) -> Table:
     columns = [
         Column("rank", [numbers.count(row.rank) for row in leading]),
         *parts.runs_and_models(leading),
+        *parts.parameter_columns(rows, leading),
         *_metric_columns(rows, entries),
+        Column("runs", [numbers.count(row.runs) for row in leading] if "runs" in rows.fields else []),
+        Column("std. dev.", [_spread(rows, row) for row in leading]),
         Column("could rank", [_rank_range(row) for row in leading] if "rank_low" in rows.fields else []),
         sizes,
         parts.answered_column(leading),
         Column("date", dates([row.date for row in leading]), "word", optional=True),
     ]
-    is_untested = "rank_low" not in rows.fields and len({row.run for row in leading if row.rank}) > 1
+    is_untested = not {"rank_low", "runs"} & set(rows.fields) and len({row.run for row in leading if row.rank}) > 1
     hint = "The order may be chance: --significance says which differences are real." if is_untested else ""
     return Table(columns, [parts.truth_fact(rows), items], sections, keys=2, empty="No runs.", hint=hint)
 
 
+def _spread(rows: Rows[LeaderboardRow], row: LeaderboardRow) -> str:
+    return "" if row.run_stddev is None else numbers.change(row.run_stddev, parts.unit_of(rows, row.metric)).lstrip("+")
+
+
+def _models_by_datasets(rows: Rows[SuiteRow]) -> Table:
+    cells = {(row.metric, row.model, row.slice): row for row in rows}
+    shown = [row for group in parts.grouped(rows, lambda row: row.metric) for row in group if row.slice is None]
+    columns = [
+        Column("rank", [numbers.count(row.rank) for row in shown]),
+        Column("model", [row.model for row in shown], "name"),
+    ]
+    metrics = list(dict.fromkeys(row.metric for row in shown))
+    for name in [*dict.fromkeys(row.slice for row in rows if row.slice is not None), None]:
+        texts, best = [], []
+        for metric in metrics:
+            found = [cells.get((metric, row.model, name)) for row in shown if row.metric == metric]
+            texts += [numbers.value(row.value if row else None, parts.unit_of(rows, metric)) for row in found]
+            best += parts.best_of(rows, metric, [row.value if row and row.rank else None for row in found])
+        columns.append(Column(name or "average", texts, best=best))
+    columns.append(Column("could rank", [_rank_range(row) for row in shown] if "rank_low" in rows.fields else []))
+    sections = [row.metric for row in shown] if len(metrics) > 1 else []
+    return Table(columns, [] if sections else metrics, sections, keys=2, empty="No runs.")
+
+
 def suite(rows: Rows[SuiteRow]) -> Table:
+    if "slice" in rows.fields:
+        return _models_by_datasets(rows)
     entries = parts.grouped(rows, lambda row: row.model)
     leading = [entry[0] for entry in entries]
     items, sizes = parts.item_counts(rows, leading)
@@ -92,6 +121,7 @@ def suite(rows: Rows[SuiteRow]) -> Table:
         Column("rank", [numbers.count(row.rank) for row in leading]),
         Column("model", [row.model for row in leading], "name"),
         *_metric_columns(rows, entries),
+        Column("could rank", [_rank_range(row) for row in leading] if "rank_low" in rows.fields else []),
         Column("datasets", [numbers.count(row.datasets) for row in leading]),
         sizes._replace(optional=True),
     ]
@@ -132,11 +162,13 @@ def _metric_columns(
             else numbers.NULL
             for row in scores
         ]
-        columns += [Column(metric, values), parts.interval_column(scores, unit, optional=place > 0)]
+        ranked = [row.value if row and row.rank else None for row in scores]
+        best = parts.best_of(rows, metric, ranked, [entry[0].slice for entry in entries])
+        columns += [Column(metric, values, best=best), parts.interval_column(scores, unit, optional=place > 0)]
     return columns
 
 
-def _rank_range(row: LeaderboardRow) -> str:
+def _rank_range(row: LeaderboardRow | SuiteRow) -> str:
     return numbers.count(row.rank_low) if row.rank_low == row.rank_high else f"{row.rank_low}–{row.rank_high}"
 
 
@@ -161,14 +193,16 @@ def history(rows: Rows[HistoryRow]) -> Table:
     is_uneven = len({(section(row), row.n) for row in shown}) > len({section(row) for row in shown})
     then = scored if "value_then" in rows.fields else []
     columns = [
-        Column("date", dates([row.date for row in shown]), "word"),
+        Column("x", [str(row.x) for row in shown]) if "x" in rows.fields else Column("date", dates([row.date for row in shown]), "word"),
         *parts.runs_and_models(shown),
+        *parts.parameter_columns(rows, shown),
         Column(
             "value" if several_metrics else rows[0].metric,
             [numbers.value(row.value, unit, pending=row.pending) for row, unit in scored],
         ),
         Column("95% interval", [numbers.interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
         Column("change", ["" if row.change is None else numbers.change(row.change, unit) for row, unit in scored]),
+        Column("shift", ["yes" * row.shifted for row in shown], "word", styles=["yellow"] * len(shown)),
         Column("items", [numbers.count(row.n) for row in shown] if is_uneven else []),
         Column("shared", ["" if row.shared is None else numbers.count(row.shared) for row in shown]),
         Column("as scored", [numbers.value(row.value_then, unit) for row, unit in then]),
@@ -185,7 +219,10 @@ def _chart(
 ) -> Callable[[Screen], list[str]] | None:
     """Prepares a chart with a line for each model and slice, or none until some model has two runs."""
     series: dict[str, list[tuple[int, float]]] = {}
-    valued = sorted((row for row in rows if row.value is not None), key=lambda row: row.date)
+    valued = [row for row in rows if row.value is not None]
+    by_x = any(row.x is not None for row in valued)
+    if not by_x:
+        valued.sort(key=lambda row: row.date)
     # Different models' runs of one date share a step. A model's own runs never do.
     steps: dict[tuple[object, int], int] = {}
     repeats: dict[tuple[str, object], int] = {}
@@ -194,82 +231,13 @@ def _chart(
     for row in valued:
         details = [section(row), counted(row.n, "item") * ((row.model, row.slice) in uneven)]
         name = f"{row.model} ({', '.join(filter(None, details))})" if any(details) else row.model
-        repeats[name, row.date] = repeats.get((name, row.date), 0) + 1
-        step = steps.setdefault((row.date, repeats[name, row.date]), len(steps))
+        place = row.x if by_x else row.date
+        repeats[name, place] = repeats.get((name, place), 0) + 1
+        step = steps.setdefault((place, repeats[name, place]), len(steps))
         series.setdefault(name, []).append((step, row.value or 0))
     if all(len(points) < 2 for points in series.values()):
         return None
-    first, last = dates([valued[0].date, valued[-1].date])
+    first, last = (str(valued[0].x), str(valued[-1].x)) if by_x else dates([valued[0].date, valued[-1].date])
     return partial(line_chart, series, len(steps), (first, last), partial(numbers.value, unit=unit))
 
 
-_STYLES: dict[Verdict, Style] = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
-_HEADLINES = {"pass": "Gate passed", "fail": "Gate failed", "inconclusive": "Gate inconclusive"}
-_TESTS = {
-    "mcnemar": "McNemar's test",
-    "paired_t": "paired t-test",
-    "clustered_t": "clustered t-test",
-    "bootstrap": "paired bootstrap",
-}
-
-
-def compare(rows: Rows[ComparisonRow]) -> Table:
-    headings = ("a", "b", "b − a")
-    if "slice" not in rows.fields:
-        return _comparison_table(rows, rows, [Column("metric", [row.metric for row in rows], "name")], headings)
-    shown = [row for group in parts.grouped(rows, lambda row: row.metric) for row in group]
-    table = _comparison_table(
-        rows, shown, [Column("slice", [parts.slice_name(row.slice) for row in shown], "name")], headings
-    )
-    if len({row.metric for row in rows}) == 1:
-        return table._replace(facts=[rows[0].metric, *table.facts])
-    return table._replace(sections=[row.metric for row in shown])
-
-
-def gate(rows: Rows[GateRow]) -> Table:
-    verdict = overall(rows)
-    leading = [
-        Column("metric", [row.metric for row in rows], "name"),
-        Column("verdict", [row.verdict for row in rows], "word", styles=[_STYLES[row.verdict] for row in rows]),
-        Column("base run", [row.base or "" for row in rows] if len({row.base for row in rows}) > 1 else [], "name"),
-    ]
-    table = _comparison_table(rows, rows, leading, ("base", "run", "change"))
-    return table._replace(verdict=(_HEADLINES[verdict], _STYLES[verdict]))
-
-
-def overall(rows: Sequence[GateRow]) -> Verdict:
-    """Returns a gate's verdict over all its metrics: the worst one."""
-    verdicts = {row.verdict for row in rows}
-    return "fail" if "fail" in verdicts else "pass" if verdicts == {"pass"} else "inconclusive"
-
-
-def _comparison_table(
-    rows: Rows[Any], shown: Sequence[ComparisonRow], leading: list[Column], headings: tuple[str, str, str]
-) -> Table:
-    scored = [(row, parts.unit_of(rows, row.metric)) for row in shown]
-    items, sizes = parts.item_counts(rows, shown)
-    tests = [_TESTS.get(row.test, row.test) if row.test else "" for row in shown]
-    one_test = len(set(tests)) == 1
-    adjusted = "p_adjusted" in rows.fields
-    columns = [
-        *leading,
-        Column(headings[0], [numbers.value(row.a, unit) for row, unit in scored]),
-        Column(headings[1], [numbers.value(row.b, unit) for row, unit in scored]),
-        Column(headings[2], [numbers.change(row.difference, unit) for row, unit in scored]),
-        Column("95% interval", [numbers.change_interval(row.ci_low, row.ci_high, unit) for row, unit in scored]),
-        Column("p", [numbers.p_value(row.p_value) for row in shown], optional=adjusted),
-        Column("adjusted p", [numbers.p_value(row.p_adjusted) for row in shown] if adjusted else []),
-        sizes,
-        Column("won/lost", [_won_and_lost(row) for row in shown], optional=True),
-        Column("test", [] if one_test else tests, "word", optional=True),
-        Column(
-            "detectable",
-            [numbers.change(row.detectable, unit).lstrip("+") if row.detectable else "" for row, unit in scored],
-            optional=True,
-        ),
-    ]
-    return Table(columns, [parts.truth_fact(rows), items, tests[0] if one_test else ""])
-
-
-def _won_and_lost(row: ComparisonRow) -> str:
-    return "" if row.improved is None else f"{numbers.count(row.improved)} / {numbers.count(row.worsened)}"

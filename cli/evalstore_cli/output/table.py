@@ -20,6 +20,7 @@ class Column(NamedTuple):
     kind: Literal["number", "word", "name", "prose", "text", "passage"] = "number"
     optional: bool = False  # left out where the table would not fit
     styles: Sequence[Style | None] | None = None
+    best: Sequence[bool] = ()  # the cells that a table for print sets in bold
 
 
 class Table(NamedTuple):

@@ -43,9 +43,11 @@ def draw_history(
     styles: Mapping[str, SeriesStyle],
     changes: Sequence[TruthChange],
 ) -> dict[str, list[str]]:
-    """Draws each model's runs, which come ordered by date. Returns each point's tooltip, under its line's id."""
-    in_order = is_one_day(rows)
+    """Draws each model's runs, which come in order. Returns each point's tooltip, under its line's id."""
+    in_order, xs = is_one_day(rows), list(dict.fromkeys(row.x for row in rows if row.x is not None))
+    has_names = any(isinstance(x, str) for x in xs)
     places = {row.run: index if in_order else _day_number(row) for index, row in enumerate(rows)}
+    places |= {row.run: xs.index(row.x) if has_names else float(row.x) for row in rows if row.x is not None}
     first, last = min(places.values()), max(places.values())
     span = (last - first) or 1
     crowded = len(rows) > _CROWDED
@@ -61,8 +63,15 @@ def draw_history(
             described[style.name] = [_description(row, metric) for row in points]
     edges = min(first, *nudged.values()) - _MARGIN * span, max(last, *nudged.values()) + _MARGIN * span
     _mark_changes(axes, changes, places, edges, in_order)
+    for row in (row for row in rows if row.shifted):
+        axes.axvline(nudged[row.run], color=styles.get(row.model, OTHERS).colour, linewidth=1.4, linestyle=":")
     axes.set_xlim(*edges)
-    if in_order:
+    if has_names:
+        shown = range(0, len(xs), len(xs) // 8 + 1)
+        axes.set_xticks(shown, [wording.name(str(xs[place]), 14) for place in shown])
+    elif xs:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=all(isinstance(x, int) for x in xs)))
+    elif in_order:
         axes.set_xticks([(first + last) / 2], [f"{wording.day(rows[0].date)}, runs in order"])
     else:
         _date_axis(axes, span)
@@ -111,7 +120,7 @@ def _draw_series(axes: Axes, x: list[float], rows: Sequence[HistoryRow], style: 
 def _description(row: HistoryRow, metric: MetricRow) -> str:
     interval = numbers.interval(row.ci_low, row.ci_high, metric.unit)
     figures = numbers.value(row.value, metric.unit) + (f" ({interval})" if interval else "")
-    return f"{wording.name(row.run)}, {wording.day(row.date)}: {figures}"
+    return f"{wording.name(row.run)}, {wording.day(row.date)}: {figures}" + ", a shift" * row.shifted
 
 
 def _mark_changes(

@@ -26,13 +26,14 @@ _FONT = "DejaVu Sans"
 
 
 def history_image(
-    rows: Rows[HistoryRow], changes: Sequence[TruthChange], by: str | None, kind: str
+    rows: Rows[HistoryRow], changes: Sequence[TruthChange], by: str | None, kind: str, x: str | None = None
 ) -> tuple[bytes, list[str]]:
     """Returns the history chart as an SVG or PNG file's bytes, with warnings of what it leaves out."""
     panels: dict[tuple[str, str | None], list[HistoryRow]] = {}
     for row in rows:
         panels.setdefault((row.metric, row.slice), []).append(row)
     filled = [panel for panel in panels.values() if any(row.value is not None for row in panel)]
+    filled.sort(key=lambda panel: not any(row.shifted for row in panel))
     warnings = [f"The chart has the first {_PANELS} of {len(filled):,} panels."] * (len(filled) > _PANELS)
     del filled[_PANELS:]
     models = _best_first(filled, rows.metrics[filled[0][0].metric].lower_is_better)
@@ -40,7 +41,8 @@ def history_image(
     legend = {style: wording.name(model, 36) for model, style in styles.items()}
     if len(models) > len(SERIES_STYLES):
         legend[OTHERS] = counted(len(models) - len(SERIES_STYLES), "other model")
-    title = f"{wording.name(rows.title, 50)}: runs by date, with 95% intervals"
+    title = f"{wording.name(rows.title, 50)}: runs by {wording.name(x or 'date', 24)}, with 95% intervals"
+    title += "; dotted lines mark shifts" * any(row.shifted for row in rows)
     headings = [_heading(rows, panel[0], by) for panel in filled]
     fonts = [_FONT, "sans-serif"]
     if kind == "png":

@@ -211,7 +211,7 @@ def read_section(selection: Selection, named: Sequence[object], disclosure: Disc
         runs=len(selection.runs),
         models=models,
         board=ranking,
-        history=list(history.of_selection(selection, None, wanted[:1], as_scored=bool(diffs)))[-allowed.runs :],
+        history=list(history.of_selection(selection, history.Request(None, wanted[:1], bool(diffs))))[-allowed.runs :],
         truth_changes=truth_changes(selection),
         heat_maps=heat_maps,
         truth_versions=listed,

@@ -34,6 +34,7 @@ def _read(group: Group, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
     tasks = _tasks(results_files, samples_files, wanted)
     strays = [file for file in _pair(tasks, samples_files, wanted) if not _adopted(file, tasks, warn)]
     runs = []
+    groups = {name: results.averaged_groups() for name, results in {t.source.name: t.results for t in tasks}.items()}
     for task in tasks:
         is_wanted = task.source.name in wanted
         files = [file for file in task.files if is_wanted or file.name in wanted]
@@ -45,7 +46,15 @@ def _read(group: Group, options: ReadOptions, warn: Warn) -> list[LoggedRun]:
         else:
             continue
         if samples:
-            runs += task_run(task.source.name, task.results, task.name, samples, options, warn)
+            for run in task_run(task.source.name, task.results, task.name, samples, options, warn):
+                own = {name: found for name, found in groups[task.source.name].items() if task.name in found[1]}
+                run.groups = {name: (average, names) for name, (average, names) in own.items() if average}
+                run.notes += [
+                    f"The group {name} is no suite, since its figure is no average of its tasks' figures."
+                    for name, (average, names) in own.items()
+                    if not average and names[0] == task.name
+                ]
+                runs.append(run)
         else:
             skip_task(task.source.name, task.name, warn, "The harness writes them with --log_samples.")
     for file in strays:

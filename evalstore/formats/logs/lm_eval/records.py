@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from statistics import fmean
 
 from msgspec import Struct, field
 
@@ -81,6 +82,30 @@ class Results(Struct):
             for name in self.results
             if name in self.configs or not (name in self.groups or self.group_subtasks.get(name))
         ]
+
+    def averaged_groups(self) -> dict[str, tuple[str | None, list[str]]]:
+        """Gives each group that has a figure its tasks, and the average of theirs that gives it, if any does."""
+        found: dict[str, tuple[str | None, list[str]]] = {}
+        for group in self.group_subtasks.keys() - set(self.tasks()):
+            tasks, misses = self._leaves(group, set()), dict[str, list[bool]]()
+            for key, reported in self.results.get(group, {}).items():
+                if "," not in key or "_stderr," in key or (figure := finite(reported)) is None:
+                    continue
+                values = {task: value for task in tasks if (value := finite(self.results[task].get(key))) is not None}
+                sizes = [self.declared(task) or finite(self.results[task].get("sample_len")) or 1 for task in values]
+                for average, weights in (("micro", sizes), ("macro", None)):
+                    is_missed = not values or abs(fmean(values.values(), weights) - figure) > 1e-6 * max(1, abs(figure))
+                    misses.setdefault(average, []).append(is_missed)
+            if misses:
+                # Where both fit, the harness's default holds, which weighs by size.
+                best = min(misses, key=lambda average: sum(misses[average]))
+                found[group] = None if all(misses[best]) else best, tasks
+        return dict(sorted(found.items()))
+
+    def _leaves(self, name: str, seen: set[str]) -> list[str]:
+        if not (below := self.group_subtasks.get(name)) or name in seen:
+            return [name] * (name in self.results and not below)
+        return list(dict.fromkeys(leaf for each in below for leaf in self._leaves(str(each), seen | {name})))
 
     def task_config(self, task: str) -> TaskConfig:
         return self.configs.get(task, TaskConfig())
