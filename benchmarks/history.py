@@ -55,7 +55,7 @@ def power():
     ):
         found = [shifts.find(history(40, broken=broken), EACH, FAMILIES) for _ in range(TRIALS // 2)]
         own = [[shift for shift in each if (shift.family, shift.slice) == (1, 0)] for each in found]
-        tests = (lambda _: True, lambda shift: shift.before[1] == first, lambda shift: shift.is_drift)
+        tests = (lambda _: True, lambda shift, at=first: shift.before[1] == at, lambda shift: shift.is_drift)
         print(f"| {name} |", *(f"{np.mean([any(map(test, each)) for each in own]):.0%} |" for test in tests))
 
 

@@ -1,5 +1,7 @@
 """Keeps named suites, and adds the views for common questions."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -10,7 +12,8 @@ TEXT = sa.String().with_variant(sa.String(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
-    table, required = "es_suite_members", {"suite": TEXT, "dataset_id": sa.Integer, "average": TEXT, "size": sa.Integer}
+    table = "es_suite_members"
+    required: dict[str, Any] = {"suite": TEXT, "dataset_id": sa.Integer, "average": TEXT, "size": sa.Integer}
     op.create_table(
         table,
         *(sa.Column(name, kind, nullable=False, autoincrement=False) for name, kind in required.items()),

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from evalstore import numbers
 from evalstore.db import catalog
 from evalstore.db.catalog import Run
 from evalstore.errors import InputError, counted, some, unknown_name
 from evalstore.results import Rows
-from evalstore.rows import ChangeRow, MetricRow, fields_of
+from evalstore.rows import ChangeRow, fields_of
 from evalstore.scoring.paired import PairedScores, paired_scores
 from evalstore.scoring.selection import Selection
 from evalstore.scoring.slicing import Slicing, tags_of_items
@@ -69,7 +68,9 @@ def changes(selection: Selection, model: str | None, wanted: object) -> Rows[Cha
     if metric.summary != "mean" and wanted is None:
         (metric,) = selection.metrics([TASKS[selection.version.dataset.task].plain_metric])
     if metric.summary != "mean":
-        raise InputError(f"{metric.name} is no mean over items, and shifts are found in those. Choose another --metric.")
+        raise InputError(
+            f"{metric.name} is no mean over items, and shifts are found in those. Choose another --metric."
+        )
     selection.scores(runs, [metric])
     rows = find(selection, runs, metric)
     counts = [sum(run.model == name for run in runs) for name in {run.model for run in runs}]
@@ -80,7 +81,9 @@ def changes(selection: Selection, model: str | None, wanted: object) -> Rows[Cha
     else:
         notes = [f"No shift in {counted(sum(n for n in counts if n > 1), 'run')}, overall or in any slice."]
     if short := sorted({row.model for row in rows if sum(r.model == row.model for r in runs) < shifts.FEWEST_RUNS}):
-        notes.insert(0, f"With under {shifts.FEWEST_RUNS} runs, a bad night cannot be told from a shift: {some(short)}.")
+        notes.insert(
+            0, f"With under {shifts.FEWEST_RUNS} runs, a bad night cannot be told from a shift: {some(short)}."
+        )
     title = f"{selection.title}, {metric.name}"
     return Rows(
         rows, fields_of(ChangeRow), title=title, notes=notes, warnings=selection.warnings, metrics=selection.described
@@ -111,7 +114,9 @@ def _of_model(
     selection: Selection, runs: Sequence[Run], paired: PairedScores, families: Sequence[Family]
 ) -> Iterator[ChangeRow]:
     # A run without a value, such as one that awaits a rescore, is no part of the series.
-    runs = [r for r in runs if (on := paired.counted[r.run_id]).any() and not np.isnan(paired.values[r.run_id][on]).any()]
+    runs = [
+        r for r in runs if (on := paired.counted[r.run_id]).any() and not np.isnan(paired.values[r.run_id][on]).any()
+    ]
     if len(runs) < 2:
         return
     values = np.array([np.where(paired.counted[run.run_id], paired.values[run.run_id], np.nan) for run in runs])
@@ -120,7 +125,10 @@ def _of_model(
     for shift in shifts.find(values, paired.clusters, [family.numbers for family in families]):
         family, (old, new) = families[shift.family], (_means(values[a:b]) for a, b in (shift.before, shift.after))
         items = (family.numbers == shift.slice) & ~np.isnan(old + new)
-        if not items.any() or (test := paired_test(old[items], new[items], paired.numbered(items), bounds)).interval is None:
+        if (
+            not items.any()
+            or (test := paired_test(old[items], new[items], paired.numbered(items), bounds)).interval is None
+        ):
             continue
         interval = hull(test.interval, t_interval(test.difference, shift.run_error, shift.run_degrees))
         low, high = cut(interval, (bounds[0] - bounds[1], bounds[1] - bounds[0]))
@@ -152,19 +160,3 @@ def _means(values: Floats) -> Floats:
     """Averages each item over the runs that were asked it."""
     counts = (~np.isnan(values)).sum(axis=0)
     return np.where(counts > 0, np.nansum(values, axis=0) / np.maximum(counts, 1), np.nan)
-
-
-def sentences(rows: Sequence[ChangeRow], metric: MetricRow) -> list[str]:
-    """Words the clearest shift at each run."""
-    said = []
-    for run in dict.fromkeys(row.run for row in rows):
-        first, *others = (row for row in rows if row.run == run)
-        where = "overall" if first.tag is None else f"in {first.tag} = {first.slice}"
-        said.append(
-            f"A {first.kind} at {run}: {first.metric} {'rose' if first.difference > 0 else 'fell'} "
-            f"{numbers.amount(first.difference, metric.unit)} {where}"
-            + f", with {counted(len(others), 'other shift')}" * bool(others)
-            + f" ({'; '.join(first.parameters)})" * bool(first.parameters)
-            + "."
-        )
-    return said

@@ -12,12 +12,11 @@ from msgspec.structs import replace
 
 from evalstore import numbers
 from evalstore.db.catalog import Run
-from evalstore.db.database import Database
 from evalstore.errors import InputError, counted
 from evalstore.results import Rows
 from evalstore.rows import ComparisonRow, MetricRow, fields_of
 from evalstore.scoring.paired import Comparison, PairedScores, paired_scores
-from evalstore.scoring.selection import Selection, open_selection
+from evalstore.scoring.selection import Selection
 from evalstore.scoring.slicing import Slicing
 from evalstore.scoring.stats.paired import DETECTABLE_ERRORS, Difference, benjamini_hochberg, holm
 from evalstore.scoring.summaries import Score
@@ -166,9 +165,7 @@ def slice_sentences(rows: Sequence[ComparisonRow], by: str, described: Mapping[s
     """Says in which slices the runs really differ."""
     real = [row for row in rows if row.p_adjusted is not None and row.p_adjusted < LEVEL]
     notes = [
-        f"{by} = {row.slice}: "
-        + sentence(replace(row, p_value=row.p_adjusted), described[row.metric])
-        for row in real
+        f"{by} = {row.slice}: " + sentence(replace(row, p_value=row.p_adjusted), described[row.metric]) for row in real
     ]
     if len(real) < len(rows):
         where = "the other slices" if real else "any slice"

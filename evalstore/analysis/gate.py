@@ -2,36 +2,21 @@
 
 from __future__ import annotations
 
-import math
 import shlex
 from collections.abc import Sequence
 
-import numpy as np
-import sqlalchemy as sa
-from msgspec.structs import asdict, replace
-
 from evalstore import numbers
 from evalstore.analysis import gate_causes
-from evalstore.analysis.suite_pairs import suite_row
-from evalstore.scoring.suite import BY_DATASET, Suite
 from evalstore.analysis.gate_judge import Judge, corrected, gain, judged
-from evalstore.analysis.compare import comparison_row, require_testable
-from evalstore.db import catalog, schema
+from evalstore.analysis.suite_pairs import suite_row
+from evalstore.db import catalog
 from evalstore.db.catalog import Run
-from evalstore.db.database import Database
-from evalstore.db.query import relation, with_ids
 from evalstore.errors import InputError, counted
 from evalstore.results import Rows
-from evalstore.rows import ComparisonRow, GateRow, MetricRow, Verdict, fields_of
-from evalstore.scoring import summaries
-from evalstore.scoring.item_scores import batches, scoped_query
-from evalstore.scoring.paired import Comparison, Flags, PairedScores, paired_scores
-from evalstore.scoring.selection import Selection, open_selection
+from evalstore.rows import GateRow, MetricRow, fields_of
+from evalstore.scoring.selection import Selection
 from evalstore.scoring.slicing import Slicing
-from evalstore.scoring.stats.intervals import cut
-from evalstore.scoring.stats.paired import bonferroni
-from evalstore.scoring.summaries import Score
-from evalstore.tasks import TASKS
+from evalstore.scoring.suite import BY_DATASET, Suite
 from evalstore.tasks.metric import Metric
 
 ACCEPTED = "accepted"  # the tag of a run before which the gate does not look
@@ -63,7 +48,7 @@ def gate(
         if row.verdict != "pass" or any(each.verdict == "fail" for each in slices):
             notes += judge.causes(next((other for other in earlier if other.name == row.base), base))
     bases = [other for other in selection.runs if any(row.base == other.name for row in rows)]
-    notes += [said for other in bases for said in gate_causes.parameters(selection, other, run)]
+    selection.warnings += [said for other in bases for said in gate_causes.parameters(selection, other, run)]
     return Rows(
         rows,
         fields_of(GateRow, slice=bool(sliced.by), p_adjusted=False),
@@ -101,14 +86,13 @@ def of_suite(
             gains = [gain(part.difference or 0, metric) for part in parts]
             worst = gains.index(min(gains))
             notes += [f"{names[worst]}, which fell most: {said}" for said in judges[worst].causes(known[worst])]
-    for part, base, run in zip(suite.parts, known, runs, strict=False):
-        notes += gate_causes.parameters(part, base, run)
+    changed = [said for each in zip(suite.parts, known, runs, strict=False) for said in gate_causes.parameters(*each)]
     return Rows(
         rows,
         fields_of(GateRow, slice=suite.by_dataset, p_adjusted=False),
         title=f"{rows[0].run_b} against {rows[0].base or 'no base'} on {suite.title}",
         notes=list(dict.fromkeys([*notes, suite.note])),
-        warnings=suite.warnings,
+        warnings=[*suite.warnings, *changed],
         metrics=suite.described,
     )
 

@@ -58,7 +58,7 @@ def _worst_slices(selection: Selection, paired: PairedScores, items: Flags, gain
     for family in families_of(selection, paired):
         own = items & (family.numbers >= 0)
         sizes, totals, squares = (np.bincount(family.numbers[own], w) for w in (None, gains[own], gains[own] ** 2))
-        for place in np.flatnonzero((sizes >= FEWEST_CLUSTERS) & (totals < -ROUNDING)):
+        for place in np.flatnonzero((sizes >= FEWEST_CLUSTERS) & (totals < -ROUNDING)).tolist():
             loss = numbers.amount(totals[place] / sizes[place], unit)
             words = f"{family.tag} = {family.names[place]}, by {loss} on {sizes[place]:,} items"
             found.append((totals[place] / np.sqrt(squares[place]), words))
@@ -68,5 +68,5 @@ def _worst_slices(selection: Selection, paired: PairedScores, items: Flags, gain
 def _ids(selection: Selection, paired: PairedScores, places: Integers) -> str:
     keys, truths, items = paired.item_truth_ids[places[:_SHOWN]].tolist(), schema.item_truths, schema.items
     select = sa.select(truths.c.item_truth_id, items.c.name).join(items, truths.c.item_id == items.c.item_id)
-    names = {key: name for key, name in selection.session.rows(select.where(with_ids(truths, item_truth_id=keys)))}
+    names = {row[0]: row[1] for row in selection.session.rows(select.where(with_ids(truths, item_truth_id=keys)))}
     return some(names[key] for key in keys)

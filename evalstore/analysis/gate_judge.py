@@ -10,22 +10,17 @@ import numpy as np
 import sqlalchemy as sa
 from msgspec.structs import asdict, replace
 
-from evalstore import numbers
 from evalstore.analysis import gate_causes
-from evalstore.analysis.suite_pairs import suite_row
-from evalstore.scoring.suite import BY_DATASET, Suite
 from evalstore.analysis.compare import comparison_row, require_testable
-from evalstore.db import catalog, schema
+from evalstore.db import schema
 from evalstore.db.catalog import Run
-from evalstore.db.database import Database
 from evalstore.db.query import relation, with_ids
 from evalstore.errors import InputError, counted
-from evalstore.results import Rows
-from evalstore.rows import ComparisonRow, GateRow, MetricRow, Verdict, fields_of
+from evalstore.rows import ComparisonRow, GateRow, Verdict
 from evalstore.scoring import summaries
 from evalstore.scoring.item_scores import batches, scoped_query
 from evalstore.scoring.paired import Comparison, Flags, PairedScores, paired_scores
-from evalstore.scoring.selection import Selection, open_selection
+from evalstore.scoring.selection import Selection
 from evalstore.scoring.slicing import Slicing
 from evalstore.scoring.stats.intervals import cut
 from evalstore.scoring.stats.paired import bonferroni
@@ -189,5 +184,3 @@ def _predicted(selection: Selection, paired: PairedScores, run: Run) -> Flags:
     given = sa.select(rows.c.item_id).where(is_given, ~errored)
     select = sa.select(truths.c.item_truth_id).where(truths.c.item_id.in_(given))
     return answered | np.isin(paired.item_truth_ids, selection.session.column(query.statement(select)))
-
-

@@ -5,29 +5,27 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TypeAlias
 
 from msgspec import Struct
 
+from evalstore import numbers
 from evalstore.analysis.leaderboard import filtered_runs, shown_params
 from evalstore.arguments import RunFilter
-
 from evalstore.db import catalog
 from evalstore.db.catalog import Run, Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import counted, some, unknown_name
 from evalstore.results import Rows
-from evalstore.rows import HistoryRow, ImpactRow, fields_of
+from evalstore.rows import ChangeRow, HistoryRow, ImpactRow, fields_of
 from evalstore.scoring import summaries
 from evalstore.scoring.item_scores import batches
-from evalstore.scoring.selection import Selection, open_selection, ranks
-from evalstore.scoring.slicing import Slicing
+from evalstore.scoring.selection import Selection, ranks
 from evalstore.scoring.summaries import Score, Scores, ScoreSource, sort_key_of
 from evalstore.tasks.metric import Metric
-
 
 # Shifts are marked in a model's history of at least this many runs, while that takes a moment. `changes` has no limits.
 _FEWEST_RUNS_MARKED = 5
@@ -82,7 +80,7 @@ def fields(request: Request, sliced: bool) -> list[str]:
     return fields_of(HistoryRow, slice=sliced, truth_then=then, value_then=then, x=bool(request.x), params=False)
 
 
-def of_selection(selection: Selection, request: Request) -> Rows[HistoryRow]:
+def of_selection(selection: Selection, request: Request, shifts: Sequence[ChangeRow] | None = None) -> Rows[HistoryRow]:
     """Lists the selection's runs in order, each with its change from the model's previous run."""
     metrics, as_scored = selection.metrics(request.metrics), request.as_scored
     if request.model not in (None, *(models := {run.model: None for run in selection.runs})):
@@ -92,7 +90,12 @@ def of_selection(selection: Selection, request: Request) -> Rows[HistoryRow]:
     then = _as_scored(selection, runs, metrics) if as_scored else {}
     rows, scores = [], selection.scores(runs, metrics)
     changes = {metric.metric_id: _changes(selection, runs, metric, scores) for metric in metrics}
-    shifted, notes = _shifts(selection, runs, metrics[0])
+    found, by = marked_shifts(selection, runs, metrics[0]) if shifts is None else shifts, selection.slicing.by
+    # Without slices, a shift in any marks the run.
+    shown = [row for row in found or () if by in (None, row.tag)]
+    shifted = {(row.run, row.slice if by else None) for row in shown}
+    notes = list(_sentences(shown, selection.described[metrics[0].name].unit))
+    notes += ["Shifts are not marked in a history this large. `evalstore changes` finds them."] * (found is None)
     for name, of_slice in scores.items():
         for run in runs:
             for metric in metrics:
@@ -131,20 +134,31 @@ def of_selection(selection: Selection, request: Request) -> Rows[HistoryRow]:
     )
 
 
-def _shifts(selection: Selection, runs: Sequence[Run], metric: Metric) -> tuple[set[tuple[str, str | None]], list[str]]:
-    """Finds the runs and shown slices at which a shift begins, and words them. Without slices, any shift counts."""
+def marked_shifts(selection: Selection, runs: Sequence[Run], metric: Metric) -> list[ChangeRow] | None:
+    """Finds the shifts that a history marks. None if it is too large."""
     counts = Counter(run.model for run in runs)
     runs = [run for run in runs if counts[run.model] >= _FEWEST_RUNS_MARKED]
     if not runs or metric.summary != "mean":
-        return set(), []
+        return []
     if len(runs) * selection.version.n > _MOST_SCORES_MARKED:
-        return set(), ["Shifts are not marked in a history this large. `evalstore changes` finds them."]
+        return None
     from evalstore.analysis import changes
 
-    by = selection.slicing.by
-    found = [row for row in changes.find(selection, runs, metric) if by in (None, row.tag)]
-    marks = {(row.run, row.slice if by else None) for row in found}
-    return marks, changes.sentences(found, selection.described[metric.name])
+    return changes.find(selection, runs, metric)
+
+
+def _sentences(rows: Sequence[ChangeRow], unit: str) -> Iterator[str]:
+    """Words the clearest shift at each run."""
+    for run in dict.fromkeys(row.run for row in rows):
+        first, *others = (row for row in rows if row.run == run)
+        where = "overall" if first.tag is None else f"in {first.tag} = {first.slice}"
+        yield (
+            f"A {first.kind} at {run}: {first.metric} {'rose' if first.difference > 0 else 'fell'} "
+            f"{numbers.amount(first.difference, unit)} {where}"
+            + f" ({'; '.join(first.parameters)})" * bool(first.parameters)
+            + f", with {counted(len(others), 'other shift')}" * bool(others)
+            + "."
+        )
 
 
 def _changes(

@@ -9,12 +9,11 @@ from msgspec import Struct
 from evalstore.arguments import RunFilter
 from evalstore.db import catalog
 from evalstore.db.catalog import Run
-from evalstore.db.database import Database
 from evalstore.errors import InputError, unknown_name
 from evalstore.results import Rows
 from evalstore.rows import LeaderboardRow, Row, fields_of
 from evalstore.scoring import summaries
-from evalstore.scoring.selection import Selection, open_selection, ranks, unranked_note
+from evalstore.scoring.selection import Selection, ranks, unranked_note
 from evalstore.scoring.slicing import Slicing
 from evalstore.scoring.summaries import Score, Scores
 from evalstore.tasks.metric import Metric
@@ -45,7 +44,9 @@ def of_selection(selection: Selection, request: Request) -> Rows[LeaderboardRow]
         from evalstore.analysis import seeds
 
         if request.significance or request.per_model:
-            raise InputError("--average-over takes neither --significance nor --per-model, which are about single runs.")
+            raise InputError(
+                "--average-over takes neither --significance nor --per-model, which are about single runs."
+            )
         found, notes = seeds.groups_of(selection, runs, request.average_over, scores)
         spreads = seeds.average(selection, found, metrics, scores, slicing)
         groups, runs = {group[-1].run_id: group for group in found}, [group[-1] for group in found]
@@ -115,7 +116,9 @@ def shown_params(
     params = catalog.params_of(selection.session, selection.version.dataset) if keys else {}
     _warn_of_unknown(selection, "parameter", keys, {key for own in params.values() for key in own})
     columns = {"param_" * (key in row_type.__struct_fields__) + key: key for key in keys}
-    cells = {r.run_id: {name: params.get(r.run_id, {}).get(key) for name, key in columns.items()} for r in selection.runs}
+    cells = {
+        r.run_id: {name: params.get(r.run_id, {}).get(key) for name, key in columns.items()} for r in selection.runs
+    }
     return list(columns), cells
 
 

@@ -14,7 +14,7 @@ from evalstore.errors import unknown_name
 from evalstore.results import Rows
 from evalstore.rows import ItemRunRow, fields_of
 from evalstore.scoring.answers import Answers, responses_of, status_of
-from evalstore.scoring.item_scores import SCORE_COLUMNS, batches, scoped_query
+from evalstore.scoring.item_scores import SCORE_COLUMNS, batches
 from evalstore.scoring.selection import open_selection
 from evalstore.scoring.slicing import WHOLE
 
@@ -28,7 +28,7 @@ def item(database: Database, dataset: str, name: str, wanted: object) -> Rows[It
             raise unknown_name(f"item of {version.title}", name, answers.item_truth_ids)
         answers.keep_only(key)
         selection.scores(runs, [metric])
-        scores, excluded = {}, set[int]()
+        scores, excluded = dict[int, tuple[float, bool]](), set[int]()
         for batch in batches(runs, version.n):
             counted = relation("counted_scores", *SCORE_COLUMNS).c
             select = sa.select(counted.run_id, counted.value, counted.answered).where(counted.item_truth_id == key)
@@ -72,8 +72,13 @@ def _labels(session: Session, version: Version, name: str) -> list[str]:
     query = Query()
     query.narrow(schema.items, with_ids(schema.items, dataset_id=version.dataset.dataset_id))
     items = relation("es_named_items", "version_id", "item", "item_truth_id").c
-    held = {row[0]: row[1] for row in session.rows(query.statement(sa.select(items.version_id, items.item_truth_id).where(items.item == name)))}
-    said, previous, previous_key = [], "absent", None
+    held = {
+        row[0]: row[1]
+        for row in session.rows(
+            query.statement(sa.select(items.version_id, items.item_truth_id).where(items.item == name))
+        )
+    }
+    said, previous, previous_key = list[str](), "absent", None
     for each in catalog.versions_of(session, version.dataset):
         if (key := held.get(each.version_id)) == previous_key:
             continue

@@ -78,12 +78,14 @@ def described_views(name: str | None) -> Rows[ViewRow]:
 
 # As DuckDB and PostgreSQL word it.
 _NO_VIEW = re.compile(r'Table with name "?([^"\s]+)"? does not exist|failed: relation "([^"]+)" does not exist')
-_NO_COLUMN = re.compile(r'(?:Referenced column|have a column named) "([^"]+)"|column "?(?:\w+\.)?([^"]+?)"? does not exist')
+_NO_COLUMN = re.compile(
+    r'(?:Referenced column|have a column named) "([^"]+)"|column "?(?:\w+\.)?([^"]+?)"? does not exist'
+)
 
 
 @contextmanager
 def _suggesting(query: str) -> Iterator[None]:
-    """Suggests the nearest public view, or column of the views that the query names. An engine suggests private ones."""
+    """Suggests the nearest public view, or column of the views that the query names."""
     try:
         yield
     except InputError as error:

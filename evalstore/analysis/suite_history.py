@@ -12,7 +12,7 @@ from evalstore.analysis.suites import average
 from evalstore.db.catalog import Run
 from evalstore.errors import InputError, some, unknown_name
 from evalstore.results import Rows
-from evalstore.rows import HistoryRow, fields_of
+from evalstore.rows import HistoryRow
 from evalstore.scoring.selection import Selection
 from evalstore.scoring.suite import Suite, joined
 from evalstore.scoring.summaries import Score

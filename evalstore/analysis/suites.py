@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from msgspec.structs import replace
 
 from evalstore.analysis.leaderboard import Request, chosen_runs, scores_of
-from evalstore.db import catalog
 from evalstore.db.catalog import Run
-from evalstore.db.database import Database
-from evalstore.db.session import Session
-from evalstore.errors import InputError, counted, some, unknown_name
+from evalstore.errors import InputError, some
 from evalstore.results import Rows
-from evalstore.rows import MetricRow, SuiteRow, fields_of
-from evalstore.scoring.selection import Selection, ranks, unranked_note
+from evalstore.rows import SuiteRow, fields_of
+from evalstore.scoring.selection import ranks, unranked_note
 from evalstore.scoring.slicing import Slicing
-from evalstore.scoring.suite import Suite
 from evalstore.scoring.stats import intervals
+from evalstore.scoring.suite import Suite
 from evalstore.scoring.summaries import Score, sort_key_of
 from evalstore.tasks.metric import Metric
 
@@ -55,7 +51,7 @@ def leaderboard(suite: Suite, request: Request) -> Rows[SuiteRow]:
     models = {max(run.run_id for run in runs[model].values()): model for model in averages}
     overall = ranks({key: _overall(averages[m][0], by_model[m][0], firsts[0]) for key, m in models.items()})
     ranked = {models[key]: rank for key, rank in list(overall.items())[: request.limit]}
-    notes, ranges = [suite.note], {}
+    notes, ranges = [suite.note], dict[str, tuple[int, int]]()
     if request.significance and (tested := {model: runs[model] for model, rank in ranked.items() if rank}):
         ranges, said = _rank_ranges(suite, metrics[0], slicings, tested, averages[next(iter(tested))][0].n)
         notes += said

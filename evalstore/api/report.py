@@ -60,10 +60,9 @@ class ReportMethods(StoreBase):
         The chart has a panel for each metric and slice, and the slices that shifted come first.
         """
         from evalstore import arguments
+        from evalstore.analysis import history
         from evalstore.report import write
         from evalstore.scoring.slicing import Slicing
-
-        from evalstore.analysis import history
 
         runs, shown = arguments.run_filter(None, tags, params), arguments.names(show_params)
         request = history.Request(model, arguments.metrics(metric), as_scored, runs, x, shown)

@@ -8,7 +8,20 @@ from typing import TYPE_CHECKING, Literal, get_args, overload
 from evalstore.api.base import MetricName, Metrics, Names, StoreBase, When, Where
 from evalstore.errors import InputError
 from evalstore.results import Rows
-from evalstore.rows import ChangeRow, KeptSuiteRow, ItemRunRow, Status, ComparisonRow, FlipRow, GateRow, HistoryRow, ItemRow, LeaderboardRow, ScoreRow, SuiteRow
+from evalstore.rows import (
+    ChangeRow,
+    ComparisonRow,
+    FlipRow,
+    GateRow,
+    HistoryRow,
+    ItemRow,
+    ItemRunRow,
+    KeptSuiteRow,
+    LeaderboardRow,
+    ScoreRow,
+    Status,
+    SuiteRow,
+)
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
@@ -32,7 +45,16 @@ class ScoreMethods(StoreBase):
         return run_results.show(self._database, dataset, run, arguments.metrics(metric), Slicing.of(where, by))
 
     def items(
-        self, dataset: str, run: str, *, metric: MetricName | None = None, where: Where = None, wrong: bool = False, search: str | None = None, status: str | None = None, limit: int | None = None,
+        self,
+        dataset: str,
+        run: str,
+        *,
+        metric: MetricName | None = None,
+        where: Where = None,
+        wrong: bool = False,
+        search: str | None = None,
+        status: str | None = None,
+        limit: int | None = None,
     ) -> Rows[ItemRow]:
         """Lists a run's items with prediction and truth; with `wrong`, only those short of a full score.
 
@@ -122,7 +144,6 @@ class ScoreMethods(StoreBase):
         from evalstore import arguments
         from evalstore.analysis import leaderboard
         from evalstore.scoring.slicing import Slicing
-
         from evalstore.scoring.suite import Suite
 
         request = leaderboard.Request(
@@ -265,13 +286,20 @@ class ScoreMethods(StoreBase):
                 return gate.of_suite(source, run, against, margins, arguments.metrics(metric))
             return gate.gate(source, run, against, margins, arguments.metrics(metric))
 
-    def add_suite(self, name: str, datasets: Names, *, average: str = "macro", replace: bool = False) -> Rows[KeptSuiteRow]:
+    def add_suite(
+        self, name: str, datasets: Names, *, average: str = "macro", replace: bool = False
+    ) -> Rows[KeptSuiteRow]:
         """Keeps a suite under a name. `datasets` are names, `NAME@VERSION`, or patterns, which are matched now."""
         from evalstore import arguments
         from evalstore.analysis import kept_suites
 
-        name, average = arguments.name("A suite's name", name), arguments.one_of("--average", average, _AVERAGES) or "macro"
-        return kept_suites.add(self._database, name, [datasets] if isinstance(datasets, str) else [*datasets], average, replace)
+        name, average = (
+            arguments.name("A suite's name", name),
+            arguments.one_of("--average", average, _AVERAGES) or "macro",
+        )
+        return kept_suites.add(
+            self._database, name, [datasets] if isinstance(datasets, str) else [*datasets], average, replace
+        )
 
     def suites(self) -> Rows[KeptSuiteRow]:
         """Lists the kept suites."""

@@ -9,19 +9,17 @@ import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from evalstore.analysis import history
+from evalstore.analysis import history, suite_history
 from evalstore.db.database import Database
 from evalstore.db.duckdb.backend import DuckFile
 from evalstore.errors import InputError, counted
 from evalstore.report import limits
 from evalstore.report.gather import contents
 from evalstore.report.gather.contents import truth_changes
-from evalstore.analysis import suite_history
-from evalstore.scoring.suite import Suite, open_any
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, HistoryRow, fields_of
-from evalstore.scoring.selection import open_selection
 from evalstore.scoring.slicing import Slicing
+from evalstore.scoring.suite import Suite, open_any
 
 _REMARKS_REPEATED = 10
 # What each kind of file that evalstore writes is called, and how to know one from any release.

@@ -24,10 +24,14 @@ def keep_groups(session: Session, planned: Sequence[Placed], notes: list[str], w
         if lacking := [dataset for dataset in datasets if dataset not in ids]:
             notes.append(f"The group {name} is no suite yet, for lack of {some(lacking)}.")
         elif name in ids or any(mark in name for mark in "@*,"):
-            warnings.append(f"The group {name} is no suite, since a suite cannot have that name. `suite add` gives it one.")
+            warnings.append(
+                f"The group {name} is no suite, since a suite cannot have that name. `suite add` gives it one."
+            )
         elif name not in kept:
             suites.keep(session, name, {ids[dataset]: None for dataset in datasets}, average)
-            notes.append(f"Kept the group {name} as a suite: the {average} average of {counted(len(datasets), 'dataset')}.")
+            notes.append(
+                f"Kept the group {name} as a suite: the {average} average of {counted(len(datasets), 'dataset')}."
+            )
             is_changed = True
         elif (kept[name].average, sorted(kept[name].datasets)) != (average, datasets):
             warnings.append(

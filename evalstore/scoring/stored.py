@@ -94,7 +94,7 @@ def store_logged(session: Session, dataset: Dataset, progress: Progress) -> None
 
 
 def store_defaults(session: Session, version: Version, runs: Sequence[Run], progress: Progress) -> None:
-    """Stores each run's default metrics, and the dataset's kept ones, where they are not stored yet. SQL metrics follow."""
+    """Stores each run's default metrics, and the dataset's kept ones, where they are lacking. SQL metrics follow."""
     metric_catalog = MetricCatalog(session, version.dataset)
     for metrics, alike in metric_catalog.by_defaults([run for run in runs if run.location is None], version):
         store(session, version, alike, [metric_catalog.register(metric) for metric in metrics], progress)

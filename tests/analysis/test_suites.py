@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import evalstore
+from evalstore.formats.logs.lm_eval.records import Results, SampleCount
 from oracles.agreement import assert_fields, close
 from oracles.statistics import interval, widened
 
@@ -53,9 +54,76 @@ def test_clustered_datasets_keep_their_clustered_errors(store, scored):
 
 def test_an_interval_is_not_cut_to_the_range_of_the_last_dataset(store, scored):
     scored("s1", {"m": [4, 9, 7]})
-    scored("s2", {"m": [0.2, 0.4, 0.3]})
+    scored("s2", {"m": [1.2, 2.4, 1.3]})
     result = store.leaderboard("s*")
-    welch = macro_of_two([4, 9, 7], [0.2, 0.4, 0.3])
+    welch = macro_of_two([4, 9, 7], [1.2, 2.4, 1.3])
     assert_fields(result[0], {"value": welch["value"], "stderr": welch["stderr"]})
-    assert result[0].ci_low <= welch["ci_low"] < 1 < welch["ci_high"] <= result[0].ci_high
+    assert result[0].ci_low <= welch["ci_low"] < 2.4 < welch["ci_high"] <= result[0].ci_high
     assert result.metrics["value"].unit == "number"
+
+
+def test_other_scales_and_directions_are_refused(store, scored):
+    scored("share", {"m": [0.5, 1]})
+    scored("percent", {"m": [50, 100]})
+    scored("tens", {"m": [5, 10]})
+    for suite in ("share,percent", "tens,percent"):
+        with pytest.raises(evalstore.InputError, match=r"scales differ.*percent from 50 to 100"):
+            store.leaderboard(suite)
+    store.set_metric("value", lower_is_better=True)
+    assert store.leaderboard("share,tens")[0].value == close(4.125), "a loss has no upper end"
+
+
+def test_a_difference_is_the_average_of_paired_differences(store, scored):
+    rng = np.random.default_rng(3)
+    runs = {name: {model: rng.random(size) for model in "ab"} for name, size in (("s1", 200), ("s2", 500))}
+    for name, scores in runs.items():
+        scored(name, scores)
+    first, second = (scores["b"] - scores["a"] for scores in runs.values())
+    expected = macro_of_two(first, second)
+    expected["difference"] = expected.pop("value")
+    assert_fields(store.compare("s*", "a", "b")[0], expected | {"n": 700})
+    assert_fields(store.gate("s*", "b", against="a")[0], expected)
+    (micro,) = store.compare("s*", "a", "b", average="micro")
+    assert micro.p_value == close(stats.ttest_1samp([*first, *second], 0).pvalue)
+    assert [(row.rank_low, row.rank_high) for row in store.leaderboard("s*", significance=True)] == [(1, 2)] * 2
+
+
+def test_a_dataset_that_fell_fails_the_gate_and_shows_in_history(store, scored):
+    for name, rights in (("s1", (80, 40)), ("s2", (40, 80))):
+        for right in rights:
+            scored(name, {"m": np.arange(100) < right})
+    assert [row.verdict for row in store.gate("s*", "m", margin=0.1, by="dataset")] == ["pass", "fail", "pass"]
+    assert [(row.run, row.value, row.change) for row in store.history("s*")] == [
+        ("m:1", close(0.6), None),
+        ("m:2", close(0.6), 0),
+    ]
+    scored("s1", {"m": np.ones(100)})
+    assert store.history("s*")[-1].value == close(store.leaderboard("s*")[0].value)
+    assert {row.slice for row in store.history("s*", by="dataset")} == {"s1", "s2"}
+
+
+def test_a_kept_suite_follows_a_rename_and_never_shrinks_in_silence(store, scored):
+    scored("s1", {"m": [1, 0]})
+    scored("s2", {"m": [1, 1, 1, 1]})
+    store.add_suite("both", "s*", average="micro")
+    store.rename("s1", "first")
+    assert store.leaderboard("both")[0].value == close(5 / 6)
+    assert store.leaderboard("both", average="macro")[0].value == close(0.75)
+    with pytest.raises(evalstore.InputError, match="--replace"):
+        store.add_suite("both", ["first"])
+    assert store.suites().to_dicts() == [{"suite": "both", "average": "micro", "datasets": ["first", "s2"]}]
+    store.purge("first", yes=True)
+    with pytest.raises(evalstore.InputError, match="lost 1 dataset"):
+        store.leaderboard("both")
+    store.remove_suite("both")
+    assert store.suites() == []
+
+
+@pytest.mark.parametrize(("figure", "average"), [(0.3, "micro"), (0.5, "macro"), (0.9, None)])
+def test_a_harness_group_is_averaged_as_its_figure_shows(figure, average):
+    results = Results(
+        results={"a": {"acc,none": 0.75}, "b": {"acc,none": 0.25}, "inner": {}, "all": {"acc,none": figure}},
+        group_subtasks={"all": ["inner", "b"], "inner": ["a"], "a": []},
+        counts={"a": SampleCount(4), "b": SampleCount(36)},
+    )
+    assert results.averaged_groups() == {"all": (average, ["a", "b"])}

@@ -82,3 +82,36 @@ def test_every_column_is_described_in_the_database(store):
             else f"select column_name, comment from duckdb_columns() where table_name = '{view}'"
         )
         assert dict(row.values() for row in store.sql(query)) == described
+
+
+def test_a_stored_sql_metric_follows_runs_and_versions(store):
+    ingest(store, "early", 2)
+    store.add_metric("says_a", sql=SAYS_A)
+    store.rescore("d", metric="says_a")
+    ingest(store, "late", 6)
+    store.edit_truth("d", [{"id": 7, "answer": "B"}])
+    assert ranks(store, "says_a", "v1") == ranks(store, "says_a", "v2") == {"early": 2, "late": 1}
+    assert store.check() == []
+
+
+def test_a_sql_metric_that_fails_loses_no_run(store, caplog):
+    ingest(store, "1", 2)
+    store.add_metric("named", sql="select run, item, cast(left(run, 1) as integer) as value from predictions")
+    store.rescore("d", metric="named")
+    ingest(store, "late", 6)
+    assert "named is not stored" in caplog.text
+    assert len(store.runs("d")) == 2
+    assert ranks(store, "named", "v1") == {"1": None}
+
+
+@pytest.mark.parametrize(
+    ("query", "meant"),
+    [
+        ("select * from run_item", "run_items"),
+        ("select modle from runs", "model"),
+        ("select r.modle from runs r", "model"),
+    ],
+)
+def test_an_unknown_name_suggests_the_nearest(store, query, meant):
+    with pytest.raises(evalstore.InputError, match=f"Did you mean '{meant}'"):
+        store.sql(query)

@@ -105,7 +105,14 @@ def items(
         evalstore items exam heron --search insulin --limit 5
     """
     rows = app.store.items(
-        dataset, run, metric=metric, where=options.conditions(where), wrong=wrong, search=search, status=status, limit=limit
+        dataset,
+        run,
+        metric=metric,
+        where=options.conditions(where),
+        wrong=wrong,
+        search=search,
+        status=status,
+        limit=limit,
     )
     app.show(rows, details.items)
 
@@ -182,7 +189,9 @@ def changes(
     Examples:
         evalstore changes exam --model heron
     """
-    app.show(app.store.changes(dataset, model=model, metric=metric, where=options.conditions(where)), comparisons.changes)
+    app.show(
+        app.store.changes(dataset, model=model, metric=metric, where=options.conditions(where)), comparisons.changes
+    )
 
 
 _STATUSES = {"pass": status.DONE, "fail": status.FAILED, "inconclusive": status.INCONCLUSIVE}
@@ -246,7 +255,14 @@ def gate(
         evalstore gate exam heron --against tag:production --format markdown
     """
     rows = app.store.gate(
-        dataset, run, against=against, margin=margin or 0.01, metric=metric, where=options.conditions(where), by=by, average=average
+        dataset,
+        run,
+        against=against,
+        margin=margin or 0.01,
+        metric=metric,
+        where=options.conditions(where),
+        by=by,
+        average=average,
     )
     if app.format == "markdown":
         # Standard error is never posted.

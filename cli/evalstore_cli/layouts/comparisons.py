@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import math
-import re
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 from evalstore import Rows, numbers
-from evalstore.errors import counted
-from evalstore.rows import ChangeRow, ComparisonRow, GateRow, HistoryRow, ImpactRow, LeaderboardRow, ScoreRow, SuiteRow, Verdict
+from evalstore.rows import (
+    ChangeRow,
+    ComparisonRow,
+    GateRow,
+    Verdict,
+)
 from evalstore_cli.layouts import parts
 from evalstore_cli.output.formats import dates
-from evalstore_cli.output.screen import Screen, Style
+from evalstore_cli.output.screen import Style
 from evalstore_cli.output.table import Column, Table
-from evalstore_cli.output.terminal import line_chart
 
 
 def changes(rows: Rows[ChangeRow]) -> Table:
@@ -61,7 +61,11 @@ def gate(rows: Rows[GateRow]) -> Table:
     verdict = overall(rows)
     leading = [
         Column("metric", [row.metric for row in rows], "name"),
-        Column("slice", ["(all)" if row.slice is None else row.slice or '""' for row in rows] if "slice" in rows.fields else [], "name"),
+        Column(
+            "slice",
+            ["(all)" if row.slice is None else row.slice or '""' for row in rows] if "slice" in rows.fields else [],
+            "name",
+        ),
         Column("verdict", [row.verdict for row in rows], "word", styles=[_STYLES[row.verdict] for row in rows]),
         Column("base run", [row.base or "" for row in rows] if len({row.base for row in rows}) > 1 else [], "name"),
     ]

@@ -10,11 +10,11 @@ from typing import Any
 from evalstore import Rows, numbers
 from evalstore.rows import (
     FlipRow,
+    ItemRow,
     ItemRunRow,
     KeptSuiteRow,
-    ViewRow,
-    ItemRow,
     MetricRow,
+    ViewRow,
 )
 from evalstore_cli.layouts import parts
 from evalstore_cli.output.formats import answer, dates, sql_value

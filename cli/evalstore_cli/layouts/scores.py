@@ -6,11 +6,16 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from evalstore import Rows, numbers
 from evalstore.errors import counted
-from evalstore.rows import ChangeRow, ComparisonRow, GateRow, HistoryRow, ImpactRow, LeaderboardRow, ScoreRow, SuiteRow, Verdict
+from evalstore.rows import (
+    HistoryRow,
+    ImpactRow,
+    LeaderboardRow,
+    ScoreRow,
+    SuiteRow,
+)
 from evalstore_cli.layouts import parts
 from evalstore_cli.output.formats import dates
 from evalstore_cli.output.screen import Screen, Style
@@ -193,7 +198,9 @@ def history(rows: Rows[HistoryRow]) -> Table:
     is_uneven = len({(section(row), row.n) for row in shown}) > len({section(row) for row in shown})
     then = scored if "value_then" in rows.fields else []
     columns = [
-        Column("x", [str(row.x) for row in shown]) if "x" in rows.fields else Column("date", dates([row.date for row in shown]), "word"),
+        Column("x", [str(row.x) for row in shown])
+        if "x" in rows.fields
+        else Column("date", dates([row.date for row in shown]), "word"),
         *parts.runs_and_models(shown),
         *parts.parameter_columns(rows, shown),
         Column(
@@ -239,5 +246,3 @@ def _chart(
         return None
     first, last = (str(valued[0].x), str(valued[-1].x)) if by_x else dates([valued[0].date, valued[-1].date])
     return partial(line_chart, series, len(steps), (first, last), partial(numbers.value, unit=unit))
-
-

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalstore.analysis import history, leaderboard, suites
+from evalstore.analysis import history, leaderboard
 from evalstore.db import catalog, schema
 from evalstore.db.catalog import Run, Version
 from evalstore.db.database import Database
@@ -21,9 +21,10 @@ from evalstore.report import limits, wording
 from evalstore.report.gather import pairs, scores
 from evalstore.report.limits import CHANGED_ITEMS, VERSIONS, Limits
 from evalstore.results import Rows
-from evalstore.rows import DiffRow, HistoryRow, ImpactRow, LeaderboardRow, MetricRow
+from evalstore.rows import ChangeRow, DiffRow, HistoryRow, ImpactRow, LeaderboardRow, MetricRow
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.selection import Selection
+from evalstore.scoring.suite import members
 from evalstore.tasks.metric import Metric
 from evalstore.truth import reports
 
@@ -33,6 +34,9 @@ class Disclosure(Struct, frozen=True):
 
     items: bool  # their ids, inputs, labels, answers and tags' values, and the notes of versions
     slices: Sequence[str] = ()  # the only tags to slice by, which are then shown in any case
+
+    def shows(self, tag: str) -> bool:
+        return tag in self.slices if self.slices else self.items
 
 
 class Contents(Struct):
@@ -73,9 +77,7 @@ def gather(database: Database, dataset: str | None, wanted: Sequence[object], di
 def _versions(session: Session, dataset: str | None) -> list[Version]:
     if dataset is None:
         return [catalog.versions_of(session, each)[-1] for each in catalog.all_datasets(session)]
-    if any(mark in dataset for mark in "*,"):
-        return suites.members(session, dataset)
-    return [catalog.find_version(session, dataset)]
+    return members(session, dataset)
 
 
 def _require_tags(session: Session, versions: Sequence[Version], wanted: Sequence[str]) -> None:
@@ -167,6 +169,7 @@ class Section(Struct, kw_only=True):
     models: list[str]  # by their best run
     board: scores.Leaderboard
     history: list[HistoryRow]
+    shifts: list[ChangeRow]
     truth_changes: list[TruthChange]
     heat_maps: list[scores.HeatMap]
     truth_versions: list[Version]
@@ -190,6 +193,12 @@ def read_section(selection: Selection, named: Sequence[object], disclosure: Disc
     offered = scores.offered_runs(scored, allowed.offered)
     leaders = scores.best_of_each_model(scored)
     heat_maps = _heat_maps(selection, leaders[: allowed.offered], metrics[0], disclosure, allowed, left_out)
+    if (shifts := history.marked_shifts(selection, selection.runs, metrics[0])) is None:
+        left_out.append("Shifts are not marked in a history this large. `evalstore changes` finds them.")
+    moved = {(row.tag, row.slice) for row in shifts or ()}
+    for each in heat_maps:
+        for name in [name for name in each.slices if (each.tag, name) not in moved]:
+            each.slices[name] = each.slices.pop(name)  # so that those which moved come first
     if heat_maps and len(leaders) > allowed.offered:
         left_out.append(f"The heat maps have the best {allowed.offered} of {len(leaders):,} models.")
     compared = scores.compared_metrics(metrics, bool(named))
@@ -211,7 +220,10 @@ def read_section(selection: Selection, named: Sequence[object], disclosure: Disc
         runs=len(selection.runs),
         models=models,
         board=ranking,
-        history=list(history.of_selection(selection, history.Request(None, wanted[:1], bool(diffs))))[-allowed.runs :],
+        history=list(history.of_selection(selection, history.Request(None, wanted[:1], bool(diffs)), shifts or []))[
+            -allowed.runs :
+        ],
+        shifts=[row for row in shifts or () if row.tag is None or disclosure.shows(row.tag)],
         truth_changes=truth_changes(selection),
         heat_maps=heat_maps,
         truth_versions=listed,
