@@ -27,6 +27,10 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True):
     order: str | None = None
     unscored: str | None = None
     split: str | None = None  # of a HELM run
+    options: tuple[str, ...] | None = None  # of every item
+    # These two decide which of a matcher's candidates are its answer.
+    threshold: float | None = None
+    top: int | None = None
 
 
 # What a setting alters: how responses are read, an item's score, how item scores are summed up, or only how the
@@ -43,7 +47,15 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     extract: Annotated[str, "reading"] = "auto"
     stop: Annotated[tuple[str, ...], "reading"] = ()
     extract_gold: Annotated[str | None, "reading"] = None
+    abstain: Annotated[tuple[str, ...] | None, "reading"] = None
+    select_all: Annotated[bool, "reading"] = False  # whether an answer may be a set of options
+    synonyms: Annotated[tuple[tuple[str, ...], ...], "reading"] = ()  # groups of names
     min_grade: Annotated[float | None, "item"] = None
+    ignore_identical_ids: Annotated[bool | None, "item"] = None
+    closed_world: Annotated[bool, "item"] = False
+    duplicates: Annotated[str | None, "item"] = None  # "keep" or "pool"
+    # A dataset of edition 1 keeps its digests: no word abstains unasked, and copies' own golds are not stored.
+    edition: Annotated[int, "file"] = 1
     index_base: Annotated[int | None, "file"] = None
     tag_columns: Annotated[tuple[str, ...], "file"] = ()
 
@@ -78,6 +90,14 @@ class Item(Struct, frozen=True, omit_defaults=True):
     matches: tuple[str, ...] | None = None  # matching; empty means that nothing matches
     target: str | None = None  # scores: what the harness compared with. Such items always count
     tags: dict[str, str] = {}
+    # Where several options are right, any that is `accepted` will do, or all that are `required` are needed.
+    # `choice` is then the first of them.
+    accepted: tuple[int, ...] | None = None
+    required: tuple[int, ...] | None = None
+
+    @property
+    def right_options(self) -> tuple[int, ...]:
+        return self.accepted or self.required or (() if self.choice is None else (self.choice,))
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

@@ -90,16 +90,15 @@ Normalizer = Annotated[
     str | None,
     option(
         "--normalizer NAME",
-        "qa: standard, squad, number, math, exact, triviaqa or mlqa-LANG; by default the file decides. ranking: exact "
-        "or standard.",
+        "qa and ranking: standard, squad, number, math, exact, triviaqa or mlqa-LANG. By default the file decides.",
     ),
 ]
 Extract = Annotated[
     str | None,
     option(
         "--extract RULE",
-        "How an answer is taken from a response: auto (the default), number, boxed, json:KEY, tag:NAME, first:REGEX "
-        "or last:REGEX.",
+        "How an answer is taken from a response: auto (the default), number, boxed, list, json:KEY, tag:NAME, "
+        "first:REGEX or last:REGEX.",
     ),
 ]
 Stop = Annotated[
@@ -109,6 +108,23 @@ ExtractGold = Annotated[
     str | None, option("--extract-gold RULE", "qa: the same for golds that are worked solutions, or none.")
 ]
 MinGrade = Annotated[float | None, option("--min-grade N", "ranking: the lowest grade that is relevant. Default: 1.")]
+Abstain = Annotated[
+    list[str] | None, option("--abstain TEXT", "qa: an answer that means no answer. Repeatable; none clears it.")
+]
+Options = Annotated[str | None, option("--options A,B,...", "choice: the options of every item, such as yes,no,maybe.")]
+Synonyms = Annotated[
+    str | None, option("--synonyms FILE", "ranking: rows of doc_id and tie, which make several names one; or none.")
+]
+IgnoreIdenticalIds = Annotated[
+    bool | None,
+    option("--ignore-identical-ids/--keep-identical-ids", "ranking: leave out a document that is its own query."),
+]
+ClosedWorld = Annotated[
+    bool | None, option("--closed-world/--open-world", "matching: a query without gold matches nothing.")
+]
+Duplicates = Annotated[
+    str | None, option("--duplicates keep|pool", "matching: score queries with one text apart, or as one item.")
+]
 Queries = Annotated[str | None, option("--queries FILE", "matching: each query's id and text.")]
 Targets = Annotated[str | None, option("--targets FILE", "matching: each target's id and text.")]
 
@@ -125,6 +141,10 @@ NoAnswerScores = Annotated[str | None, option("--no-answer-scores FILE", "qa: ea
 NoAnswerThreshold = Annotated[
     float | None, option("--no-answer-threshold X", "qa: abstain where that score is above X. Default: 1.")
 ]
+Threshold = Annotated[
+    float | None, option("--threshold X", "matching: answer with the candidates that score X or more.")
+]
+Top = Annotated[int | None, option("--top K", "matching: answer with at most the best K candidates.")]
 
 # Scoring on Spark
 Engine = Annotated[str | None, option("--engine spark", "Score Parquet where it lies, and store only the scores.")]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from evalstore.api.base import Data, Metrics, Names, StoreBase, When
+from evalstore.api.base import Data, Metrics, Names, StoreBase, When, Where
 from evalstore.errors import InputError
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, IngestRow, RunRow
+from evalstore.rows.confusion import ConfusionRow
 
 
 class RunMethods(StoreBase):
@@ -28,6 +29,8 @@ class RunMethods(StoreBase):
         by_row: bool = False,
         no_answer_scores: Data = None,
         no_answer_threshold: float | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
         index_base: int | None = None,
         map: Mapping[str, str] | None = None,
         from_: str | None = None,
@@ -49,10 +52,13 @@ class RunMethods(StoreBase):
         `join` makes one run of all the files. `repeats` is "first", "last" or "samples": which answers count for an
         id that has several. `by_row` matches rows without ids to the items in order.
 
+        `threshold` and `top` decide which of a matcher's candidates are its answer, and become parameters of the run.
+
         With `engine="spark"`, Parquet files or folders are scored where they are, and only their scores are stored.
         `spark_master` is a master's or Spark Connect's URL; `spark` is a SparkSession to use, and implies the engine.
         """
         from evalstore import arguments, formats
+        from evalstore.api import task_options
         from evalstore.formats.shapes import Shape
         from evalstore.runs import ingest
 
@@ -68,6 +74,9 @@ class RunMethods(StoreBase):
             answers=answers,
             order=order,
         )
+        options = task_options.with_decision(options, threshold, top)
+        decision = {"threshold": options.threshold, "top": top}
+        params = {name: value for name, value in decision.items() if value is not None} | dict(params or {})
         details = arguments.run_details(model, run, date, params, tags, replace, subset)
         how = options, details, no_answer_scores, no_answer_threshold, Shape(details.model, join, repeats, by_row)
         if _uses_spark(engine, spark_master, spark):
@@ -81,6 +90,16 @@ class RunMethods(StoreBase):
         from evalstore.runs import amendments
 
         return amendments.list_runs(self._database, dataset, retracted)
+
+    def confusion(self, dataset: str, run: str, *, where: Where = None) -> Rows[ConfusionRow]:
+        """Counts a multiple-choice run's answers for each gold class. Pairs that never occur have no row.
+
+        The classes are the options' texts where all items have the same options, and else their letters.
+        """
+        from evalstore.analysis import confusion
+        from evalstore.scoring.slicing import Slicing
+
+        return confusion.confusion(self._database, dataset, run, Slicing.of(where))
 
     def retract(self, dataset: str, run: str, *, undo: bool = False) -> Rows[RunRow]:
         """Hides a run from every report, or with `undo` restores it."""

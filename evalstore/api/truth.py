@@ -34,6 +34,12 @@ class TruthMethods(StoreBase):
         extract_gold: str | None = None,
         index_base: int | None = None,
         min_grade: float | None = None,
+        abstain: Names | None = None,
+        options: Names | None = None,
+        synonyms: Data = None,
+        ignore_identical_ids: bool | None = None,
+        closed_world: bool | None = None,
+        duplicates: str | None = None,
         queries: Data = None,
         targets: Data = None,
         changed_inputs: str | None = None,
@@ -55,6 +61,7 @@ class TruthMethods(StoreBase):
         made on needs neither, and changes nothing. Purged items are left out, unless `purged` is "restore".
         """
         from evalstore import arguments, formats
+        from evalstore.api import task_options
         from evalstore.formats.shapes import Shape
         from evalstore.truth import changes
 
@@ -62,13 +69,23 @@ class TruthMethods(StoreBase):
             self._database,
             dataset,
             formats.as_sources(truth),
-            arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers),
+            task_options.with_options(
+                arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers), options
+            ),
             changes.Change(
                 label, note, changed_inputs, queries, targets, edits, purged, Shape(join=join, repeats=repeats)
             ),
             task,
             {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade}
-            | {"extract": extract, "stop": stop, "extract_gold": extract_gold},
+            | {"extract": extract, "stop": stop, "extract_gold": extract_gold}
+            | task_options.named_settings(
+                encoding,
+                synonyms,
+                abstain=abstain,
+                ignore_identical_ids=ignore_identical_ids,
+                closed_world=closed_world,
+                duplicates=duplicates,
+            ),
         )
 
     def edit_truth(
@@ -85,6 +102,12 @@ class TruthMethods(StoreBase):
         stop: Names | None = None,
         extract_gold: str | None = None,
         min_grade: float | None = None,
+        abstain: Names | None = None,
+        options: Names | None = None,
+        synonyms: Data = None,
+        ignore_identical_ids: bool | None = None,
+        closed_world: bool | None = None,
+        duplicates: str | None = None,
         tag_column: Names = (),
         index_base: int | None = None,
         queries: Data = None,
@@ -99,19 +122,31 @@ class TruthMethods(StoreBase):
     ) -> Rows[TruthRow]:
         """Makes a new version from the newest, or from `NAME@VERSION`. Each row corrects, adds or drops an item.
 
-        To change only settings, give no edits. `stop=[]` and `extract_gold="none"` clear those two.
+        To change only settings, give no edits. `stop=[]`, `abstain=[]`, `extract_gold="none"` and `synonyms="none"`
+        clear those settings.
         """
         from evalstore import arguments
+        from evalstore.api import task_options
         from evalstore.truth import changes
 
         return changes.edit(
             self._database,
             dataset,
             edits,
-            arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers),
+            task_options.with_options(
+                arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers), options
+            ),
             changes.Change(label, note, changed_inputs, queries, targets, purged=purged),
             {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade}
-            | {"extract": extract, "stop": stop, "extract_gold": extract_gold},
+            | {"extract": extract, "stop": stop, "extract_gold": extract_gold}
+            | task_options.named_settings(
+                encoding,
+                synonyms,
+                abstain=abstain,
+                ignore_identical_ids=ignore_identical_ids,
+                closed_world=closed_world,
+                duplicates=duplicates,
+            ),
         )
 
     def list_truth(self, dataset: str) -> Rows[TruthRow]:

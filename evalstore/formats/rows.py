@@ -19,7 +19,7 @@ from evalstore.records import ReadOptions, Warn
 # The values of --from: containers, and then layouts that imply a task.
 FORMATS = (
     *("jsonl", "json", "csv", "tsv", "parquet", "xlsx", "hf"),
-    *("squad", "mrqa", "farm", "haystack", "medqa", "medmcqa", "mmlu", "trec", "qrels", "beir"),
+    *("squad", "mrqa", "farm", "haystack", "medqa", "medmcqa", "mmlu", "trec", "qrels", "beir", "msmarco"),
 )
 
 _WIDEST_ROW = 1000  # a larger object is not searched for an id key in other spellings
@@ -99,6 +99,8 @@ def _from_text(text: Text, named: str | None, options: ReadOptions, warn: Warn, 
     if named in ("trec", "qrels") or (unsure and trec.is_trec(text.head)):
         kind = trec.kind_of(text.head, named)
         return Table(kind, trec.batches(text, kind, problems), problems, warn)
+    if named == "msmarco" or (unsure and trec.is_msmarco(text.head)):
+        return Table("trec", trec.batches(text, "msmarco", problems), problems, warn)
     batches = noting_totals(delimited.batches(text, dialect, problems, warn), problems, warn)
     return Table("csv", batches, problems, warn, decimal_comma=dialect.delimiter == ";")
 

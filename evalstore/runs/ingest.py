@@ -154,6 +154,8 @@ def check_options(
         index_base=options.index_base,
         answers=options.answers,
         order=options.order,
+        threshold=options.threshold,
+        top=options.top,
     )
     for option, value in (("--run", details.name), ("--no-answer-scores", no_answer_scores)):
         if value is not None and runs > 1:

@@ -58,7 +58,7 @@ def item_scores(
 
     query = Query()
     statement = query.sql(sa.select(define_computed_scores(query, metrics, runs)), inline_hint=False)
-    scores = run_statement(workspace, statement, table)
+    scores = run_statement(workspace, statement, table, query.params)
     expected = len(runs) * len(metrics) * len(truth["es_item_truths"])
     stretch = F.floor(F.col("item_truth_id") / (ROWS_A_PARTITION // 5))
     return workspace.fetch(scores, expected, ["run_id", "metric_id", stretch], ["run_id", "metric_id", "item_truth_id"])

@@ -37,7 +37,7 @@ def is_plain(scan: Scan) -> Column:
         or ("rank" in fields and not order and _sign(scan) < 0)
     ):
         return F.lit(False)
-    if any(map(scan.plan.task.derives, scan.plan.readings.values())):
+    if any(scan.plan.task.derives(reading, scan.plan.rule) for reading in scan.plan.readings.values()):
         return F.lit(False)
     kinds = {field: scan.types[label].simpleString() for field, label in fields.items()}
     if (
@@ -61,6 +61,17 @@ def is_plain(scan: Scan) -> Column:
     if scan.plan.surveys and "rank" in fields and not order:
         plain &= F.col("run_id").isin(_runs_whose_scores_fall(scan) if kinds["rank"] in _WHOLE_NUMBERS else [])
     return F.coalesce(plain, F.lit(False))
+
+
+def may_be_self_led(scan: Scan) -> Column:
+    """Whether, among a run's rows, so many queries return themselves that the reader must see where they stand."""
+    if (
+        not (scan.plan.surveys and {"id", "doc_id"} <= set(scan.fields))
+        or scan.plan.truth.settings.ignore_identical_ids is not None
+    ):
+        return F.lit(False)
+    query, doc = (scan.column(field).cast("string") for field in ("id", "doc_id"))
+    return 3 * F.count_if(query == doc) > F.approx_count_distinct(query)
 
 
 def _has_the_case_of(doc: Column, judged: Collection[str]) -> Column:

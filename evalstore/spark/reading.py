@@ -174,7 +174,7 @@ def fingerprints(scan: Scan) -> dict[int, Fingerprint]:
     totals = scan.frame.groupBy("run_id").agg(
         F.count("*"),
         F.sum(F.xxhash64(*digests).cast("decimal(20, 0)")),
-        F.bool_and(ranked_rows.is_plain(scan)),
+        F.bool_and(ranked_rows.is_plain(scan)) & ~ranked_rows.may_be_self_led(scan),
     )
     found = {row[0]: tuple(row[1:]) for row in totals.collect()}
     taken = {}

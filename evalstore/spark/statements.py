@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import sqlglot
 from pyspark.sql import DataFrame
@@ -11,13 +12,17 @@ from sqlglot import exp
 
 from evalstore.spark.workspace import Workspace
 
+_BOUND = re.compile(r":(p\d+)\b")
 
-def run_statement(workspace: Workspace, statement: str, table: Callable[[str], DataFrame]) -> DataFrame:
+
+def run_statement(
+    workspace: Workspace, statement: str, table: Callable[[str], DataFrame], params: Mapping[str, object] | None = None
+) -> DataFrame:
     """Runs the statement on Spark. `table` gives each of the store's tables that it reads.
 
     Spark would compute a common table expression again for each use, so those with several uses are computed first.
     """
-    select = sqlglot.parse_one(statement, read="duckdb")
+    select = exp.replace_placeholders(sqlglot.parse_one(_BOUND.sub(r"$\1", statement), read="duckdb"), **params or {})
     assert isinstance(select, exp.Query)
     steps = {cte.alias: cte.this for cte in select.ctes}
     for clause in [clause for clause in select.find_all(exp.With) if clause.parent is select]:

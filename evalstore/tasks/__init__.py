@@ -18,7 +18,9 @@ TASKS: dict[str, Task[Any]] = {task.name: task for task in (Qa(), Choice(), Rank
 def require_options(task: Task[Any], **options: object) -> None:
     """Refuses a setting, a run's option or a side file that was given, and that only other tasks take."""
     for name, value in options.items():
-        takers = [t.name for t in TASKS.values() if name in (*t.own_settings, *t.run_options, *t.side_files)]
+        takers = [
+            t.name for t in TASKS.values() if name in (*t.own_settings, *t.run_options, *t.side_files, *t.truth_options)
+        ]
         if value is not None and takers and task.name not in takers:
             option = f"--{name.replace('_', '-')}"
             raise InputError(f"{option} is for {' and '.join(takers)} datasets, and this is a {task.name} one.")

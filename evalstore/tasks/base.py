@@ -45,6 +45,7 @@ class ItemTruth(Struct):
     label_key: str | None = None  # what a harness's label is compared with
     copies: tuple[str, ...] = ()
     accepted: tuple[AcceptedTarget, ...] = ()
+    own_golds: tuple[tuple[str, ...] | None, ...] = ()  # of each of several copies
 
 
 class Sample(Struct):
@@ -90,6 +91,7 @@ class Task(Generic[BatchT]):
     default_settings: Settings
     own_settings: tuple[str, ...] = ()  # beyond those that every task takes
     side_files: tuple[str, ...] = ()  # "queries" and "targets"
+    truth_options: tuple[str, ...] = ()  # ways to read its files that other tasks lack
     run_options: tuple[str, ...] = ()
 
     truth_columns: Wanted
@@ -109,6 +111,7 @@ class Task(Generic[BatchT]):
     answers_are_sets = False  # or else lists, best first
     judges_answers = True  # false where only the harness that logged an answer can say whether it is right
     usability_view: str | None = None  # says which samples are `answered`, where that depends on the version
+    confusion_view: str | None = None  # has each sample's `gold_set` and `chosen_set`, where answers are classes
 
     # Ground truth
 
@@ -127,6 +130,10 @@ class Task(Generic[BatchT]):
     def suggest_settings(self, truth: Truth, named: Mapping[str, Any]) -> dict[str, Any]:
         """Chooses settings for a new dataset from its labels, or refuses labels that leave them in doubt."""
         return {}
+
+    def implied_settings(self, truth: Truth, settings: Settings) -> Settings:
+        """Adds the settings that follow from any version's labels."""
+        return settings
 
     def check_truth(self, truth: Truth, settings: Settings) -> None:
         """Refuses labels that these settings cannot score."""
@@ -149,7 +156,7 @@ class Task(Generic[BatchT]):
         """Gives an item's label as the keys of a row that `read_truth` reads."""
         raise NotImplementedError
 
-    def item_truths(self, truth: Truth, warn: Warn) -> list[ItemTruth]:
+    def item_truths(self, truth: Truth, warn: Warn, settings: Settings | None = None) -> list[ItemTruth]:
         """Builds each item's stored truth, in the file's order."""
         return [self.item_truth(item) for item in truth.items]
 
@@ -163,7 +170,7 @@ class Task(Generic[BatchT]):
         """Makes an item truth's rows in the task's own tables."""
         return iter(())
 
-    def list_groups(self, truth: Truth) -> list[GroupRow] | None:
+    def list_groups(self, truth: Truth, settings: Settings | None = None) -> list[GroupRow] | None:
         """Lists ties, broken segments and duplicate queries, or gives None for a task that has no groups."""
         return None
 
@@ -221,8 +228,8 @@ class Task(Generic[BatchT]):
         """Makes the rows of `answer_table` from facts, whether they come from a file or from the store."""
         raise NotImplementedError
 
-    def derives(self, reading: Reading) -> bool:
-        """Says whether `derive` can make any rows under this reading, so that the facts are worth loading."""
+    def derives(self, reading: Reading, rule: Rule) -> bool:
+        """Says whether `derive` can make any rows under this reading and rule, so that the facts are worth loading."""
         return True
 
     def compares_with_labels(self, reading: Reading) -> bool:
@@ -232,10 +239,17 @@ class Task(Generic[BatchT]):
     def rows(self, batch: BatchT, run: RunContext, rule: Rule, readings: Mapping[int, Reading]) -> RunRows:
         """Makes a batch's facts, and its answers under each reading. Its totals are those of the first reading."""
         rows = self.facts(batch, run.options, rule)
+        return self.with_answers(rows, rows.tables, run, rule, readings)
+
+    def with_answers(
+        self, rows: RunRows, facts: Tables, run: RunContext, rule: Rule, readings: Mapping[int, Reading]
+    ) -> RunRows:
+        """Adds to the rows what each reading makes of these facts."""
         if self.answer_table is not None:
-            derived = {key: self.derive(rows.tables, run.truth, rule, reading) for key, reading in readings.items()}
+            derived = {key: self.derive(facts, run.truth, rule, reading) for key, reading in readings.items()}
             first = next(iter(derived.values()))
-            rows.totals.invalid, rows.totals.tied = first.invalid, first.tied
+            rows.totals.invalid += first.invalid
+            rows.totals.tied += first.tied
             rows.totals.counts += first.counts
             rows.totals.keeps_unreadable = bool(run.options.read.unreadable)
             rows.tables[self.answer_table] = {
@@ -253,6 +267,10 @@ class Task(Generic[BatchT]):
     def metrics_given(self, logged: Sequence[Metric]) -> list[Metric]:
         """Lists the built-in metrics of a dataset whose imported logs brought these metrics."""
         return self.metrics
+
+    def parse_metric(self, name: str) -> Metric | None:
+        """Finds a built-in metric by a name that another tool gives it."""
+        return None
 
     def shown_candidates(self, metric: Metric) -> int:
         """Says how many of a prediction's candidates to show beside its score on the metric."""

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from evalstore.errors import InputError
 
-# How item scores become a run's value. "size" counts the items and "sum" adds their scores; the last three are the
-# rules in sql/steps/pooled_scores.sql.
-Summary: TypeAlias = Literal["mean", "size", "sum", "ratio", "gap", "best"]
+# How item scores become a run's value. "size" counts the items and "sum" adds their scores; the others but "mean" are
+# the rules in sql/steps/pooled_scores.sql.
+Summary: TypeAlias = Literal["mean", "size", "sum", "ratio", "gap", "best", "peak", "roc", "risk"]
 Origin: TypeAlias = Literal["builtin", "logged", "sql", "python"]
 Unit: TypeAlias = Literal["fraction", "count", "number"]
 
@@ -132,7 +132,7 @@ class Metric(Struct, frozen=True, kw_only=True):
     @property
     def is_pooled(self) -> bool:
         """Whether the run's value is pooled from parts of items, and so is no mean of item scores."""
-        return self.summary in ("ratio", "gap", "best")
+        return self.summary not in ("mean", "size", "sum")
 
     @property
     def is_count(self) -> bool:

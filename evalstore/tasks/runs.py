@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from msgspec import Struct, field
 
 from evalstore.errors import InputError
-from evalstore.records import Item, ReadOptions, Truth, Warn
+from evalstore.records import Item, ReadOptions, Settings, Truth, Warn
 from evalstore.text.reading import Reading
 
 T = TypeVar("T")
@@ -39,7 +39,8 @@ class RunOptions(Struct, frozen=True):
     @property
     def rule(self) -> Rule:
         """The options that stay with the run, because its answers cannot be derived without them."""
-        return {} if self.read.index_base is None else {"index_base": self.read.index_base}
+        given = {name: getattr(self.read, name) for name in ("index_base", "threshold", "top")}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 class KnownTruth:
@@ -51,7 +52,9 @@ class KnownTruth:
         version: Callable[[], Truth],
         items: Callable[[], Mapping[Any, Item]],
         history: Callable[[], Mapping[Any, Sequence[Item]]],
+        settings: Settings | None = None,
     ) -> None:
+        self.settings = settings or Settings("")
         self.title, self._load_version, self._load_items, self._load_history = title, version, items, history
         self._computed: dict[object, Any] = {}
 

@@ -174,7 +174,7 @@ class Draft:
         self.change(patch.id, **{name: value for name, value in asdict(patch).items() if name != "id"})
 
     def unlabel(self, item_id: str) -> None:
-        self.items[item_id] = replace(self.items[item_id], choice=None, grades=None)
+        self.items[item_id] = replace(self.items[item_id], choice=None, grades=None, accepted=None, required=None)
 
     def set_matches(self, item_id: str, matches: tuple[str, ...] | None) -> None:
         """A change that follows from another query's row, and so does not conflict with dropping this one."""

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from evalstore.errors import InputError
-from evalstore.text import answers, choices, json_values, latex, numbers, responses
+from evalstore.text import answers, choices, json_values, latex, lists, numbers, responses
 from evalstore.text.options import named_by
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Raise this when the results change. `upgrade` then derives the stored answers again.
 REVISION = 2
-RULES = ("auto", "number", "boxed", "json:KEY", "tag:NAME", "first:REGEX", "last:REGEX")
+RULES = ("auto", "number", "boxed", "list", "json:KEY", "tag:NAME", "first:REGEX", "last:REGEX")
 
 _PATTERN_SECONDS = 2.0
 _MOST_REPEATS = 1_000_000
@@ -60,6 +60,21 @@ def choice_in(
     return choices.chosen_option(text, options)
 
 
+def choices_in(response: str, options: Sequence[str] | None, rule: str, stops: Sequence[str]) -> list[int]:
+    """Finds the options of a response that chooses several. It gives none for one that chooses a single option."""
+    text = _graded(response, rule, stops)
+    return lists.chosen_options(text if rule == "auto" else extract(rule, text) or "", options)
+
+
+def names_in(response: str, rule: str, stops: Sequence[str]) -> list[str]:
+    """Finds the names that a response lists. Another rule than `list` first picks out the part that holds them."""
+    if rule in ("auto", "list"):
+        return lists.listed_names(_graded(response, "auto", stops))
+    kind, _, key = rule.partition(":")
+    text = _graded(response, rule, stops)
+    return (kind == "json" and lists.json_names(text, key)) or lists.listed_names(extract(rule, text) or "")
+
+
 def _graded(response: str, rule: str, stops: Sequence[str]) -> str:
     text = responses.graded(response, stops)
     return responses.own_turn(text) if rule == "auto" else text
@@ -75,6 +90,8 @@ def extract(rule: str, text: str, normalizer: str | None = None) -> str | None:
             found = numbers.last_in(text)
         case "boxed":
             found = latex.last_box(text)
+        case "list":
+            found = next(iter(lists.listed_names(text)), None)
         case "json":
             found = json_values.value_of(argument, text)
         case "tag":

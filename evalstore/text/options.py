@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from string import ascii_uppercase
 
 from evalstore.text.standard import caseless
 
 _LETTER = re.compile(r"""(?:[Oo]ption\s+|[Cc]hoice\s+)?[*_$"'`]*[(\[]?\s*([A-Za-z])\s*[)\]]?[.:]?[*_$"'`]*\.?""")
+_BETWEEN_LETTERS = re.compile(r"(?:[\s,;|&+/、，]|\band\b)+")
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])(?:[.:)]|\s+-)\s*(\S.*)", re.DOTALL)
 
 
@@ -63,6 +66,26 @@ def named_by(answer: str, options: Sequence[str] | None) -> list[int]:
         letter = ascii_uppercase.index(both[1].upper())
         return [letter] if letter in with_text(both[2], options) else []
     return []
+
+
+def several_named_by(answer: str, options: Sequence[str] | None) -> list[int]:
+    """The two or more options that `A,D`, `A and D`, `AD` or a JSON list names. An option's own text wins."""
+    text, count = answer.strip(), len(ascii_uppercase if options is None else options)
+    if with_text(answer, options or ()):
+        return []
+    parts = [part for part in _BETWEEN_LETTERS.split(text.strip("[]{}*.")) if part]
+    if len(parts) == 1 and re.fullmatch("[A-Z]+", parts[0]):
+        # Without options, a word in capitals shows itself by its late letters.
+        is_set = len(set(parts[0])) == len(parts[0]) and (options or max(parts[0]) <= "H")
+        parts = list(parts[0]) if is_set else []
+    found = [[at] if (at := letter_index(part)) is not None and at < count else [] for part in parts]
+    if not all(found) and text.startswith('["'):
+        with suppress(ValueError, RecursionError):
+            found = [named_by(str(entry), options) for entry in json.loads(text)]
+    elif not all(found):
+        found = [named_by(part, options) for part in re.split(r"\s*[,;|]\s*", text)]
+    chosen = sorted({each[0] for each in found}) if all(len(each) == 1 for each in found) else []
+    return chosen if len(chosen) > 1 else []
 
 
 def could_be_index(number: int, options: Sequence[str] | None) -> bool:

@@ -18,7 +18,11 @@ class Reading:
         extract: str = "auto",
         stop: Sequence[str] = (),
         extract_gold: str | None = None,
+        abstain: Sequence[str] = (),
+        select_all: bool = False,
+        synonyms: Sequence[Sequence[str]] = (),
     ) -> None:
+        self.abstain, self.select_all, self.synonyms = tuple(abstain), select_all, tuple(map(tuple, synonyms))
         self.normalizer, self.extract, self.stop, self.extract_gold = normalizer, extract, tuple(stop), extract_gold
         self._normalized: dict[str | None, str | None] = {None: None}
 
@@ -41,6 +45,16 @@ class Reading:
         """Finds the option that a response chooses."""
         found = extraction.choice_in(response, options, self.extract, self.stop)
         return found if found is None or options is None or found < len(options) else None
+
+    def choices(self, response: str, options: Sequence[str] | None) -> list[int]:
+        """Finds the options that a response chooses, where it may choose several."""
+        if self.select_all and (several := extraction.choices_in(response, options, self.extract, self.stop)):
+            return several
+        return [] if (one := self.choice(response, options)) is None else [one]
+
+    def names(self, response: str) -> list[str]:
+        """Finds the names that a response lists, in their order."""
+        return extraction.names_in(response, self.extract, self.stop)
 
     def normalized(self, texts: Sequence[str | None]) -> list[str | None]:
         """Normalises texts, each distinct one only once: runs mostly repeat each other's answers."""

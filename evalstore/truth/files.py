@@ -115,8 +115,9 @@ def _table(source: Source, request: TruthRequest, task: Task[Any] | None) -> Tab
 def _implied_task(request: TruthRequest) -> Task[Any] | None:
     named = format_name(request.options)
     by_format = (task for task in TASKS.values() if named in task.formats)
+    by_options = (task for task in TASKS.values() if request.options.options and "options" in task.truth_options)
     by_targets = (task for task in TASKS.values() if request.targets and "targets" in task.side_files)
-    return next(chain(by_format, by_targets), None)
+    return next(chain(by_format, by_options, by_targets), None)
 
 
 def _declared_task(table: Table) -> Task[Any] | None:
@@ -149,7 +150,7 @@ def _recognized_task(table: Table, options: ReadOptions) -> Task[Any]:
 def _truth_file(table: Table, task: Task[Any], request: TruthRequest, stem: str | None) -> TruthFile:
     """Sees a flattened table through a task's fields."""
     options, queries, targets = request.options, request.queries, request.targets
-    require_options(task, queries=queries, targets=targets)
+    require_options(task, queries=queries, targets=targets, options=options.options)
     declared = _declared_task(table)
     if declared and declared is not task and task.label_column not in table.first.names:
         raise InputError(f"{table.name} holds truth for the task {declared.name}, not {task.name}.")

@@ -28,6 +28,8 @@ class Digests:
 
     def __init__(self, settings: Settings, item_ids: Mapping[str, int]) -> None:
         named = settings.altering("reading", "item")
+        if "synonyms" in named:
+            named["synonyms"] = _digest(_encode(named["synonyms"]))
         # Two settings have places of their own. Any other joins by name, and only where it is set, so that adding
         # one leaves stored digests valid.
         self._settings = (named.pop("normalizer", None), named.pop("min_grade", None), *filter(None, [named]))
@@ -39,7 +41,8 @@ class Digests:
         if item.context is not None:
             item = replace(item, context=self._of_context(item.context))
         copies = [self._item_ids[copy] for copy in item_truth.copies]
-        return _digest(_encode((item, self._settings, item_truth.scored, copies, item_truth.accepted)))
+        own_golds = filter(None, [item_truth.own_golds])
+        return _digest(_encode((item, self._settings, item_truth.scored, copies, item_truth.accepted, *own_golds)))
 
 
 def _digest(content: bytes) -> str:
@@ -84,7 +87,7 @@ def columns_for_views(item_truths: Sequence[ItemTruth], settings: Settings, read
         "scored": [item_truth.scored for item_truth in item_truths],
         "has_answer": [item_truth.has_answer for item_truth in item_truths],
         "label_key": [item_truth.label_key for item_truth in item_truths],
-        "gold_choice": [item_truth.item.choice for item_truth in item_truths],
+        "gold_choice": [min(item_truth.item.right_options, default=None) for item_truth in item_truths],
         "option_count": [None if each.item.options is None else len(each.item.options) for each in item_truths],
         "reading_id": [reading_id] * len(item_truths),
         "min_grade": [settings.min_grade] * len(item_truths),

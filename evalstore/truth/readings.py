@@ -90,7 +90,8 @@ class StoredAnswers:
         def history() -> dict[str, list[Item]]:
             return {name: self._history[item_id] for name, item_id in item_ids().items() if item_id in self._history}
 
-        return KnownTruth(version.title, partial(stored_truth.truth_of, self._session, version), items, history)
+        truth_of = partial(stored_truth.truth_of, self._session, version)
+        return KnownTruth(version.title, truth_of, items, history, version.settings)
 
     def facts(self, run: Run, item_ids: Collection[int] | None = None) -> Tables:
         """Reads a run's stored predictions, to all items or to some."""
@@ -105,14 +106,15 @@ class StoredAnswers:
         self, run: Run, readings: Mapping[int, Reading], item_ids: Collection[int] | None = None
     ) -> Iterator[dict[str, Any]]:
         """Gives, for each reading, the run's columns of the task's table of answers."""
-        if not (readings := {key: reading for key, reading in readings.items() if self._task.derives(reading)}):
+        rule = rule_of(run)
+        if not (readings := {key: each for key, each in readings.items() if self._task.derives(each, rule)}):
             return
         facts, version = self.facts(run, item_ids), self._versions[run.version_id]
         items = partial(self._items_seen, run.version_id, run.newest_version_id)
         truth_of = partial(stored_truth.truth_of, self._session, version)
-        truth = KnownTruth(version.title, truth_of, items, lambda: self._history)
+        truth = KnownTruth(version.title, truth_of, items, lambda: self._history, version.settings)
         for reading_id, reading in readings.items():
-            columns = self._task.derive(facts, truth, rule_of(run), reading).columns
+            columns = self._task.derive(facts, truth, rule, reading).columns
             count, columns["item_id"] = len(columns["id"]), columns.pop("id")
             yield {"run_id": [run.run_id] * count, "reading_id": [reading_id] * count, **columns}
 

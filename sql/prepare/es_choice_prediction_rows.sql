@@ -7,6 +7,7 @@ with options as (
         p.sample,
         p.errored,
         a.invalid,
+        a.chosen_letters,
         l.logit,
         coalesce(p.answer, r.response) as raw,
         case when not a.invalid then coalesce(l.choice, a.choice) end as choice,
@@ -31,6 +32,10 @@ select
     case when place = 1 then raw end as raw,
     cast(null as integer) as start_offset,
     cast(null as integer) as end_offset,
-    case when choice < 26 then chr(65 + choice) else '#' || cast(choice + 1 as varchar) end as prediction,
+    case
+        when place = 1 and not invalid and chosen_letters is not null then chosen_letters
+        when choice < 26 then chr(65 + choice)
+        else '#' || cast(choice + 1 as varchar)
+    end as prediction,
     case when errored then 'error' when invalid then 'invalid' else 'answered' end as status
 from options

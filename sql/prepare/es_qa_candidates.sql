@@ -5,11 +5,12 @@ select
     v.item_truth_id,
     p.sample,
     p.place,
-    n.start_offset,
-    n.end_offset,
     p.no_answer_score,
+    p.confidence,
     v.has_answer,
-    case when n.normalized is not null then coalesce(p.answer, n.extracted) end as answer,
+    coalesce(e.start_offset, n.start_offset) as start_offset,
+    coalesce(e.end_offset, n.end_offset) as end_offset,
+    case when n.normalized is not null then coalesce(e.extracted, n.extracted, p.answer) end as answer,
     coalesce(e.normalized, n.normalized) as normalized,
     coalesce(n.normalized is not null and p.no_answer_score > r.no_answer_threshold, false) as withheld
 from es_qa_predictions as p
@@ -23,7 +24,7 @@ inner join es_qa_answers as n
         and p.place = n.place
         and v.reading_id = n.reading_id
         and n.label_key is null
--- An answer that equals a gold in another spelling takes the gold's.
+-- An answer that equals a gold in another spelling takes the gold's, and a word that is gold does not abstain.
 left join es_qa_answers as e
     on
         p.run_id = e.run_id

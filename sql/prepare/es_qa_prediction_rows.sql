@@ -12,7 +12,7 @@ select
     case
         when a.normalized is null then null
         when p.no_answer_score > r.no_answer_threshold then ''
-        else coalesce(p.answer, a.extracted)
+        else coalesce(a.extracted, p.answer)
     end as prediction,
     case when p.errored then 'error' when a.normalized is null then 'invalid' else 'answered' end as status
 from es_qa_predictions as p

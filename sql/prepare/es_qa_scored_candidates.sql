@@ -6,6 +6,7 @@ select
     c.sample,
     c.place,
     c.no_answer_score,
+    c.confidence,
     c.answer is not null as answered,
     case when c.withheld then '' else c.normalized end as answer_key,
     coalesce(t.em, 0) as given_em,

@@ -1,6 +1,6 @@
 -- One row for each judged document that a run returned, with its place and the relevant documents up to it.
 -- The order is trec_eval's: by score, then by id as bytes, both descending. A ranked list keeps its own order, in
--- which a repeated entry takes a place and counts once.
+-- which a repeated entry takes a place and counts once. There is a row for each `rel` and `judged_only`.
 with lowest_hits as (
     -- Documents below a query's last judged one change no measure, and sorting them is most of the work.
     select
@@ -29,7 +29,8 @@ placed as (
         ) as place
     from es_ranking_predictions as p
     inner join lowest_hits as h on p.run_id = h.run_id and p.item_id = h.item_id and p.sample = h.sample
-    where coalesce(p.score, -p.place) >= h.lowest
+    left join es_ignored_docs as i on h.item_truth_id = i.item_truth_id
+    where coalesce(p.score, -p.place) >= h.lowest and (i.doc is null or p.doc <> i.doc)
 ),
 
 judged as (
@@ -38,21 +39,52 @@ judged as (
         p.item_truth_id,
         p.sample,
         j.grade,
-        min(p.place) as place,
-        max(case when j.grade >= p.min_grade then 1 else 0 end) as is_relevant
+        p.min_grade,
+        min(p.place) as place
     from placed as p
     inner join es_ranking_judged_docs as j on p.item_truth_id = j.item_truth_id and p.doc = j.doc
     where j.grade >= 0
-    group by p.run_id, p.item_truth_id, p.sample, j.judged_doc, j.grade
+    group by p.run_id, p.item_truth_id, p.sample, j.judged_doc, j.grade, p.min_grade
+    union all
+    select
+        run_id,
+        item_truth_id,
+        sample,
+        grade,
+        min_grade,
+        min(place) as place
+    from es_ranking_listed_names
+    where grade >= 0
+    group by run_id, item_truth_id, sample, judged_doc, grade, min_grade
+),
+
+counted as (
+    select
+        j.run_id,
+        j.item_truth_id,
+        j.sample,
+        r.rel,
+        j.grade,
+        j.place,
+        case when j.grade >= coalesce(nullif(r.rel, -1), j.min_grade) then 1 else 0 end as is_relevant,
+        count(*) over (partition by j.run_id, j.item_truth_id, j.sample, r.rel order by j.place) as judged_so_far,
+        sum(case when j.grade >= coalesce(nullif(r.rel, -1), j.min_grade) then 1 else 0 end)
+            over (partition by j.run_id, j.item_truth_id, j.sample, r.rel order by j.place)
+            as relevant_so_far
+    from judged as j
+    cross join es_rels as r
 )
 
 select
-    run_id,
-    item_truth_id,
-    sample,
-    grade,
-    is_relevant,
-    cast(place as double precision) as place,
-    sum(is_relevant) over (partition by run_id, item_truth_id, sample order by place) as relevant_so_far,
-    sum(1 - is_relevant) over (partition by run_id, item_truth_id, sample order by place) as irrelevant_so_far
-from judged
+    c.run_id,
+    c.item_truth_id,
+    c.sample,
+    c.rel,
+    o.judged_only,
+    c.grade,
+    c.is_relevant,
+    cast(case when o.judged_only = 1 then c.judged_so_far else c.place end as double precision) as place,
+    c.relevant_so_far,
+    c.judged_so_far - c.relevant_so_far as irrelevant_so_far
+from counted as c
+cross join es_judged_only as o

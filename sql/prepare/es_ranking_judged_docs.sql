@@ -1,5 +1,5 @@
--- One row for each judged document and each spelling that matches it: its own, and under the normaliser `standard`
--- those of the runs.
+-- One row for each judged document and each spelling that matches it: its own, and under a normaliser or with
+-- synonyms those of the runs.
 select
     item_truth_id,
     doc,
@@ -17,3 +17,4 @@ select distinct
 from es_document_spellings as s
 inner join es_item_truths as v on s.item_id = v.item_id and s.reading_id = v.reading_id
 inner join es_judgments as j on v.item_truth_id = j.item_truth_id and s.judged_doc = j.doc
+where s.place is null

@@ -1,15 +1,31 @@
 -- One row for each returned document, in the order that it is scored in. An empty list is one row with no prediction.
+-- The names in a response are those of the newest version's reading.
+with listed as (
+    select
+        s.run_id,
+        s.item_id,
+        s.sample,
+        s.place,
+        s.doc
+    from es_document_spellings as s
+    inner join es_named_versions as t on s.reading_id = t.reading_id and t.is_newest
+    where s.judged_doc = ''
+)
+
 select
-    run_id,
-    item_id,
-    sample,
+    p.run_id,
+    p.item_id,
+    p.sample,
     row_number() over (
-        partition by run_id, item_id, sample order by coalesce(score, -place) desc nulls last, doc desc
+        partition by p.run_id, p.item_id, p.sample
+        order by coalesce(p.score, -p.place, -n.place) desc nulls last, p.doc desc
     ) as place,
-    score,
-    cast(null as varchar) as raw,
+    p.score,
+    case when n.doc is null then r.response end as raw,
     cast(null as integer) as start_offset,
     cast(null as integer) as end_offset,
-    doc as prediction,
-    'answered' as status
-from es_ranking_predictions
+    coalesce(p.doc, n.doc) as prediction,
+    case when r.response is not null and n.doc is null then 'invalid' else 'answered' end as status
+from es_ranking_predictions as p
+left join listed as n on p.run_id = n.run_id and p.item_id = n.item_id and p.sample = n.sample
+left join es_responses as r on p.run_id = r.run_id and p.item_id = r.item_id and p.sample = r.sample

@@ -1,13 +1,15 @@
 -- One row for each gold answer, option, judgment or gold target, on every version. An option's `answer` is its
--- letter, with grade 1 for the gold one and 0 for the others.
+-- letter, with grade 1 for a right one and 0 for the others.
 with options as (
     select
         v.item_truth_id,
         o.option_text,
         v.gold_choice,
+        m.gold_set,
         coalesce(o.choice, v.gold_choice) as choice
     from es_item_truths as v
     left join es_choice_options as o on v.item_truth_id = o.item_truth_id
+    left join es_choice_golds as m on v.item_truth_id = m.item_truth_id
     where v.option_count is not null or v.gold_choice is not null
 ),
 
@@ -26,7 +28,10 @@ answers as (
         item_truth_id,
         case when choice < 26 then chr(65 + choice) else '#' || cast(choice + 1 as varchar) end as answer,
         option_text as answer_text,
-        case when choice = gold_choice then 1 when choice <> gold_choice then 0 end as grade,
+        case
+            when choice = gold_choice or position(',' || cast(choice as varchar) || ',' in gold_set) > 0 then 1
+            when choice <> gold_choice then 0
+        end as grade,
         null as start_offset,
         null as end_offset
     from options

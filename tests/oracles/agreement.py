@@ -11,7 +11,8 @@ def close(expected):
 
 def every_metric(task, cutoffs=(1, 2, 4, 1000)):
     patterns = [name.partition("^" if "^" in name else "@") for name in TASKS[task].METRICS]
-    return [f"{stem}{at}{cutoff}" for stem, at, _ in patterns for cutoff in (cutoffs if at else [""])]
+    names = [f"{stem}{at}{cutoff}" for stem, at, _ in patterns for cutoff in (cutoffs if at else [""])]
+    return [name.replace("CLASS", "B") for name in names]
 
 
 def assert_agrees(row, expected, *about):

@@ -21,6 +21,10 @@ def _samples(rng, names, samples, complete):
             yield from ((name, {"sample": sample} if samples > 1 else {}) for sample in range(count))
 
 
+def _confidence(rng, sure):
+    return {"confidence": rng.choice([0.0, 0.7, 0.7, 1.0, rng.random(), rng.random()])} if sure else {}
+
+
 def _span(rng, context):
     edges = [0, *(place + 1 for place, character in enumerate(context) if character == " "), len(context) + 1]
     first = rng.randrange(len(edges) - 1)
@@ -41,11 +45,11 @@ def qa_truth(rng, size):
     return _labelled(rng, rows, qa_label)
 
 
-def qa_run(rng, truth, *, samples=1, candidates=1, offsets=True, no_answer_scores=False, complete=False):
+def qa_run(rng, truth, *, samples=1, candidates=1, offsets=True, no_answer_scores=False, complete=False, sure=False):
     contexts = {row["id"]: row["context"] for row in truth}
     rows = []
     for name, sample in _samples(rng, list(contexts), samples, complete):
-        shared = {"id": name, **sample}
+        shared = {"id": name, **sample, **_confidence(rng, sure)}
         if no_answer_scores:
             shared["no_answer_score"] = rng.choice([-2.5, 0.0, 0.5, 1.0, 1.5, rng.uniform(-3, 3)])
         if not complete and rng.random() < 0.07:
@@ -69,11 +73,11 @@ def choice_truth(rng, size):
     return _labelled(rng, rows, choice_label)
 
 
-def choice_run(rng, truth, *, samples=1, logits=True, complete=False):
+def choice_run(rng, truth, *, samples=1, logits=True, complete=False, sure=False):
     sizes = {row["id"]: len(row["options"]) for row in truth}
     rows = []
     for name, sample in _samples(rng, list(sizes), samples, complete):
-        size = sizes.get(name, 4)
+        size, sample = sizes.get(name, 4), sample | _confidence(rng, sure)
         if not logits:
             rows.append({"id": name, **sample, "answer": rng.choice(LETTERS[: size + (not complete)])})
             continue
@@ -125,12 +129,14 @@ def matching_truth(rng, size):
     return queries + [row | ({"tie": rng.choice("mn")} if rng.random() < 0.25 else {}) for row in targets]
 
 
-def matching_run(rng, truth, *, samples=1, pairs=False, complete=False):
+def matching_run(rng, truth, *, samples=1, pairs=False, complete=False, scored=False):
     golds = {row["id"]: row.get("matches") or [] for row in truth if "id" in row}
     rows = []
     for name, sample in _samples(rng, list(golds), samples, complete):
         likely = [*golds.get(name, []) * 6, *rng.sample(TARGETS, 3), "stranger"]
         rows.append({"id": name, **sample, "matches": sorted(set(rng.choices(likely, k=rng.choice([0, 1, 1, 2, 3]))))})
+    if scored:
+        return [row | {"matches": {t: rng.choice([0.5, 0.5, rng.random()]) for t in row["matches"]}} for row in rows]
     if pairs:
         return [
             {"query_id": row["id"], "sample": row.get("sample", 0), "target_id": target}
@@ -151,4 +157,5 @@ def _labelled(rng, rows, label):
 TRUTH = {"qa": qa_truth, "choice": choice_truth, "ranking": ranking_truth, "matching": matching_truth}
 LABEL = {"qa": qa_label, "choice": choice_label, "ranking": ranking_label, "matching": matching_label}
 RUN = {"qa": qa_run, "choice": choice_run, "ranking": ranking_run, "matching": matching_run}
-SETTINGS = {"qa": {"normalizer": "squad"}, "ranking": {"normalizer": "exact"}}  # those that the oracles assume
+# Those that the oracles assume.
+SETTINGS = {"qa": {"normalizer": "squad"}, "ranking": {"normalizer": "exact"}, "matching": {"duplicates": "pool"}}

@@ -5,6 +5,7 @@ import string
 from collections import Counter
 from math import inf
 
+from oracles import confidence
 from oracles.means import Expected, by_sample, majority, mean, pass_at, split, within
 
 METRICS = [
@@ -17,6 +18,8 @@ METRICS = [
         "best_em",
         "best_f1",
         "contains",
+        "ece",
+        "aurc",
         "majority",
         "pass@K",
         "pass^K",
@@ -98,6 +101,14 @@ def expect(metric, truth, predictions, *, where=None, no_answer_threshold=1.0, n
             name: zip(map(vote, given.get(name, {}).values()), own, strict=True) for name, own in scores("em").items()
         }
         return majority({name: [each for each in own if each[0] is not None] for name, own in cast.items()}, answered)
+    if stem in ("ece", "aurc"):
+        sure = []
+        for name, own in scores("em").items():
+            firsts = [min(rows, key=lambda row: row.get("rank", 0)) for rows in given.get(name, {}).values()] or [{}]
+            for row, right in zip(firsts, own or [0], strict=True):
+                is_last = stem == "aurc" and row.get("answer") is None
+                sure.append((-1e9 if is_last else row.get("confidence"), right, 1 / len(firsts)))
+        return Expected(getattr(confidence, stem)(sure) if sure else None, len(items))
     if stem.startswith("best_"):
         thresholds = {row["no_answer_score"] for row in predictions if "no_answer_score" in row}
         if not thresholds or not items:

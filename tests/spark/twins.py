@@ -20,7 +20,8 @@ def write(path, rows, schema=None):
 
 
 def every_metric(task):
-    return [metric.name.replace("^K", "^2").replace("@K", "@2").replace("@N", "@2") for metric in TASKS[task].metrics]
+    names = (metric.name.replace("CLASS", "B") for metric in TASKS[task].metrics)
+    return [name.replace("^K", "^2").replace("@K", "@2").replace("@N", "@2") for name in names]
 
 
 class Twins:

@@ -18,6 +18,8 @@ KINDS_OF_RUN = {
         "n_best": {"candidates": 6},
         "withheld": {"candidates": 3, "no_answer_scores": True},
         "sampled": {"samples": 3, "candidates": 2, "no_answer_scores": True},
+        "sure": {"samples": 2, "complete": True, "sure": True},
+        "sure_damaged": {"sure": True},
     },
     "choice": {
         "letters": {"logits": False},
@@ -26,11 +28,13 @@ KINDS_OF_RUN = {
         "sampled": {"samples": 3, "complete": True},
         "sampled_letters": {"samples": 4, "logits": False},
         "sampled_damaged": {"samples": 2},
+        "sure": {"logits": False, "complete": True, "sure": True},
     },
     "ranking": {"lists": {}, "scored": {"scored": True}, "sampled": {"samples": 3}},
     "matching": {
         "lists": {},
         "pairs": {"pairs": True},
+        "scored": {"scored": True, "samples": 2},
         "sampled": {"samples": 3},
         "sampled_pairs": {"samples": 3, "pairs": True},
     },
@@ -112,6 +116,19 @@ def assert_public_views_agree(store, expected):
 def test_settings_of_the_truth(store, task, settings):
     truth, runs = fill(store, task, **settings)
     assert_board_agrees(store, "d", task, truth, runs, **settings)
+
+
+def test_several_accepted_options(store):
+    rng = Random(SEED)
+    truth = inputs.choice_truth(rng, 60)
+    for row in truth[::2]:
+        row.pop("answer", None)
+        row["accepted"] = rng.sample("ABCDE"[: len(row["options"])], 2)
+    runs = {name: inputs.choice_run(rng, truth, **KINDS_OF_RUN["choice"][name]) for name in ("letters", "sampled")}
+    store.add_truth("d", truth)
+    for name, rows in runs.items():
+        store.ingest("d", rows, model=name, run=name)
+    assert_board_agrees(store, "d", "choice", truth, runs, [*every_metric("choice", [2]), "auroc/yes", "npv/😀😀"])
 
 
 def test_no_answer_thresholds(store):

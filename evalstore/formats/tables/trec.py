@@ -1,4 +1,4 @@
-"""TREC qrels (`query iteration doc grade`) and runs (`query Q0 doc rank score tag`)."""
+"""TREC qrels (`query iteration doc grade`) and runs (`query Q0 doc rank score tag`), and MS MARCO's runs."""
 
 from __future__ import annotations
 
@@ -22,8 +22,9 @@ _FIELD = re.compile(r"[^ \t\r\n\f\v]+")
 _COLUMNS = {
     "qrels": ("query_id", "", "doc_id", "grade"),
     "trec": ("query_id", "", "doc_id", "rank", "score", "model"),
+    "msmarco": ("query_id", "doc_id", "rank"),
 }
-_LAYOUT = {"qrels": "query iteration doc grade", "trec": "query Q0 doc rank score tag"}
+_LAYOUT = {"qrels": "query iteration doc grade", "trec": "query Q0 doc rank score tag", "msmarco": "query passage rank"}
 
 
 def _sample(head: str) -> list[list[str]]:
@@ -50,6 +51,18 @@ def is_trec(head: str) -> bool:
     return bool(fitting) and 2 * len(fitting) >= len(sample)
 
 
+def is_msmarco(head: str) -> bool:
+    """Whether lines are a query, a passage and a rank that counts up through each query, as no grade or score does."""
+    sample = _sample(head[: head.rfind("\n") + 1] or head)
+    if not sample or not all(len(f) == 3 and f[2].isdecimal() and len(f[2]) < 10 and "," not in f[0] for f in sample):
+        return False
+    ranks: dict[str, list[int]] = {}
+    for query, _, rank in sample:
+        ranks.setdefault(query, []).append(int(rank))
+    first = min(int(sample[0][2]), 1)
+    return len(ranks) < len(sample) and all(own == list(range(first, first + len(own))) for own in ranks.values())
+
+
 def kind_of(head: str, named: str | None) -> str:
     """Tells judgments ("qrels") from a run ("trec")."""
     sample = [fields[:4] if _holds_two_lines(fields, "qrels") else fields for fields in _sample(head)]
@@ -61,7 +74,7 @@ def kind_of(head: str, named: str | None) -> str:
 def batches(text: Text, kind: str, problems: Problems) -> Iterator[Batch]:
     """A run's tag is its column `model`."""
     names = _COLUMNS[kind]
-    width, first = len(names), 1
+    width, first, number_at = len(names), 1, min(3, len(names) - 1)
     with text.open() as stream:
         while lines := list(islice(stream, _BATCH_LINES)):
             places: list[int] = []
@@ -69,7 +82,7 @@ def batches(text: Text, kind: str, problems: Problems) -> Iterator[Batch]:
             for number, line in enumerate(lines, first):
                 # str.split would also cut an id at a no-break space.
                 fields = line.split() if line.isascii() else _FIELD.findall(line.lstrip("\ufeff"))
-                if len(fields) == width and fields[3].isdigit() and fields[0][0] != "#":
+                if len(fields) == width and fields[number_at].isdigit() and fields[0][0] != "#":
                     cells += fields
                 elif _is_data(fields, number, kind, problems):
                     cells += [*fields, ""][:width]
@@ -97,6 +110,10 @@ def _is_data(fields: list[str], number: int, kind: str, problems: Problems) -> b
         return False
     if len(KNOWN.intersection(map(squashed, fields[:6]))) >= 2 and not any(map(_NUMBER.fullmatch, fields)):
         return False  # a header
+    if kind == "msmarco":
+        if len(fields) != 3:
+            problems.add(number, f"the line has {len(fields)} fields, and not `{_LAYOUT[kind]}`")
+        return len(fields) == 3
     if len(fields) < (4 if kind == "qrels" else 5):
         problems.add(number, f"the line has {len(fields)} of the fields `{_LAYOUT[kind]}`")
         return False

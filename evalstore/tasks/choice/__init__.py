@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from evalstore.db import schema
-from evalstore.records import Item, LoggedRun, Settings
+from evalstore.records import Item, LoggedRun, Settings, Truth
 from evalstore.rows import Answer
 from evalstore.tasks.base import NO_ANSWER, Display, ItemTruth, Line, Sample, Task
 from evalstore.tasks.choice import answers, predictions, truth
@@ -23,12 +25,13 @@ class Choice(Task[predictions.ChoicePredictions]):
     formats = ("medqa", "medmcqa", "mmlu")
     default_settings = Settings("accuracy")
     own_settings = ("extract", "stop")
+    truth_options = ("options",)
     run_options = ("index_base", "answers")
 
     truth_columns = truth.WANTED
     label_column = "answer"
     tag_columns = ("meta_info", "subject_name")
-    exported_keys = ("options", "answer", "index_base")
+    exported_keys = ("options", "answer", "accepted", "index_base")
     read_truth = staticmethod(truth.read_truth)
     read_edits = staticmethod(truth.read_edits)
     truth_rows = staticmethod(truth.truth_rows)
@@ -50,7 +53,7 @@ class Choice(Task[predictions.ChoicePredictions]):
     metrics = METRICS
     default_metrics = staticmethod(default_metrics)
     plain_metric = "accuracy"
-    usability_view = "es_choice_answers"
+    usability_view = confusion_view = "es_choice_answers"
 
     def recognizes(self, signs: ColumnSigns) -> bool:
         return signs.has_options
@@ -64,20 +67,28 @@ class Choice(Task[predictions.ChoicePredictions]):
         return super().rows(answers.in_truths_order(batch, run.truth), run, rule, readings)
 
     def export(self, item: Item) -> dict[str, Any]:
-        if item.choice is None:
+        if not (right := item.right_options):
             return {}
-        letter = letter_of(item.choice)
-        return {"answer": letter} if letter.isalpha() else {"answer": item.choice, "index_base": 0}
+        has_letters = letter_of(right[-1]).isalpha()
+        values = [letter_of(choice) if has_letters else choice for choice in right]
+        label: dict[str, Any] = {"accepted" if item.accepted else "answer": values if values[1:] else values[0]}
+        return label if has_letters else label | {"index_base": 0}
+
+    def implied_settings(self, truth: Truth, settings: Settings) -> Settings:
+        return replace(settings, select_all=any(item.required for item in truth.items))
 
     def item_truth(self, item: Item) -> ItemTruth:
-        labelled = item.choice is not None
-        return ItemTruth(item, labelled, labelled, item.tags, None if item.choice is None else letter_of(item.choice))
+        key = (" or " if item.accepted else ",").join(map(letter_of, item.right_options))
+        return ItemTruth(item, bool(key), bool(key), item.tags, key or None)
 
     def truth_answer(self, item_truth: ItemTruth, settings: Settings) -> Answer:
-        return item_truth.label_key
+        accepted = item_truth.item.accepted
+        return list(map(letter_of, accepted)) if accepted else item_truth.label_key
 
     def display_truth(self, item_truth: ItemTruth, settings: Settings, texts: Mapping[str, str | None]) -> Display:
-        return _options(item_truth.item, [item_truth.label_key or NO_ANSWER])
+        item = item_truth.item
+        note = "Any of these is right." if item.accepted else "All of these are needed." if item.required else ""
+        return replace(_options(item, list(map(letter_of, item.right_options)) or [NO_ANSWER]), note=note)
 
     def display_answer(
         self, item_truth: ItemTruth, sample: Sample, settings: Settings, texts: Mapping[str, str | None]

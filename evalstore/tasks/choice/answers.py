@@ -14,16 +14,38 @@ from evalstore.formats.cells import is_blank, whole_number
 from evalstore.formats.problems import Problems, shown
 from evalstore.tasks.carried import GoldEvidence, InputEvidence
 from evalstore.tasks.choice.logits import ScaleEvidence
-from evalstore.tasks.choice.options import LetterEvidence, Options, are_numbers, meant_by, order_in
+from evalstore.tasks.choice.options import (
+    LetterEvidence,
+    Options,
+    are_numbers,
+    are_their_indexes,
+    as_set,
+    meant_by,
+    order_in,
+)
 from evalstore.tasks.choice.predictions import ChoicePredictions, from_facts
+from evalstore.tasks.confidence import ConfidenceEvidence
 from evalstore.tasks.responses import count_reading
 from evalstore.tasks.runs import DerivedAnswers, Evidence, KnownTruth, Rule, RunContext, Tables
-from evalstore.text.options import could_be_index, letter_index, named_by, numbers_are_texts, with_text
+from evalstore.text.options import (
+    could_be_index,
+    letter_index,
+    letter_of,
+    named_by,
+    numbers_are_texts,
+    several_named_by,
+    with_text,
+)
 from evalstore.text.reading import Reading
 
 # `choice` is the option that a sample's answer or response states. It is null where the logits alone decide.
-# `same_text` lists, as ",1,3,", the options that an answer names at once by their common text.
-ANSWERS = answer_table("es_stated_choices", *required(invalid=FLAG), *optional(choice=INT, same_text=TEXT))
+# `same_text` lists, as ",1,3,", the options that an answer names at once by their common text. `chosen_set`
+# lists those of an answer that selects several, and `chosen_letters` shows them as "B,D".
+ANSWERS = answer_table(
+    "es_stated_choices",
+    *required(invalid=FLAG),
+    *optional(choice=INT, same_text=TEXT, chosen_set=TEXT, chosen_letters=TEXT),
+)
 
 
 class NumberEvidence(Evidence):
@@ -45,6 +67,7 @@ class ChoiceEvidence(Evidence):
     numbers: NumberEvidence
     has_option_texts: bool  # or else the columns A, B, ... may hold a number for each option
     wrong_lengths: dict[str, str]  # the cause, by the id whose logits are not one for each option
+    confidences: ConfidenceEvidence
 
 
 def in_truths_order(batch: ChoicePredictions, truth: KnownTruth) -> ChoicePredictions:
@@ -81,6 +104,7 @@ def survey(batch: ChoicePredictions, run: RunContext) -> ChoiceEvidence:
         _numbers(batch, options, run),
         has_option_texts,
         wrong_lengths,
+        ConfidenceEvidence.of(batch.confidences),
     )
 
 
@@ -88,8 +112,9 @@ def _against_gold(
     batch: ChoicePredictions, options: list[Options], run: RunContext
 ) -> Iterator[tuple[str | None, bool, bool]]:
     for row, (name, answer, own) in enumerate(zip(batch.ids, batch.answers, options, strict=True)):
-        if golds := {item.choice for item in run.truth.history.get(name, ())} - {None}:
+        if golds := {choice for item in run.truth.history.get(name, ()) for choice in item.right_options}:
             meant, response = meant_by(answer, own), batch.outcomes[row].response
+            meant = meant or set(several_named_by(answer or "", own) if run.reading.select_all else ())
             numbers, order = batch.logits[row] or batch.probabilities[row], batch.orders[row]
             read = run.reading.choice(response, own) if response else numbers and numbers.index(max(numbers))
             is_gold = any((order[at] if order and at < len(order) else at) in golds for at in meant)
@@ -112,6 +137,7 @@ def _numbers(batch: ChoicePredictions, options: list[Options], run: RunContext) 
     evidence.numbers = len(numbers)
     evidence.has_index = not numbers_are_texts(numbers, among_texts=True)
     evidence.shows_texts = numbers_are_texts(numbers, among_texts=among_texts and run.options.read.index_base is None)
+    evidence.shows_texts |= bool(numbers) and all(map(are_their_indexes, {own for _, _, own in numbers}))
     evidence.has_other_choices = any(
         number_of[answer] is None and (named_by(answer, own) if answer else not is_blank(outcome.response))
         for answer, outcome, own in zip(batch.answers, batch.outcomes, options, strict=True)
@@ -127,7 +153,7 @@ def decide(evidence: ChoiceEvidence, run: RunContext) -> Rule:
     for name, cause in evidence.wrong_lengths.items():
         problems.add(name, cause)
     problems.check()
-    rule = evidence.scale.decide(run)
+    rule = evidence.scale.decide(run) | evidence.confidences.rule
     if evidence.gold.is_gold(run):
         return rule | {"answer_is_gold": True}
     if evidence.letters.are_texts(run.source, run.options.read.answers):
@@ -156,20 +182,27 @@ def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> De
         for letter, own in zip(map(letters.get, batch.answers), options, strict=True)
     ]
     invalid, same_text, tied = [False] * len(choices), list[str | None]([None] * len(choices)), 0
+    sets = list[str | None]([None] * len(choices))
     counts["stated"] = len(choices) - choices.count(None)
     for row in [row for row, choice in enumerate(choices) if choice is None]:
         answer, outcome, logits = batch.answers[row], batch.outcomes[row], batch.logits[row]
         if outcome.errored:
             continue
+        chosen: list[int] = []
         if answer and not answer.isspace():
             found = _stated(answer, options[row], rule)
+            chosen = several_named_by(answer, options[row]) if reading.select_all and not found else []
+            found = found or chosen[:1]
             choices[row] = next(iter(found), None)
             counts.update(stated=1, not_answers=not found)
             if len(found) > 1:
                 same_text[row] = f",{','.join(str(_unshuffled(at, batch.orders[row])) for at in found)},"
         elif outcome.response is not None and (logits is None or not is_blank(outcome.response)):
-            choices[row] = reading.choice(outcome.response, options[row])
+            chosen = reading.choices(outcome.response, options[row])
+            choices[row] = next(iter(chosen), None)
             count_reading(counts, outcome.response, choices[row])
+        if len(chosen) > 1:
+            sets[row] = as_set(_unshuffled(at, batch.orders[row]) for at in chosen)
         is_stated = not (is_blank(answer) and is_blank(outcome.response))
         invalid[row] = choices[row] is None and (is_stated or logits is None)
     for row, (outcome, logits, order) in enumerate(zip(batch.outcomes, batch.logits, batch.orders, strict=True)):
@@ -180,6 +213,8 @@ def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> De
         elif logits is not None and not invalid[row]:
             tied += logits.count(max(logits)) > 1
     columns = {"id": batch.ids, "sample": batch.samples, "invalid": invalid, "choice": choices, "same_text": same_text}
+    shown_as = {each: each and ",".join(letter_of(int(at)) for at in each[1:-1].split(",")) for each in set(sets)}
+    columns |= {"chosen_set": sets, "chosen_letters": list(map(shown_as.get, sets))}
     return DerivedAnswers(columns, invalid.count(True), tied, counts)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,6 +15,7 @@ from evalstore.formats.cells import Cells, is_blank, whole_number
 from evalstore.formats.fields import Fields
 from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.table import Batch
+from evalstore.records import Item
 from evalstore.tasks.carried import bare
 from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells
 from evalstore.tasks.runs import Evidence
@@ -41,8 +43,24 @@ def carried_options(fields: Fields, batch: Batch) -> list[Options]:
     return found
 
 
+def shared_options(items: Iterable[Item]) -> Options:
+    """Gives the options that are the same for all of several items, as the classes of a classification are."""
+    found = Counter(item.options for item in items)
+    return next(iter(found)) if len(found) == 1 and found.total() > 1 else None
+
+
+def as_set(choices: Iterable[int]) -> str:
+    """Writes options as the views search them, with a comma on each side of each."""
+    return f",{','.join(map(str, sorted(choices)))},"
+
+
 def are_numbers(options: Sequence[str]) -> bool:
     return all(map(_NUMBER.fullmatch, options))
+
+
+def are_their_indexes(options: Options) -> bool:
+    """Whether options count up from 0 or from 1, so that a number means the same as a text and as an index."""
+    return options is not None and any(options == tuple(map(str, range(n, n + len(options)))) for n in (0, 1))
 
 
 def order_in(given: Sequence[str], known: Sequence[str]) -> list[int] | None:

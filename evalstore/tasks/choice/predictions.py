@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +21,7 @@ from evalstore.formats.fields import Fields
 from evalstore.formats.problems import Place
 from evalstore.formats.table import Batch, Table, clean_texts
 from evalstore.records import LoggedRun
-from evalstore.tasks import responses
+from evalstore.tasks import confidence, responses
 from evalstore.tasks.carried import Carried
 from evalstore.tasks.choice.logits import as_logits
 from evalstore.tasks.choice.options import Options, carried_options
@@ -37,6 +38,7 @@ WANTED = {
     "probabilities": ("probabilities", "probs"),
     "question": (),
     "options": (),
+    **confidence.WANTED,
     **responses.WANTED,
 }
 _KINDS = ("answer", "logits", "probabilities", "response")
@@ -46,7 +48,7 @@ _NOT_FINITE = re.compile(r"\b(?:nan|inf)\b")
 # `logit_count` is null for a sample without logits, and a null logit was NaN. Where the model saw the options shuffled,
 # `option_order` has the truth's index of each, as "1,0,2"; the logits are stored in the truth's order.
 PREDICTIONS = sample_table(
-    "es_choice_predictions", *optional(answer=TEXT, logit_count=INT, errored=FLAG, option_order=TEXT)
+    "es_choice_predictions", *optional(answer=TEXT, logit_count=INT, errored=FLAG, option_order=TEXT, confidence=REAL)
 )
 LOGITS = sample_table("es_choice_logits", *required(choice=INT), *optional(logit=REAL), key="choice")
 
@@ -61,6 +63,7 @@ class ChoicePredictions(Struct):
     logits: list[list[float] | None] = []  # may hold NaN and infinities
     probabilities: list[list[float] | None] = []
     options: list[Options] = []
+    confidences: list[float | None] = []
     orders: list[list[int] | None] = []
     carried: Carried = field(default_factory=Carried)
 
@@ -73,7 +76,7 @@ class ChoicePredictions(Struct):
         return cls(ids, samples, **absent)
 
 
-_STATED = ("answers", "outcomes", "logits", "probabilities", "options")
+_STATED = ("answers", "outcomes", "logits", "probabilities", "options", "confidences")
 
 
 def facts(batch: ChoicePredictions, options: RunOptions, rule: Rule) -> RunRows:
@@ -94,6 +97,7 @@ def facts(batch: ChoicePredictions, options: RunOptions, rule: Rule) -> RunRows:
         "logit_count": [None if own is None else len(own) for own in all_logits],
         "errored": [each.errored for each in batch.outcomes],
         "option_order": [order and ",".join(map(str, order)) for order in batch.orders],
+        "confidence": confidence.as_stored(batch.confidences, rule),
     }
     given = responses.response_rows(batch.ids, batch.samples, [each.response for each in batch.outcomes])
     totals = RunTotals.of(
@@ -163,6 +167,7 @@ class _Rows:
             logits = _unless(logits, probabilities)
         found.logits += logits
         found.probabilities += _unless(probabilities, logits)
+        found.confidences += self._converted(batch, "confidence", partial(confidence.number_in, cells))
         found.options += carried_options(fields, batch)
         found.carried.add(fields, batch)
 
@@ -199,9 +204,13 @@ def _unless(values: Sequence[Any], others: Sequence[Any]) -> list[Any]:
 def _answer(cells: Cells, value: object) -> str | None:
     if isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
+    if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
+        value = json.dumps(value, ensure_ascii=False)
     if isinstance(value, list | dict):
         raise wrong_kind(
-            value, "answer", "one option (numbers for all options belong under 'logits' or 'probabilities')"
+            value,
+            "answer",
+            "an option, or a list of letters (numbers for all options belong under 'logits' or 'probabilities')",
         )
     if isinstance(value, float) and value.is_integer():
         value = int(value)

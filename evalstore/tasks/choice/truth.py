@@ -7,18 +7,27 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evalstore.db.schema import INT, TEXT, required, truth_table
+from evalstore.db.schema import FLAG, INT, TEXT, required, truth_table
 from evalstore.errors import InputError, counted
 from evalstore.formats import names
-from evalstore.formats.cells import is_blank, whole_number
+from evalstore.formats.cells import is_blank, unpacked, whole_number
 from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.records import Item, Settings, Target, Truth
 from evalstore.tasks.base import ItemTruth, TableRow
-from evalstore.tasks.choice.options import LetterEvidence, Options, meant_by
+from evalstore.tasks.choice.options import LetterEvidence, Options, are_their_indexes, as_set, meant_by, shared_options
 from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells
+from evalstore.tasks.pair_flags import flag
 from evalstore.tasks.truth_files import Draft, ItemRows, TruthFile, TruthRequest, read_items
-from evalstore.text.options import could_be_index, letter_index, letter_of, named_by, numbers_are_texts, with_text
+from evalstore.text.options import (
+    could_be_index,
+    letter_index,
+    letter_of,
+    named_by,
+    numbers_are_texts,
+    several_named_by,
+    with_text,
+)
 
 WANTED = {
     "id": names.ID,
@@ -26,19 +35,23 @@ WANTED = {
     "context": names.CONTEXT,
     "options": names.OPTIONS,
     "answer": ("answer_idx", "cop", "answer", "answer_key", "answer_index", "label", "answers", *names.GOLD),
+    "accepted": ("accepted",),
 }
 NO_LABEL = -1  # as a choice: the row says that the item is unlabelled
 
 
 OPTIONS = truth_table("es_choice_options", *required(choice=INT, option_text=TEXT), key="choice")
+# Only of items with several right options, which `gold_set` lists as ",0,2,".
+GOLDS = truth_table("es_choice_golds", *required(gold_set=TEXT, needs_all=FLAG), key="")
 
 
 def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
-    return Truth("choice", read_items(map(ChoiceRows, files), "answer"))
+    inherited = shared_options(request.previous.items) if request.previous else None
+    return Truth("choice", read_items((ChoiceRows(file, None, inherited) for file in files), "answer", "accepted"))
 
 
 def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Target]:
-    rows = ChoiceRows(file, draft.base)
+    rows = ChoiceRows(file, draft.base, shared_options(draft.base.values()))
     file.require_a_change("answer", found=bool(rows.option_columns))
     for place, patch in rows.patches(draft):
         try:
@@ -46,6 +59,8 @@ def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Tar
         except BadValue as cause:
             file.table.problems.add(place, cause)
         draft.patch(patch)
+        if patch.choice is not None:
+            draft.items[patch.id] = replace(draft.items[patch.id], accepted=patch.accepted, required=patch.required)
         if patch.choice == NO_LABEL:
             draft.unlabel(patch.id)
     return []
@@ -54,16 +69,19 @@ def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Tar
 def truth_rows(item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
     for choice, text in enumerate(item_truth.item.options or ()):
         yield OPTIONS, {"choice": choice, "option_text": text}
+    if len(right := item_truth.item.right_options) > 1:
+        yield GOLDS, {"gold_set": as_set(right), "needs_all": not item_truth.item.accepted}
 
 
 def _check_gold_option(old: Item, patch: Item) -> None:
-    if patch.choice is not None or old.choice is None or patch.options is None:
+    if patch.choice is not None or patch.options is None:
         return
-    now = patch.options[old.choice] if old.choice < len(patch.options) else None
-    if now is None or (old.options is not None and now != old.options[old.choice]):
-        gold = shown(old.options[old.choice] if old.options else letter_of(old.choice))
-        outcome = "be gone" if now is None else f"become {shown(now)}"
-        raise BadValue(f"with these options the answer {gold} would {outcome}; give the answer in the row too")
+    for choice in old.right_options:
+        now = patch.options[choice] if choice < len(patch.options) else None
+        if now is None or (old.options is not None and now != old.options[choice]):
+            gold = shown(old.options[choice] if old.options else letter_of(choice))
+            outcome = "be gone" if now is None else f"become {shown(now)}"
+            raise BadValue(f"with these options the answer {gold} would {outcome}; give the answer in the row too")
 
 
 class _Number(NamedTuple):
@@ -75,8 +93,10 @@ class _Number(NamedTuple):
 class ChoiceRows(ItemRows):
     """Gathers a file's items. Numbers wait for `settle`, as only the whole file shows what they mean."""
 
-    def __init__(self, file: TruthFile, base: Mapping[str, Item] | None = None) -> None:
+    def __init__(self, file: TruthFile, base: Mapping[str, Item] | None = None, inherited: Options = None) -> None:
+        """`inherited` are the options that all of the dataset's items share, which a row without any then has."""
         super().__init__(file)
+        self._shared = file.options.options or (None if file.exported else inherited)
         self._base = base
         self._columns_seen = -1
         self.option_columns: dict[int, str] = {}
@@ -97,11 +117,50 @@ class ChoiceRows(ItemRows):
         item_id = file.id(entry)
         old = self._base.get(item_id) if self._base else None
         options, labels = self._options(entry, old.options if old else None)
+        if options and file.options.options not in (None, options) and not old:
+            raise BadValue("the row has other options than --options gives")
+        is_class, options = options is None and self._shared is not None, options or self._shared
         question, context, tags = file.text(entry, "question"), file.text(entry, "context"), file.tags(entry)
-        choice = self._choice(entry, options, labels)
+        if several := self._several(entry, options):
+            item = Item(item_id, question, context, options, choice=several[1][0], tags=tags)
+            self.rows.append((entry.place, replace(item, **{several[0]: several[1]}) if several[1][1:] else item))
+            return
+        answer = entry.fields.get("answer")
+        is_text = is_class and isinstance(answer, str) and whole_number(answer) is None
+        named = with_text(str(answer), options or ()) if is_text else []
+        choice = named[0] if named else self._choice(entry, options, labels)
         if self._base is None:
             self._check_other_golds(entry, options)
         self.rows.append((entry.place, Item(item_id, question, context, options, choice=choice, tags=tags)))
+
+    def _several(self, entry: Entry, options: Options) -> tuple[str, tuple[int, ...]] | None:
+        """Reads the options that are `accepted`, or else those of an answer that needs several, with that field."""
+        accepted = unpacked(entry.fields.get("accepted"), "accepted options")
+        # A column of that name may also say whether a question passed a review.
+        is_verdict = not isinstance(accepted, list) and flag(accepted) is not None and "answer" in self.file.fields
+        if not is_blank(accepted) and accepted != [] and not is_verdict:
+            return "accepted", self._set_of(accepted, entry, options) or (self._one_of(accepted, entry, options),)
+        value = entry.fields.get("answer")
+        if isinstance(value, str) and len(value) > 2 and value[0] == "[" and value not in (options or ()):
+            value = unpacked(value, "answer")
+        found = self._set_of(value, entry, options) if not isinstance(value, list) or len(value) > 1 else ()
+        return ("required", found) if found else None
+
+    def _set_of(self, value: object, entry: Entry, options: Options) -> tuple[int, ...]:
+        if isinstance(value, list):
+            return tuple(sorted({self._one_of(each, entry, options) for each in value}))
+        if isinstance(value, str) and len(value) > 1 and not named_by(value, options):
+            return tuple(several_named_by(value, options))
+        return ()
+
+    def _one_of(self, value: object, entry: Entry, options: Options) -> int:
+        text, number = self.file.cells.text(value, "answer") or "", whole_number(value)
+        base = whole_number(entry.values.get("index_base", self.file.options.index_base))
+        if number is not None and number >= 0 and base is not None:
+            return _index(number, base, options)
+        if number is not None and could_be_index(number, options):
+            raise BadValue(f"one of several answers is the number {number}; give --index-base, or letters")
+        return _only(named_by(text, options), text, options)
 
     def _check_other_golds(self, entry: Entry, options: Options) -> None:
         for column, value in self.file.other_golds(entry, "answer", *WANTED["answer"]):
@@ -162,6 +221,8 @@ class ChoiceRows(ItemRows):
         as_texts = not self._in_index_field() and numbers_are_texts(
             numbers, among_texts=self._has_texts and base is None
         )
+        if base is None and (self.file.options.options or are_their_indexes(self._shared)):
+            as_texts = as_texts or all(with_text(spelling, own or ()) for _, spelling, own in numbers)
         if base is None and not as_texts:
             base = self._proven_base()
         if not as_texts and self._has_texts and (doubtful := [n for n in numbers if with_text(n[1], n[2] or ())]):
@@ -243,6 +304,7 @@ def _only(found: list[int], answer: str, options: tuple[str, ...] | None) -> int
         raise BadValue(f"the answer {shown(answer)} is the text of several options; give its letter")
     if options is None:
         raise BadValue(
-            f"the answer {shown(answer)} is not a letter, and there are no options (see --map options=COLUMN)"
+            f"the answer {shown(answer)} is not a letter, and there are no options "
+            "(see --options, and --map options=COLUMN)"
         )
     raise BadValue(f"the answer {shown(answer)} is not the letter or the text of one of the {len(options)} options")

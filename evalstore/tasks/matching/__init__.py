@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from msgspec.structs import replace
+
+from evalstore.arguments import one_of
 from evalstore.formats import names
 from evalstore.records import Item, Settings
 from evalstore.rows import Answer
@@ -19,6 +22,8 @@ class Matching(Task[predictions.MatchingPredictions]):
     name = "matching"
     title = "Segment matching"
     default_settings = Settings("accuracy")
+    own_settings = ("closed_world", "duplicates")
+    run_options = ("threshold", "top")
     side_files = ("queries", "targets")
 
     truth_columns = truth.WANTED
@@ -46,6 +51,9 @@ class Matching(Task[predictions.MatchingPredictions]):
 
     def recognizes(self, signs: ColumnSigns) -> bool:
         return signs.has("matches") or signs.has(*names.TARGET_ID)
+
+    def checked_settings(self, settings: Settings) -> Settings:
+        return replace(settings, duplicates=one_of("--duplicates", settings.duplicates, ("keep", "pool")))
 
     def export(self, item: Item) -> dict[str, Any]:
         return {"question": None, "text": item.question, "matches": None if item.matches is None else [*item.matches]}

@@ -21,7 +21,8 @@ def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Tar
     for query, segment in (read_segments(request.queries, "query", options, warn) if request.queries else {}).items():
         draft.change(query, question=segment.text, tags=segment.tags)
     listed = read_segments(request.targets, "target", options, warn) if request.targets else {}
-    return MatchingEdit(file, draft, request.previous.targets if request.previous else (), listed).apply()
+    pools = not request.settings or request.settings.duplicates != "keep"
+    return MatchingEdit(file, draft, request.previous.targets if request.previous else (), listed).apply(pools)
 
 
 class MatchingEdit:
@@ -38,7 +39,7 @@ class MatchingEdit:
         self._dropped_targets: dict[str, Place] = {}
         self._idle: list[str] = []
 
-    def apply(self) -> list[Target]:
+    def apply(self, pools: bool) -> list[Target]:
         """Changes the draft's queries, and returns the new targets."""
         table = self._file.table
         self._file.require_a_change("matches")
@@ -46,7 +47,7 @@ class MatchingEdit:
         for query, segment in self._queries.items():
             self._draft.change(query, question=segment.text, tags=segment.tags)
         self._update_targets(self._described)
-        for copies in self._copies():
+        for copies in self._copies() if pools else [[query] for query in self._draft.items]:
             self._apply_denials(copies)
             self._replace_gold(copies)
             self._remove_pairs(copies)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import asdict, replace
 
-from evalstore.db.schema import FLAG, INT, TEXT, required, truth_table
+from evalstore.db.schema import FLAG, INT, TEXT, optional, required, truth_table
 from evalstore.errors import counted, some
 from evalstore.records import Item, Settings, Truth, Warn
 from evalstore.rows import GroupRow
@@ -21,25 +21,32 @@ COPIES = truth_table("es_match_copies", *required(item_id=INT), key="item_id")
 TARGETS = truth_table(
     "es_match_targets", *required(target=TEXT, is_gold=FLAG, tie_number=INT, tie_size=INT), key="target"
 )
+# Each labelled copy's own gold, only of a query that has several copies. No match is one row with a null `target`.
+PAIRS = truth_table("es_match_pairs", *required(item_id=INT), *optional(target=TEXT), key="item_id target")
+_DEFAULTS = Settings("")
 
 
-def item_truths(truth: Truth, warn: Warn) -> list[ItemTruth]:
+def item_truths(truth: Truth, warn: Warn, settings: Settings | None = None) -> list[ItemTruth]:
     """Builds the item truths. The first copy of a query that has gold is scored, on the gold of all."""
+    settings = settings or _DEFAULTS
     twins = {target: tie for tie in ties(truth.targets) for target in tie}
     items = [replace(item, matches=tuple(sorted(item.matches))) if item.matches else item for item in truth.items]
     item_truths = {item.id: ItemTruth(item, False, False, item.tags) for item in items}
     disagreeing = []
-    for copies in same_queries(items):
-        labelled = [copy for copy in copies if copy.matches is not None]
+    for copies in same_queries(items, settings):
+        labelled = _labelled(copies, settings)
         if not labelled:
             continue
         first = labelled[0]
-        if len({copy.matches for copy in labelled}) > 1:
+        if len({copy.matches for copy in labelled}) > 1 and not settings.duplicates:
             disagreeing.append(first.id)
         accepted = _accepted({target for copy in labelled for target in copy.matches or ()}, twins)
         tags = {**first.tags, "group": _group_tag(accepted)}
         ids = tuple(sorted(copy.id for copy in copies))
         item_truths[first.id] = ItemTruth(first, True, bool(accepted), tags, copies=ids, accepted=accepted)
+        if len(copies) > 1 and (settings.edition > 1 or settings.duplicates or settings.closed_world):
+            golds = {copy.id: (copy.matches or ()) if settings.closed_world else copy.matches for copy in copies}
+            item_truths[first.id].own_golds = tuple(map(golds.get, ids))
     if disagreeing:
         warn(
             f"The copies of {counted(len(disagreeing), 'duplicate query', 'duplicate queries')} differ in their "
@@ -48,37 +55,68 @@ def item_truths(truth: Truth, warn: Warn) -> list[ItemTruth]:
     return list(item_truths.values())
 
 
+def _labelled(copies: list[Item], settings: Settings) -> list[Item]:
+    """Lists the copies that have gold. Where none has, in a closed world, the first matches nothing."""
+    return [copy for copy in copies if copy.matches is not None] or copies[: int(settings.closed_world)]
+
+
 def truth_rows(item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
     for copy in item_truth.copies:
         yield COPIES, {"item_id": item_ids[copy]}
     for target in item_truth.accepted:
         yield TARGETS, asdict(target)
+    for copy, gold in zip(item_truth.copies, item_truth.own_golds, strict=False):
+        for name in () if gold is None else gold or [None]:
+            yield PAIRS, {"item_id": item_ids[copy], "target": name}
 
 
-def groups(truth: Truth) -> list[GroupRow]:
+def groups(truth: Truth, settings: Settings | None = None) -> list[GroupRow]:
     rows = [GroupRow("tie", list(tie), None) for tie in ties(truth.targets)]
     rows += [
         GroupRow("broken", sorted(target.target for target in each.accepted if target.is_gold), each.item.id)
-        for each in item_truths(truth, lambda message: None)
+        for each in item_truths(truth, lambda message: None, settings)
         if each.scored and each.tags["group"] == "broken"
     ]
-    duplicates = (group for group in same_queries(truth.items) if len(group) > 1)
+    duplicates = (group for group in same_queries(truth.items, _DEFAULTS) if len(group) > 1)
     return rows + [GroupRow("duplicate", sorted(copy.id for copy in group), None) for group in duplicates]
 
 
 def copies(truth: KnownTruth) -> dict[str, list[str]]:
     found = {}
-    for group in same_queries(truth.version.items):
-        if len(group) > 1 and (scored := next((copy for copy in group if copy.matches is not None), None)):
-            found[scored.id] = [copy.id for copy in group]
+    for group in same_queries(truth.version.items, truth.settings):
+        if len(group) > 1 and (labelled := _labelled(group, truth.settings)):
+            found[labelled[0].id] = [copy.id for copy in group]
     return found
 
 
-def same_queries(items: Iterable[Item]) -> list[list[Item]]:
-    """Groups the queries, with copies of one text together."""
+def differing_copies(truth: KnownTruth) -> list[dict[str, frozenset[str]]]:
+    """Lists the groups of copies whose golds differ by more than twins, each with its labelled copies' golds."""
+    golds = (
+        {copy.id: truth.cached(as_pieces)(copy.matches) for copy in group if copy.matches is not None}
+        for group in same_queries(truth.version.items, truth.settings)
+        if len(group) > 1
+    )
+    return [group for group in golds if len(set(group.values())) > 1]
+
+
+def as_pieces(truth: KnownTruth) -> Pieces:
+    return Pieces({target: tie[0] for tie in ties(truth.version.targets) for target in tie})
+
+
+class Pieces(dict[str, str]):
+    """Names each tied target by the first of its tie."""
+
+    def __call__(self, targets: Iterable[str]) -> frozenset[str]:
+        return frozenset(self.get(target, target) for target in targets)
+
+
+def same_queries(items: Iterable[Item], settings: Settings) -> list[list[Item]]:
+    """Groups the queries, with copies of one text together unless the version keeps them apart."""
     groups: dict[tuple[str, str], list[Item]] = defaultdict(list)
     for item in items:
-        groups[("id", item.id) if item.question is None else ("text", item.question)].append(item)
+        groups[
+            ("id", item.id) if item.question is None or settings.duplicates == "keep" else ("text", item.question)
+        ].append(item)
     return list(groups.values())
 
 

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, combinations
 from typing import Any, TypeAlias
 
 from msgspec import Struct, field
 
-from evalstore.db.schema import REAL, TEXT, optional, sample_table
+from evalstore.db.schema import INT, REAL, TEXT, optional, sample_table
 from evalstore.errors import InputError, counted, some
 from evalstore.formats import names
-from evalstore.formats.cells import as_id, as_id_list, id_or_list, is_blank, unpacked
+from evalstore.formats.cells import as_id, as_id_list, id_or_list, is_blank, unpacked, whole_number
 from evalstore.formats.documents import use_mapping
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.table import Table
 from evalstore.tasks.carried import Carried, InputEvidence
 from evalstore.tasks.matching import labels
-from evalstore.tasks.matching.groups import copies
+from evalstore.tasks.matching.candidates import CandidateEvidence, answer_of, decided
+from evalstore.tasks.matching.groups import as_pieces, copies, differing_copies
 from evalstore.tasks.matching.truth import target_ids
 from evalstore.tasks.pair_flags import UnusedFlags, unused_columns
 from evalstore.tasks.prediction_files import IdEvidence, Label, repeated, sample_label, sample_numbers
@@ -34,7 +36,7 @@ from evalstore.tasks.runs import (
     RunRows,
     RunTotals,
 )
-from evalstore.tasks.segments import RUN_QUERY_TEXT, query_texts
+from evalstore.tasks.segments import RUN_QUERY_TEXT, is_distance, query_texts
 
 _PREDICTED = (
     "predicted_matches",
@@ -64,6 +66,7 @@ WANTED = {
     "label": (*_PREDICTED_LABEL, *labels.NAMES),
     "target_id": names.TARGET_ID,
     "score": ("score",),
+    "rank": ("rank",),
     "sample": ("sample",),
     "question": RUN_QUERY_TEXT,
 }
@@ -71,8 +74,13 @@ WANTED = {
 
 _Samples: TypeAlias = dict[tuple[str, Label], dict[str, float | None]]  # by query and sample, targets with scores
 
-# The empty answer is one row with a null `target`.
-PREDICTIONS = sample_table("es_match_predictions", *optional(target=TEXT, score=REAL), key="target")
+_NO_TARGET: tuple[Any, Any, Any, Any] = (None, None, None, None)
+
+# The empty answer is one row with a null `target`. Under --threshold or --top every candidate has a `place`, and
+# one that is no part of the answer names the option that rejects it. A distance is stored as its negative.
+PREDICTIONS = sample_table(
+    "es_match_predictions", *optional(target=TEXT, score=REAL, place=INT, rejected_by=TEXT), key="target"
+)
 
 
 class ColumnEvidence(Evidence):
@@ -104,6 +112,8 @@ class MatchingPredictions(Struct):
     denied: set[tuple[str, str]] = set()  # the pairs that are labelled as no match
     columns: ColumnEvidence = field(default_factory=ColumnEvidence)
     questions: list[tuple[str, str]] = []
+    is_ranked: bool = False
+    has_distances: bool = False
 
     @property
     def ids(self) -> list[str]:
@@ -115,7 +125,9 @@ class MatchingEvidence(Evidence):
     suspects: set[str]
     columns: ColumnEvidence
     inputs: InputEvidence
-    disagreeing: list[str]  # scored queries under whose copies the run gives different answers
+    of_copies: dict[str, list[frozenset[str]]]  # the answers to each query that has copies, by sample
+    candidates: CandidateEvidence
+    has_distances: bool
     labels: set[Label]
     label_counts: dict[str, int]  # by query
     has_lists: bool
@@ -131,14 +143,17 @@ def survey(batch: MatchingPredictions, run: RunContext) -> MatchingEvidence:
         pairs = ((query, target) for (query, _), targets in samples.items() for target in targets)
         batch.columns.is_unlike_gold = not (gold.issuperset(pairs) and gold.isdisjoint(batch.denied))
     answers: dict[str, list[frozenset[str]]] = defaultdict(list)
-    for query, label in sorted(batch.samples):
-        answers[query].append(frozenset(samples[query, label]))
+    rule, copied = run.options.rule | {"distances": batch.has_distances}, set(chain(*of_copies.values()))
+    for query, label in sorted(key for key in batch.samples if key[0] in copied):
+        answers[query].append(answer_of(samples[query, label], rule))
     return MatchingEvidence(
         IdEvidence.of(given, known),
         doubtful,
         batch.columns,
         InputEvidence.of(Carried(batch.questions), run.truth),
-        [query for query, group in of_copies.items() if len({tuple(answers[c]) for c in group if c in answers}) > 1],
+        dict(answers),
+        CandidateEvidence.of(((query, each) for (query, _), each in samples.items()), batch.is_ranked, run.truth),
+        batch.has_distances,
         {label for _, label in batch.samples},
         Counter(batch.ids),
         batch.has_lists,
@@ -150,12 +165,10 @@ def decide(evidence: MatchingEvidence, run: RunContext) -> Rule:
     evidence.columns.check(run.source)
     known = run.truth.cached(_targets_and_copies)[0]
     rule = Respelling.for_run(evidence.suspects, known).rule
-    if evidence.disagreeing:
-        count = counted(len(evidence.disagreeing), "duplicate query", "duplicate queries")
-        run.warn(
-            f"{run.source}: the copies of {count} differ in their answers, which are pooled: "
-            f"{some(sorted(evidence.disagreeing))}."
-        )
+    rule |= {"distances": True} if evidence.has_distances else {}
+    evidence.candidates.check(run)
+    if not run.truth.settings.duplicates:
+        _check_copies(evidence.of_copies, run)
     if warning := evidence.targets.warning("target", known):
         run.warn(f"{run.source}: {warning}")
 
@@ -170,6 +183,30 @@ def decide(evidence: MatchingEvidence, run: RunContext) -> Rule:
         f"where the answer counts as empty: {some(short)}."
     )
     return rule | {"samples": [list(label) for label in sorted(evidence.labels)]}
+
+
+def _check_copies(answers: Mapping[str, list[frozenset[str]]], run: RunContext) -> None:
+    """Refuses a run that tells apart copies which the gold tells apart too, since pooling would hide a swap."""
+    if not (
+        disagreeing := sorted(
+            query
+            for query, group in run.truth.cached(_targets_and_copies)[1].items()
+            if len({tuple(answers[copy]) for copy in group if copy in answers}) > 1
+        )
+    ):
+        return
+    pieces = run.truth.cached(as_pieces)
+    for golds in run.truth.cached(differing_copies):
+        for one, other in combinations(sorted(golds.keys() & answers.keys()), 2):
+            given = zip(answers[one], answers[other], strict=False)
+            if golds[one] != golds[other] and any(a and b and pieces(a) != pieces(b) for a, b in given):
+                raise InputError(
+                    f"{run.source}: the queries {shown(one)} and {shown(other)} have the same text, but different "
+                    "golds and different answers. Give --duplicates keep to score each on its own gold, or "
+                    "--duplicates pool to score them as one item, on `truth edit DATASET` or `score`."
+                )
+    count = counted(len(disagreeing), "duplicate query", "duplicate queries")
+    run.warn(f"{run.source}: the copies of {count} differ in their answers, which are pooled: {some(disagreeing)}.")
 
 
 def _targets_and_copies(truth: KnownTruth) -> tuple[dict[str, None], Mapping[str, Sequence[str]]]:
@@ -194,14 +231,14 @@ def facts(batch: MatchingPredictions, options: RunOptions, rule: Rule) -> RunRow
     for label in rule.get("samples", ()):
         for query in batch.ids:
             samples.setdefault((query, tuple(label)), {})
-    rows: dict[str, list[Any]] = {"id": [], "sample": [], "target": [], "score": []}
     numbers = sample_numbers([query for query, _ in samples], [label for _, label in samples])
-    for ((query, _), targets), number in zip(samples.items(), numbers, strict=True):
-        count = len(targets) or 1
-        rows["id"] += [query] * count
-        rows["sample"] += [number] * count
-        rows["target"] += targets or [None]
-        rows["score"] += targets.values() or [None]
+    found = [
+        (query, number, *candidate)
+        for ((query, _), targets), number in zip(samples.items(), numbers, strict=True)
+        for candidate in list(decided(targets, rule)) or [_NO_TARGET]
+    ]
+    columns = ("id", "sample", "target", "score", "place", "rejected_by")
+    rows: dict[str, list[Any]] = {name: [row[at] for row in found] for at, name in enumerate(columns)}
     return RunRows(RunTotals.of(rows["id"], rows["sample"]), {PREDICTIONS: rows})
 
 
@@ -223,6 +260,8 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[MatchingPred
     label = None if reads_matches and "matches" in fields else label
     columns, denied = _column_evidence(fields, label, reads_matches), set[tuple[str, str]]()
     unused = [] if label or labels.is_unlabelled(options.read) else unused_columns(fields, _GOLD_LABEL)
+    ranks: dict[tuple[tuple[str, Label], str], int] = {}
+    has_distances = is_distance(fields.columns.get("score"))
 
     def add(entry: Entry) -> None:
         row = entry.fields
@@ -233,6 +272,10 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[MatchingPred
             columns.unused_flags.see(entry, unused)
             if label and not labels.is_match(entry, label):
                 denied.add((key[0], targets.popitem()[0]))
+        if has_distances:
+            targets = {target: score and -score for target, score in targets.items()}
+        if (rank := whole_number(row.get("rank"))) is not None:
+            ranks.update({(key, target): rank for target in targets})
         known = samples.setdefault(key, targets)
         if (is_list or key in listed) and known.keys() != targets.keys():
             raise BadValue(repeated(key[0]))
@@ -247,7 +290,9 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[MatchingPred
         fields.visit_batch(batch, add)
         questions += query_texts(fields, batch)
     table.finish()
-    yield MatchingPredictions(samples, bool(listed), denied, columns, questions)
+    for key, targets in samples.items() if ranks else ():
+        samples[key] = dict(sorted(targets.items(), key=lambda each: ranks.get((key, each[0]), math.inf)))
+    yield MatchingPredictions(samples, bool(listed), denied, columns, questions, "rank" in fields, has_distances)
 
 
 def _reads_matches(fields: Fields, label: str | None) -> bool:

@@ -28,7 +28,7 @@ class Qa(Task[predictions.QaPredictions]):
     title = "Question answering"
     formats = ("squad", "mrqa", "farm", "haystack")
     default_settings = Settings("f1", cluster="context", normalizer="standard")
-    own_settings = ("normalizer", "extract", "stop", "extract_gold")
+    own_settings = ("normalizer", "extract", "stop", "extract_gold", "abstain")
     run_options = ("no_answer_scores", "no_answer_threshold")
 
     truth_columns = truth.WANTED
@@ -38,6 +38,7 @@ class Qa(Task[predictions.QaPredictions]):
     read_truth = staticmethod(truth.read_truth)
     read_edits = staticmethod(truth.read_edits)
     suggest_settings = staticmethod(choosing.suggest)
+    implied_settings = staticmethod(choosing.implied)
     check_truth = staticmethod(choosing.check)
     truth_rows = staticmethod(truth.truth_rows)
 
@@ -75,7 +76,7 @@ class Qa(Task[predictions.QaPredictions]):
         return None
 
     def compares_with_labels(self, reading: Reading) -> bool:
-        return reading.normalizer == "math"
+        return reading.normalizer == "math" or bool(reading.abstain)
 
     def export(self, item: Item) -> dict[str, Any]:
         return {} if item.answers is None else {"answers": [msgspec.to_builtins(gold) for gold in item.answers]}
@@ -114,5 +115,6 @@ class Qa(Task[predictions.QaPredictions]):
         self, item_truth: ItemTruth, sample: Sample, settings: Settings, texts: Mapping[str, str | None]
     ) -> Display:
         first, lines = sample.answers[0], [Line(text or NO_ANSWER) for text in sample.answers]
-        note = f"Its no-answer threshold withheld “{sample.raw}”." if sample.raw and not first else ""
+        is_withheld = sample.raw and not first and sample.scores[0] is not None
+        note = f"Its no-answer threshold withheld “{sample.raw}”." if is_withheld else ""
         return Display(lines, note, first, sample.span)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from evalstore.db import schema
@@ -11,6 +12,7 @@ from evalstore.db.schema import BULK_TEXT, INT, TEXT, answer_table, optional, re
 from evalstore.errors import InputError, counted, some
 from evalstore.records import Item
 from evalstore.tasks.carried import GoldEvidence, InputEvidence, bare
+from evalstore.tasks.confidence import ConfidenceEvidence
 from evalstore.tasks.qa import spans
 from evalstore.tasks.qa.predictions import PREDICTIONS, QaPredictions
 from evalstore.tasks.qa.settings import VALUES
@@ -19,11 +21,12 @@ from evalstore.tasks.responses import count_reading, responses_beside
 from evalstore.tasks.runs import DerivedAnswers, Evidence, KnownTruth, Rule, RunContext, Tables
 from evalstore.text import latex
 from evalstore.text.reading import Reading
+from evalstore.text.standard import standard
 
 # `extracted` is the answer taken from a response, and `normalized` is null for an unusable prediction. The offsets
 # count code points, and are null where the context has other text there.
 # Equality of LaTeX has no normal form. So an answer that equals a gold in another spelling has a further row, with
-# that label's `label_key` and the gold's spelling.
+# that label's `label_key` and the gold's spelling. So has a word for no answer that stands in a gold.
 ANSWERS = answer_table(
     "es_qa_answers",
     *required(place=INT),
@@ -40,6 +43,8 @@ class QaEvidence(Evidence):
     misfits: Counter[str]
     has_no_answer_scores: bool
     without_no_answer_score: list[str]
+    confidences: ConfidenceEvidence
+    of_documents: str | None  # an id that is a question's and a file's, as TriviaQA writes them
 
 
 def survey(batch: QaPredictions, run: RunContext) -> QaEvidence:
@@ -55,7 +60,13 @@ def survey(batch: QaPredictions, run: RunContext) -> QaEvidence:
         spans.misfits(span for _, span in placed),
         has_scores,
         list(lacking),
+        ConfidenceEvidence.of(batch.confidences),
+        next(filter(partial(_is_of_a_document, run.truth), batch.ids[:100]), None),
     )
+
+
+def _is_of_a_document(truth: KnownTruth, name: str) -> bool:
+    return "--" in name and name not in truth.items and name.partition("--")[0] in truth.items
 
 
 def _placed(
@@ -81,6 +92,12 @@ def _against_gold(batch: QaPredictions, run: RunContext) -> Iterator[tuple[str |
 
 
 def decide(evidence: QaEvidence, run: RunContext) -> Rule:
+    if example := evidence.of_documents:
+        raise InputError(
+            f"{run.source}: its ids are QuestionId--Filename, as {example!r} is. TriviaQA's web setting scores each "
+            f"pair of question and document, and {run.truth.title} has an item for each question. Give one answer "
+            "for each QuestionId, or a truth with an item for each pair."
+        )
     given = run.options.no_answer_scores
     if not evidence.has_no_answer_scores:
         if given:
@@ -94,14 +111,14 @@ def decide(evidence: QaEvidence, run: RunContext) -> Rule:
         run.warn(f"{given.source if given else run.source}: there is no no-answer score for {count}: {some(lacking)}.")
     evidence.inputs.check(run)
     if evidence.gold.is_gold(run):
-        return {"answer_is_gold": True}
+        return evidence.confidences.rule | {"answer_is_gold": True}
     unit = spans.unit_of(evidence.misfits)
     if misplaced := evidence.misfits[unit or "code points"]:
         run.warn(
             f"{run.source}: the offsets of {counted(misplaced, 'answer')} do not fit its text, so they are "
             "not used, and Top N Accuracy is undefined where it hangs on them."
         )
-    return {"offsets": unit} if unit else {}
+    return evidence.confidences.rule | ({"offsets": unit} if unit else {})
 
 
 def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> DerivedAnswers:
@@ -126,10 +143,39 @@ def derive(facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> De
         **{"normalized": reading.normalized(texts), "extracted": extracted, "label_key": [None] * len(ids)},
         **{"start_offset": starts, "end_offset": ends},
     }
+    if reading.abstain:
+        _abstain(columns, texts, truth, reading)
     if reading.normalizer == "math":
         _add_equalities(columns, texts, truth, reading)
     invalid = list(zip(texts, places, strict=True)).count((None, 1)) if None in texts else 0
     return DerivedAnswers(columns, invalid, counts=counts)
+
+
+def _abstain(columns: dict[str, Any], texts: list[str | None], truth: KnownTruth, reading: Reading) -> None:
+    """Empties each answer that is a word for no answer, unless the context has it. A label that has it keeps it."""
+    words = set(map(standard, reading.abstain))
+    # Only the few texts that could be one of the words are worth a second normalising.
+    longest = 2 * max(map(len, reading.abstain)) + 10
+    short = {text for text in texts if text and len(text) <= longest}
+    found = {
+        text: word
+        for text in short
+        if (word := standard(text.replace("_", " "))) in words or (word := standard(text)) in words
+    }
+    for row, text in enumerate(texts if found else ()):
+        if text not in found:
+            continue
+        name, word = columns["id"][row], f" {found[text]} "
+        if (item := truth.items.get(name)) and word in f" {standard(item.context or '')} ":
+            continue
+        own = {column: values[row] for column, values in columns.items()} | {"extracted": text}
+        labels = {label_key(state): gold_texts(state, reading) for state in truth.history.get(name, ())}
+        for key, golds in labels.items():
+            if any(word in f" {standard(gold)} " for gold in golds):
+                for column, values in columns.items():
+                    values.append(key if column == "label_key" else own[column])
+        texts[row] = columns["normalized"][row] = columns["extracted"][row] = ""
+        columns["start_offset"][row] = columns["end_offset"][row] = None
 
 
 def _add_equalities(columns: dict[str, Any], texts: Sequence[str | None], truth: KnownTruth, reading: Reading) -> None:

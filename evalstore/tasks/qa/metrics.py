@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from evalstore.tasks import confidence
 from evalstore.tasks.metric import CUTOFF, Metric, from_view, over_samples, subset
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ METRICS: list[Metric] = [
         summary="best",
         why_undefined=_NEEDS_SCORES,
     ),
+    *confidence.metrics("qa", "a confidence"),
     *over_samples(em, "answer_key"),
 ]
 
@@ -77,4 +79,6 @@ def default_metrics(run: Run) -> list[str]:
         names += ["em@4", "f1@4", "accuracy@4", "em_text_answer@4", "f1_text_answer@4", "accuracy_text_answer@4"]
     if run.no_answer_threshold is not None:
         names += ["best_em", "best_f1"]
+    if confidence.is_stated(run):
+        names += confidence.METRIC_NAMES
     return names

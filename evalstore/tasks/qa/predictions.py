@@ -19,10 +19,10 @@ from evalstore.formats.documents import place_of, use_mapping, use_rows
 from evalstore.formats.fields import Entry, Fields
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.formats.table import Batch, Row, Table, clean_texts
-from evalstore.tasks import responses
+from evalstore.tasks import confidence, responses
 from evalstore.tasks.carried import Carried
 from evalstore.tasks.prediction_files import Label, repeated, sample_label, sample_numbers
-from evalstore.tasks.qa.candidates import Candidate, candidate
+from evalstore.tasks.qa.candidates import SCORE_NAMES, Candidate, by_score, candidate, n_best
 from evalstore.tasks.responses import NO_OUTCOME, Outcome
 from evalstore.tasks.runs import Rule, RunOptions, RunRows, RunTotals
 
@@ -34,11 +34,13 @@ WANTED = {
     "rank": ("rank",),
     "sample": ("sample",),
     "no_answer_score": names.NO_ANSWER_SCORE,
+    "score": SCORE_NAMES,
     "question": (),
+    **confidence.WANTED,
     **responses.WANTED,
 }
 _LIST_COLUMNS = ("answers", "predictions", "candidates")
-_KEPT_WITHOUT_ANSWERS = ("ids", "samples", "ranks", "no_answer_scores", "outcomes")
+_KEPT_WITHOUT_ANSWERS = ("ids", "samples", "ranks", "no_answer_scores", "outcomes", "confidences")
 
 DEFAULT_THRESHOLD = 1.0
 
@@ -47,6 +49,7 @@ PREDICTIONS = sample_table(
     "es_qa_predictions",
     *required(place=INT),
     *optional(answer=BULK_TEXT, start_offset=INT, end_offset=INT, no_answer_score=REAL, errored=FLAG),
+    *optional(candidate_score=REAL, confidence=REAL),
     key="place",
 )
 
@@ -62,6 +65,8 @@ class QaPredictions(Struct):
     ends: list[int | None]
     no_answer_scores: list[float | None]  # finite; read at rank 1
     outcomes: list[Outcome]  # read at rank 1
+    scores: list[float | None]
+    confidences: list[float | None]
     carried: Carried = field(default_factory=Carried)
 
 
@@ -69,6 +74,7 @@ class _Sample(Struct):
     by_rank: dict[int | None, list[Candidate]] = {}
     no_answer_scores: dict[int | None, float | None] = {}
     outcome: Outcome = NO_OUTCOME
+    confidences: dict[Candidate, float | None] = {}
 
 
 def read_predictions(table: Table, options: RunOptions) -> Iterator[QaPredictions]:
@@ -125,7 +131,12 @@ def facts(batch: QaPredictions, options: RunOptions, rule: Rule) -> RunRows:
             scores = [first[key] for key in zip(ids, samples, strict=True)]
     keys = {"id": ids, "sample": samples, "place": ranks}
     spans = {"start_offset": batch.starts, "end_offset": batch.ends}
-    stated = {"answer": batch.answers, "no_answer_score": scores, "errored": [each.errored for each in batch.outcomes]}
+    stated: dict[str, Any] = {
+        "answer": batch.answers,
+        "no_answer_score": scores,
+        "errored": [each.errored for each in batch.outcomes],
+    }
+    stated |= {"candidate_score": batch.scores, "confidence": confidence.as_stored(batch.confidences, rule)}
     given = responses.response_rows(ids, samples, [each.response for each in batch.outcomes])
     return RunRows(totals, {PREDICTIONS: {**keys, **spans, **stated}, schema.responses: given})
 
@@ -133,7 +144,7 @@ def facts(batch: QaPredictions, options: RunOptions, rule: Rule) -> RunRows:
 def _without_answers(batch: QaPredictions) -> QaPredictions:
     is_first = [rank == 1 for rank in batch.ranks]
     kept = {name: list(compress(getattr(batch, name), is_first)) for name in _KEPT_WITHOUT_ANSWERS}
-    return replace(batch, **kept, **dict.fromkeys(("answers", "starts", "ends"), [None] * len(kept["ids"])))
+    return replace(batch, **kept, **dict.fromkeys(("answers", "starts", "ends", "scores"), [None] * len(kept["ids"])))
 
 
 def nests_ids(columns: list[str]) -> bool:
@@ -148,7 +159,8 @@ def _plain_texts(fields: Fields, batch: Batch) -> QaPredictions | None:
     ids, texts = clean_ids(fields.column(batch, "id")), fields.column(batch, "answer")
     if not ids or not clean_texts(texts) or any(map(str.isspace, texts)) or len(set(ids)) < (n := len(ids)):
         return None
-    return QaPredictions(ids, [1] * n, [1] * n, list(texts), [None] * n, [None] * n, [None] * n, [NO_OUTCOME] * n)
+    none: list[Any] = [None] * n
+    return QaPredictions(ids, [1] * n, [1] * n, list(texts), none, none, none, [NO_OUTCOME] * n, none, none)
 
 
 def _is_truth(table: Table) -> InputError:
@@ -179,10 +191,13 @@ def _add(samples: dict[tuple[str, Label], _Sample], fields: Fields, entry: Entry
     elif is_gold:
         raise BadValue("the answers are laid out as ground truth is; name the model's with --map answer=COLUMN")
     if isinstance(value, list):
-        candidates = _in_rank_order(value)
-        found = [candidate(cells, entry) for entry in candidates] or [Candidate("")]
+        found = n_best(cells, value) or [Candidate("")]
+    elif isinstance(value, dict):
+        found = n_best(cells, [value])
     else:
         found = [candidate(cells, value, row.get("start"), row.get("end"))]
+        if "score" in row:
+            found = [found[0]._replace(score=confidence.number_in(cells, row["score"]))]
     rank, score = as_integer(row.get("rank"), "rank"), cells.finite(row.get("no_answer_score"), "no-answer score")
     sample = samples.setdefault((item, sample_label(cells, row.get("sample"))), _Sample())
     if not responses.WANTED.keys().isdisjoint(row):
@@ -192,26 +207,34 @@ def _add(samples: dict[tuple[str, Label], _Sample], fields: Fields, entry: Entry
         sample.outcome = outcome if sample.outcome == NO_OUTCOME else sample.outcome
     if sample.by_rank and (rank is None) != (None in sample.by_rank):
         raise BadValue(f"the id {shown(item)} has rows with a rank and rows without")
+    if "confidence" in row:
+        sample.confidences.setdefault(found[0], confidence.number_in(cells, row["confidence"]))
+    if _joins_n_best(found, known := sample.by_rank.get(None, []), value) and "response" not in row:
+        sample.by_rank[None] = found = by_score(list(dict.fromkeys([*known, *found])))
     if sample.by_rank.setdefault(rank, found) != found or sample.no_answer_scores.setdefault(rank, score) != score:
         raise BadValue(
             repeated(item, "'rank' or 'sample'") if rank is None else f"the id {shown(item)} has rank {rank} twice"
         )
 
 
-def _in_rank_order(candidates: list[Any]) -> list[Any]:
-    ranks = [as_integer(entry.get("rank"), "rank") if isinstance(entry, dict) else None for entry in candidates]
-    if None in ranks:
-        return candidates
-    return [candidates[index] for index in sorted(range(len(ranks)), key=lambda index: ranks[index] or 0)]
+def _joins_n_best(found: list[Candidate], known: list[Candidate], value: object) -> bool:
+    """Whether a row is a further scored candidate. Scores of only 0 and 1 may be marks for repeated answers."""
+    if not known or isinstance(value, list):
+        return False
+    scores = {each.score for each in (*known, *found)}
+    return None not in scores and not scores <= {0, 1}
 
 
 def _flattened(samples: dict[tuple[str, Label], _Sample]) -> QaPredictions:
-    found = QaPredictions([], [], [], [], [], [], [], [])
+    found = QaPredictions([], [], [], [], [], [], [], [], [], [])
     numbers = sample_numbers([item for item, _ in samples], [label for _, label in samples])
     for ((item, _), sample), number in zip(samples.items(), numbers, strict=True):
         ranks = sorted(sample.by_rank, key=lambda rank: rank or 0)
         score = next((s for rank in ranks if (s := sample.no_answer_scores.get(rank)) is not None), None)
-        for rank, (text, start, end) in enumerate((c for given in ranks for c in sample.by_rank[given]), 1):
+        for rank, each in enumerate((c for given in ranks for c in sample.by_rank[given]), 1):
+            text, start, end, own_score = each
+            found.scores.append(own_score)
+            found.confidences.append(sample.confidences.get(each))
             found.ids.append(item)
             found.samples.append(number)
             found.ranks.append(rank)

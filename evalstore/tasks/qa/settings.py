@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from evalstore.errors import InputError, counted, some
 from evalstore.records import Settings, Truth
 from evalstore.text import extraction, latex
@@ -20,6 +22,13 @@ def suggest(truth: Truth, named: Mapping[str, Any]) -> dict[str, Any]:
     found = _reading(truth, named)
     # Part of a number earns no credit.
     return found | ({"primary": "em"} if {**found, **truth.settings, **named}.get("normalizer") in VALUES else {})
+
+
+def implied(truth: Truth, settings: Settings) -> Settings:
+    """Lets the usual words abstain, where some question has no answer and no others were named."""
+    if settings.abstain is None and settings.edition > 1 and any(item.answers == () for item in truth.items):
+        return replace(settings, abstain=("no answer", "unanswerable"))
+    return settings
 
 
 def _reading(truth: Truth, named: Mapping[str, Any]) -> dict[str, Any]:

@@ -51,7 +51,8 @@ def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
             yield read[-1]
 
     items = read_items(each_file(), "answers", "is_impossible")
-    return Truth("qa", items, settings={"normalizer": "squad"} if any(rows.is_official for rows in read) else {})
+    official = next(filter(None, (rows.normalizer for rows in read)), None)
+    return Truth("qa", items, settings={"normalizer": official} if official else {})
 
 
 def label_key(item: Item) -> str | None:
@@ -106,8 +107,8 @@ class QaRows(ItemRows):
     def __init__(self, file: TruthFile) -> None:
         super().__init__(file)
         self._is_mrqa = False
-        # In the layout of SQuAD or MRQA, or of Hugging Face's copies of them.
-        self.is_official = file.table.has_paragraphs
+        # That of the official script, in the layout of SQuAD, MRQA or TriviaQA, or of Hugging Face's copies of them.
+        self.normalizer = "squad" if file.table.has_paragraphs else None
         self._contradicted: list[str] = []
 
     def add(self, entry: Entry) -> None:
@@ -120,7 +121,7 @@ class QaRows(ItemRows):
             elif impossible == bool(golds):
                 self._contradicted.append(item_id)
         if golds and (detected := entry.values.get("detected_answers")):
-            self._is_mrqa = self.is_official = True
+            self._is_mrqa, self.normalizer = True, "squad"
             golds = _with_mrqa_spans(golds, unpacked(detected, "detected_answers"))
         for column, value in file.other_golds(entry, "answers"):
             if golds and not _agrees(value, golds):
@@ -135,9 +136,13 @@ class QaRows(ItemRows):
         if isinstance(value, str):
             value = _list_or_text(value, plural=self.file.fields.columns["answers"] == "answers")
         first = value[0] if isinstance(value, list) and value else value
-        self.is_official |= isinstance(first, dict) and "answer_start" in first
+        if isinstance(first, dict) and "answer_start" in first:
+            self.normalizer = "squad"
         if isinstance(value, dict):
-            value = _listed(lower_keys(value))
+            value = lower_keys(value)
+            if value.keys() & {"normalizedaliases", "normalized_aliases"} or value.keys() >= {"value", "aliases"}:
+                self.normalizer = "triviaqa"
+            value = _listed(value)
         elif not is_blank(start := entry.fields.get("start")):
             ends = unpacked(entry.fields.get("end"), "end")
             value = _listed({"text": value, "start": unpacked(start, "start"), "end": ends})

@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from msgspec.structs import asdict, replace
 
+from evalstore.db import schema
 from evalstore.db.duckdb.staged_documents import documents_in
 from evalstore.db.duckdb.staging import Stage
 from evalstore.errors import InputError, some
@@ -19,11 +20,13 @@ from evalstore.records import Item, Settings, Truth, Warn
 from evalstore.rows import Answer
 from evalstore.tasks.base import NO_ANSWER, Display, ItemTruth, Line, Sample, Task
 from evalstore.tasks.metric import Metric
-from evalstore.tasks.ranking import evidence, order, predictions, spellings, truth
+from evalstore.tasks.ranking import evidence, measures, order, predictions, spellings, truth
 from evalstore.tasks.ranking.evidence import NotedBatch, NotedRun, Notes
 from evalstore.tasks.ranking.metrics import METRICS, default_metrics
+from evalstore.tasks.responses import response_rows
 from evalstore.tasks.runs import DerivedAnswers, KnownTruth, Rule, RunContext, RunOptions, RunRows, Tables
 from evalstore.tasks.truth_files import ColumnSigns
+from evalstore.text.normalizers import normalizer
 from evalstore.text.reading import Reading
 
 _MOST_SHOWN = 10
@@ -33,9 +36,9 @@ _ABOVE_ZERO = 1e-12
 class Ranking(Task[NotedBatch | NotedRun]):
     name = "ranking"
     title = "Ranking"
-    formats = ("trec", "qrels", "beir")
+    formats = ("trec", "qrels", "beir", "msmarco")
     default_settings = Settings("ndcg@10", min_grade=1.0)
-    own_settings = ("min_grade", "normalizer")
+    own_settings = ("min_grade", "normalizer", "extract", "stop", "synonyms", "ignore_identical_ids")
     side_files = ("queries",)
     run_options = ("order",)
 
@@ -47,7 +50,7 @@ class Ranking(Task[NotedBatch | NotedRun]):
     truth_rows = staticmethod(truth.truth_rows)
 
     prediction_columns = predictions.WANTED
-    fact_tables = (predictions.PREDICTIONS,)
+    fact_tables = (predictions.PREDICTIONS, schema.responses)
     answer_table = spellings.SPELLINGS
     document_table = predictions.PREDICTIONS
     read_predictions = staticmethod(predictions.read_predictions)
@@ -57,6 +60,7 @@ class Ranking(Task[NotedBatch | NotedRun]):
 
     metrics = METRICS
     default_metrics = staticmethod(default_metrics)
+    parse_metric = staticmethod(measures.parse)
     plain_metric = "ndcg@10"
 
     def recognizes(self, signs: ColumnSigns) -> bool:
@@ -74,8 +78,7 @@ class Ranking(Task[NotedBatch | NotedRun]):
         if not (math.isfinite(grade) and grade >= 0):
             raise InputError(f"--min-grade must be 0 or more, not {grade:g}. A negative grade counts as unjudged.")
         name = settings.normalizer and settings.normalizer.lower()
-        if name not in (None, *spellings.NORMALIZERS):
-            raise InputError(f"--normalizer must be exact or standard for a ranking dataset, not {name!r}.")
+        normalizer(name or "exact")
         return replace(settings, min_grade=grade, normalizer=name)
 
     def suggest_settings(self, truth: Truth, named: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,26 +123,26 @@ class Ranking(Task[NotedBatch | NotedRun]):
         return [NotedRun(**asdict(staged), notes=first[0].notes if first else Notes())]
 
     def compares_with_labels(self, reading: Reading) -> bool:
-        return spellings.is_loose(reading.normalizer)
+        return True
 
-    def derives(self, reading: Reading) -> bool:
-        return spellings.is_loose(reading.normalizer)
+    def derives(self, reading: Reading, rule: Rule) -> bool:
+        return spellings.is_loose(reading) or "responses" in rule
 
     def derive(self, facts: Tables, truth: KnownTruth, rule: Rule, reading: Reading) -> DerivedAnswers:
-        return spellings.derive(facts[predictions.PREDICTIONS], truth, reading)
+        given = facts.get(schema.responses) or response_rows([], [], [])
+        return spellings.derive(facts[predictions.PREDICTIONS], given, truth, reading)
 
     def rows(
         self, batch: NotedBatch | NotedRun, run: RunContext, rule: Rule, readings: Mapping[int, Reading]
     ) -> RunRows:
         rows = self.facts(batch, run.options, rule)
-        # Only the one reading with the normaliser `standard` has rows.
-        for key, reading in ((key, reading) for key, reading in readings.items() if self.derives(reading)):
-            facts = rows.tables
-            if isinstance(batch, NotedRun) and rows.staged:
-                facts = {predictions.PREDICTIONS: documents_in(batch, rows.staged)}
-            columns = self.derive(facts, run.truth, rule, reading).columns
-            rows.tables[spellings.SPELLINGS] = {"reading_id": key, **columns}
-        return rows
+        if not any(self.derives(reading, rule) for reading in readings.values()):
+            return rows
+        facts = dict(rows.tables)
+        if isinstance(batch, NotedRun) and rows.staged:
+            facts[predictions.PREDICTIONS] = documents_in(batch, rows.staged)
+        rows.totals.invalid = rows.totals.counts["errors"]
+        return self.with_answers(rows, facts, run, rule, readings)
 
     def depends_on_row_order(self, fields: Collection[str]) -> bool:
         return "doc_id" in fields and "score" not in fields and "rank" not in fields
@@ -170,16 +173,15 @@ class Ranking(Task[NotedBatch | NotedRun]):
     def display_answer(
         self, item_truth: ItemTruth, sample: Sample, settings: Settings, texts: Mapping[str, str | None]
     ) -> Display:
-        relevant = self._relevant_forms(item_truth, settings)
-        lines = [Line(doc, accepted=spellings.form_of(doc, settings.normalizer) in relevant) for doc in sample.answers]
-        return Display(lines or [Line(NO_ANSWER)])
+        form_of = spellings.forms(settings, of_responses=sample.response is not None)
+        relevant = set(map(form_of, self.truth_answer(item_truth, settings) or ()))
+        return Display([Line(doc, accepted=form_of(doc) in relevant) for doc in sample.answers] or [Line(NO_ANSWER)])
 
     def answer_key(self, sample: Sample, settings: Settings) -> str | None:
         is_answered = sample.status == "answered" and sample.answers
-        return spellings.form_of(sample.answers[0], settings.normalizer) if is_answered else None
+        form_of = spellings.forms(settings, of_responses=sample.response is not None)
+        return form_of(sample.answers[0]) if is_answered else None
 
     def accepts(self, item_truth: ItemTruth, key: Any, settings: Settings) -> bool:
-        return key in self._relevant_forms(item_truth, settings)
-
-    def _relevant_forms(self, item_truth: ItemTruth, settings: Settings) -> set[str]:
-        return {spellings.form_of(doc, settings.normalizer) for doc in self.truth_answer(item_truth, settings) or ()}
+        relevant = self.truth_answer(item_truth, settings) or ()
+        return any(key in map(spellings.forms(settings, of_responses=each), relevant) for each in (False, True))

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import field
 
+from evalstore.db.duckdb.staged_leaders import led_by_own_id
 from evalstore.db.duckdb.staging import StagedRun
-from evalstore.errors import InputError
+from evalstore.errors import InputError, counted, some
 from evalstore.formats.cells import Cells
 from evalstore.formats.fields import Fields
 from evalstore.formats.problems import BadValue
@@ -16,8 +17,9 @@ from evalstore.records import RankedBatch
 from evalstore.tasks.carried import Carried, InputEvidence
 from evalstore.tasks.prediction_files import IDS_SEEN, IdEvidence
 from evalstore.tasks.ranking.order import OrderEvidence
-from evalstore.tasks.ranking.spellings import form_of, in_another_case, is_loose
+from evalstore.tasks.ranking.spellings import forms, in_another_case, is_loose
 from evalstore.tasks.respelling import Respelling, suspects
+from evalstore.tasks.responses import Outcome
 from evalstore.tasks.runs import Evidence, KnownTruth, Rule, RunContext
 from evalstore.tasks.segments import is_distance, query_texts
 
@@ -25,11 +27,12 @@ MIXED_KINDS = "the run has both ranked lists and scored documents"
 
 
 class Notes(Evidence):
-    """What the reader saw in the columns that are not stored."""
+    """What the reader saw in the columns that are not staged."""
 
     order: OrderEvidence = field(default_factory=OrderEvidence)
     questions: list[tuple[str, str]] = []
     is_trec: bool = False
+    outcomes: list[tuple[str, int, Outcome]] = []  # each with its query and sample
 
 
 class NotedBatch(RankedBatch):
@@ -78,6 +81,9 @@ class RankingEvidence(Evidence):
     other_case: list[tuple[str, str]] = []  # some documents, each with its judged spelling
     has_lists: bool = False
     has_scores: bool = False
+    has_responses: bool = False
+    queries: int = 0
+    self_led: list[str] = []  # those whose list begins with their own id, which is not relevant
 
 
 def survey(batch: NotedBatch | NotedRun, run: RunContext) -> RankingEvidence:
@@ -87,8 +93,9 @@ def survey(batch: NotedBatch | NotedRun, run: RunContext) -> RankingEvidence:
     if spelt := Respelling.for_run(floats, judged):
         docs = [doc and spelt(doc) for doc in docs]
     inputs = InputEvidence.of(Carried(batch.notes.questions), run.truth)
-    if is_loose(run.reading.normalizer):
-        documents = IdEvidence.of(run.reading.normalized(docs), run.truth.cached(_standard_documents))
+    if is_loose(run.reading):
+        form_of = forms(run.reading)
+        documents = IdEvidence.of([doc and form_of(doc) for doc in docs], run.truth.cached(_judged_forms))
     else:
         documents = IdEvidence.of(docs, judged)
     if run.reading.normalizer:  # the user has said whether case counts
@@ -99,7 +106,21 @@ def survey(batch: NotedBatch | NotedRun, run: RunContext) -> RankingEvidence:
         evidence.other_case = sorted(set(in_another_case(batch, run.truth)))[:3]
     if not isinstance(batch, StagedRun):
         evidence.has_lists, evidence.has_scores = any(batch.places), batch.scores.count(None) < len(batch.scores)
+    evidence.has_responses, evidence.queries = bool(batch.notes.outcomes), len(queries := set(batch.ids))
+    if run.truth.settings.ignore_identical_ids is None and not queries.isdisjoint(docs):
+        grades = {query: item.grades or {} for query, item in run.truth.items.items()}
+        evidence.self_led = [query for query in _self_led(batch) if grades.get(query, {}).get(query, 0) <= 0]
     return evidence
+
+
+def _self_led(batch: NotedBatch | NotedRun) -> list[str]:
+    if isinstance(batch, StagedRun):
+        return led_by_own_id(batch)
+    best: dict[str, tuple[float, bool]] = {}
+    for query, doc, score, place in zip(batch.ids, batch.docs, batch.scores, batch.places, strict=True):
+        own = (-(place or 0) if score is None else score, doc == query)
+        best[query] = max(best.get(query, own), own)
+    return [query for query, (_, is_own) in best.items() if is_own]
 
 
 def decide(evidence: RankingEvidence, run: RunContext) -> Rule:
@@ -115,14 +136,21 @@ def decide(evidence: RankingEvidence, run: RunContext) -> Rule:
             f"{run.source}: some documents differ from relevant ones only in letter case: {examples}. Give "
             "--normalizer standard to match them, or --normalizer exact not to, on `truth edit DATASET` or `score`."
         )
+    if 2 * len(evidence.self_led) > max(evidence.queries, 2):
+        raise InputError(
+            f"{run.source}: the lists of {counted(len(evidence.self_led), 'query', 'queries')} begin with the query's "
+            f"own id, which is not relevant: {some(evidence.self_led, 3)}. Give --ignore-identical-ids to leave such "
+            "documents out, as BEIR does, or --keep-identical-ids, on `truth edit DATASET` or `score`."
+        )
     if warning := evidence.documents.warning("document", judged):
         run.warn(f"{run.source}: {warning}")
     floats = evidence.floats and evidence.floats | suspects(judged, has_no_match=False)
-    return Respelling.for_run(floats, judged).rule | ({"order": order} if order else {})
+    rule = Respelling.for_run(floats, judged).rule | ({"order": order} if order else {})
+    return rule | ({"responses": True} if evidence.has_responses else {})
 
 
-def _standard_documents(truth: KnownTruth) -> set[str]:
-    return {form_of(doc, "standard") for doc in truth.cached(judged_documents)}
+def _judged_forms(truth: KnownTruth) -> set[str]:
+    return set(map(forms(truth.settings), truth.cached(judged_documents)))
 
 
 def judged_documents(truth: KnownTruth) -> dict[str, None]:

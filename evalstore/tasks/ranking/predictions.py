@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import Any, TypeAlias
 
+from evalstore.db import schema
 from evalstore.db.duckdb.staged_documents import without_point_zero
 from evalstore.db.duckdb.staging import StagedRun
 from evalstore.db.schema import BULK_TEXT, INT, REAL, optional, sample_table
@@ -18,12 +19,13 @@ from evalstore.formats.problems import BadValue, Tally
 from evalstore.formats.table import Batch, Table
 from evalstore.formats.tables.memory import is_unordered
 from evalstore.records import RankedBatch
+from evalstore.tasks import responses
 from evalstore.tasks.prediction_files import NO_LABEL, Label, repeated, sample_label, sample_numbers
 from evalstore.tasks.ranking import order
-from evalstore.tasks.ranking.evidence import MIXED_KINDS, NotedBatch, Notes, NotingFields
+from evalstore.tasks.ranking.evidence import MIXED_KINDS, NotedBatch, NotedRun, Notes, NotingFields
 from evalstore.tasks.respelling import Respelling
 from evalstore.tasks.runs import Rule, RunOptions, RunRows, RunTotals
-from evalstore.tasks.segments import RUN_QUERY_TEXT
+from evalstore.tasks.segments import RUN_QUERY_TEXT, query_texts
 
 WANTED = {
     "id": names.QUERY_ID,
@@ -33,16 +35,27 @@ WANTED = {
     "rank": ("rank",),
     "sample": ("sample",),
     "question": RUN_QUERY_TEXT,
+    **responses.WANTED,
 }
 _BATCH_ENTRIES = 100_000
 _Answer: TypeAlias = tuple[list[str], list[float] | None]  # documents, and their scores unless they are in order
 
 
-# A ranked list sets `place` and a scored run `score`. An empty list is one row with a null `doc`.
+# A ranked list sets `place` and a scored run `score`. An empty list, or a response, is one row with a null `doc`.
 PREDICTIONS = sample_table("es_ranking_predictions", *optional(doc=BULK_TEXT, score=REAL, place=INT), key="doc place")
 
 
-def facts(batch: RankedBatch | StagedRun, options: RunOptions, rule: Rule) -> RunRows:
+def facts(batch: NotedBatch | NotedRun, options: RunOptions, rule: Rule) -> RunRows:
+    rows = _documents(batch, rule)
+    if given := batch.notes.outcomes:
+        ids, samples, outcomes = [each[0] for each in given], [each[1] for each in given], [each[2] for each in given]
+        texts = [None if each.errored else each.response or "" for each in outcomes]
+        rows.tables[schema.responses] = responses.response_rows(ids, samples, texts)
+        rows.totals.counts = responses.count_failures(outcomes)
+    return rows
+
+
+def _documents(batch: RankedBatch | StagedRun, rule: Rule) -> RunRows:
     spelt = Respelling.of_rule(rule)
     if isinstance(batch, StagedRun):
         path, rows = without_point_zero(batch, spelt.kept) if spelt else (batch.path, batch.rows)
@@ -63,7 +76,9 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[NotedBatch]:
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     if "id" not in fields:
         fields.require("query_id", "id")
-    fields.require("ranked", "doc_id")
+    fields.require("ranked", "doc_id", "response")
+    if "response" in fields.mapped or not ("ranked" in fields or "doc_id" in fields):
+        return iter([_responses(responses.run_fields(table, options, WANTED))])
     if _has_lists(fields):
         batches = _batched(_lists(fields), "sample" in fields, table)
     else:
@@ -71,6 +86,27 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[NotedBatch]:
         is_plain = fields.is_scored and "sample" not in fields
         batches = _scored_rows(fields) if is_plain else _batched(_grouped_rows(fields), "sample" in fields, table)
     return (NotedBatch(each.ids, each.samples, each.docs, each.scores, each.places, fields.notes) for each in batches)
+
+
+def _responses(fields: Fields) -> NotedBatch:
+    """Keeps responses as they are. Their lists are read under each version's settings."""
+    table, notes = fields.table, Notes()
+    given: dict[tuple[str, Label], responses.Outcome] = {}
+
+    def add(entry: Entry) -> None:
+        key = as_id(entry.fields.get("id"), "query id"), sample_label(table.cells, entry.fields.get("sample"))
+        outcome = responses.outcome(table.cells, *map(entry.fields.get, responses.WANTED))
+        if given.setdefault(key, outcome) != outcome:
+            raise BadValue(repeated(key[0]))
+
+    for batch in fields.batches():
+        fields.visit_batch(batch, add)
+        notes.questions += query_texts(fields, batch)
+    table.finish()
+    ids = [query for query, _ in given]
+    samples = sample_numbers(ids, [label for _, label in given])
+    notes.outcomes = list(zip(ids, samples, given.values(), strict=True))
+    return NotedBatch(ids, samples, [None] * len(ids), [None] * len(ids), [None] * len(ids), notes)
 
 
 def _has_lists(fields: Fields) -> bool:

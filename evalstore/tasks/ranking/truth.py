@@ -31,6 +31,8 @@ WANTED = {
 
 
 JUDGMENTS = truth_table("es_judgments", *required(doc=TEXT, grade=REAL), key="doc")
+# The document that is left out of a query's lists: the one with its own id.
+IGNORED = truth_table("es_ignored_docs", *required(doc=TEXT), key="")
 
 
 def read_truth(files: Iterable[TruthFile], request: TruthRequest) -> Truth:
@@ -56,8 +58,10 @@ def read_edits(file: TruthFile, draft: Draft, request: TruthRequest) -> list[Tar
 
 
 def truth_rows(item_truth: ItemTruth, settings: Settings, item_ids: Mapping[str, int]) -> Iterator[TableRow]:
-    for doc, grade in merged_grades(item_truth.item.grades or {}, settings.normalizer):
+    for doc, grade in merged_grades(item_truth.item.grades or {}, settings):
         yield JUDGMENTS, {"doc": doc, "grade": grade}
+    if settings.ignore_identical_ids:
+        yield IGNORED, {"doc": item_truth.item.id}
 
 
 def judge(grades: dict[str, float], doc: str, grade: float) -> None:

@@ -1,5 +1,6 @@
 -- accuracy_norm: accuracy after dividing each logit by the length of its option's text in characters, as
--- lm-evaluation-harness does. It is null without logits or option texts. An empty option comes last.
+-- lm-evaluation-harness does. It is null without logits or option texts, or where several must be selected.
+-- An empty option comes last.
 -- One row for each run with logits, item truth and sample.
 with ranked as (
     select
@@ -7,8 +8,8 @@ with ranked as (
         a.item_truth_id,
         a.sample,
         a.answered,
-        o.choice is not null as has_option,
-        l.choice = a.gold_choice as is_gold,
+        o.choice is not null and not a.needs_all as has_option,
+        position(',' || cast(l.choice as varchar) || ',' in a.right_set) > 0 as is_gold,
         row_number() over (
             partition by a.run_id, a.item_truth_id, a.sample
             order by l.logit / nullif(length(o.option_text), 0) desc nulls last, l.choice asc

@@ -1,6 +1,6 @@
 -- ndcg, as trec_eval's ndcg and ndcg_cut: the gain is the grade, whatever the minimum for relevance, discounted by
 -- the logarithm of the place + 1, over the same for the ideal order of all judged documents. The base cancels.
--- One row for each run, query item truth, sample and K. Without @K, the cut-off is beyond any list.
+-- One row for each run, query item truth, sample, `rel`, `judged_only` and K. Without @K, the cut-off is beyond any list.
 with ideal_order as (
     select
         j.item_truth_id,
@@ -27,19 +27,29 @@ actual as (
         q.run_id,
         q.item_truth_id,
         q.sample,
+        q.rel,
+        q.judged_only,
         k.cutoff,
         q.answered,
         sum(case when h.place <= k.cutoff then h.grade / ln(h.place + 1) else 0 end) as gain
     from es_ranking_queries as q
-    left join es_ranking_hits as h on q.run_id = h.run_id and q.item_truth_id = h.item_truth_id and q.sample = h.sample
+    left join es_ranking_hits as h
+        on
+            q.run_id = h.run_id
+            and q.item_truth_id = h.item_truth_id
+            and q.sample = h.sample
+            and q.rel = h.rel
+            and q.judged_only = h.judged_only
     cross join es_cutoffs as k
-    group by q.run_id, q.item_truth_id, q.sample, k.cutoff, q.answered
+    group by q.run_id, q.item_truth_id, q.sample, q.rel, q.judged_only, k.cutoff, q.answered
 )
 
 select
     a.run_id,
     a.item_truth_id,
     a.sample,
+    a.rel,
+    a.judged_only,
     a.cutoff,
     a.answered,
     -- The two sums are added in any order, so a perfect ranking could miss 1 by a rounding error.

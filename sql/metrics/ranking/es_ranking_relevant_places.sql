@@ -1,11 +1,13 @@
 -- Where the relevant documents stand, as trec_eval's recip_rank and map:
 --   mrr: 1 / the first relevant place.
 --   map: the precisions at relevant places, over the number of relevant documents.
--- One row for each run, query item truth, sample and K. Without @K, the cut-off is beyond any list.
+-- One row for each run, query item truth, sample, `rel`, `judged_only` and K. Without @K, the cut-off is beyond any list.
 select
     q.run_id,
     q.item_truth_id,
     q.sample,
+    q.rel,
+    q.judged_only,
     k.cutoff,
     q.answered,
     max(case when h.place <= k.cutoff then 1 / h.place else 0 end) as reciprocal_rank,
@@ -14,6 +16,12 @@ select
     ) as average_precision
 from es_ranking_queries as q
 left join es_ranking_hits as h
-    on q.run_id = h.run_id and q.item_truth_id = h.item_truth_id and q.sample = h.sample and h.is_relevant = 1
+    on
+        q.run_id = h.run_id
+        and q.item_truth_id = h.item_truth_id
+        and q.sample = h.sample
+        and q.rel = h.rel
+        and q.judged_only = h.judged_only
+        and h.is_relevant = 1
 cross join es_cutoffs as k
-group by q.run_id, q.item_truth_id, q.sample, k.cutoff, q.answered, q.relevant
+group by q.run_id, q.item_truth_id, q.sample, q.rel, q.judged_only, k.cutoff, q.answered, q.relevant

@@ -1,0 +1,66 @@
+"""`confusion`: how often a run gave each answer to the items of each gold class."""
+
+from __future__ import annotations
+
+import sqlalchemy as sa
+
+from evalstore.db import stored_truth
+from evalstore.db.catalog import Run
+from evalstore.db.database import Database
+from evalstore.db.query import relation, select_all
+from evalstore.errors import InputError
+from evalstore.results import Rows
+from evalstore.rows import fields_of
+from evalstore.rows.confusion import ConfusionRow
+from evalstore.scoring.item_scores import scoped_query
+from evalstore.scoring.selection import Selection, open_selection
+from evalstore.scoring.slicing import Slicing, define_chosen_items
+from evalstore.tasks import TASKS
+from evalstore.tasks.choice.options import shared_options
+from evalstore.text.options import letter_of
+
+
+def confusion(database: Database, dataset: str, name: str, slicing: Slicing) -> Rows[ConfusionRow]:
+    with open_selection(database, dataset, slicing) as selection:
+        run = selection.run(name)
+        rows = of_run(selection, run, class_names(selection))
+    return Rows(rows, fields_of(ConfusionRow), title=f"{run.name} on {selection.title}", warnings=selection.warnings)
+
+
+def class_names(selection: Selection) -> tuple[str, ...] | None:
+    """Gives the options' texts, where they are the same for all items and tell the options apart."""
+    texts = shared_options(stored.item for stored in stored_truth.items_of(selection.session, selection.version))
+    return texts if texts and len(set(texts)) == len(texts) else None
+
+
+def of_run(selection: Selection, run: Run, texts: tuple[str, ...] | None) -> list[ConfusionRow]:
+    """Counts the pairs that occur, in the order of the options. Without `texts`, the classes are letters."""
+    version = selection.version
+    if (view := TASKS[version.dataset.task].confusion_view) is None:
+        raise InputError(
+            f"A confusion matrix needs classes, and {version.dataset.name} is a {version.dataset.task} dataset."
+        )
+    if run.location is not None:
+        raise InputError(f"A confusion matrix needs the predictions, and those of {run.name} lie outside the store.")
+    query = scoped_query(version, [run])
+    items = define_chosen_items(query, selection.session, version, selection.slicing)
+    samples = relation(view, "run_id", "item_truth_id", "gold_set", "chosen_set")
+    asked = selection.source.exclusions.only_asked(query, [run], samples)
+    query.define("confused_samples", sa.select(asked).join(items, asked.c.item_truth_id == items.c.item_truth_id))
+    found = selection.session.rows(query.statement(select_all("confusion_counts")))
+    counts = sorted(
+        ((_options(gold), _options(chosen), round(n, 9)) for gold, chosen, n in found),
+        key=lambda row: (row[0], not row[1], row[1]),
+    )
+
+    def named(options: list[int]) -> str:
+        return ", ".join(texts[at] if texts else letter_of(at) for at in options)
+
+    return [
+        ConfusionRow(named(gold), named(chosen) if chosen else None, int(n) if n % 1 == 0 else n)
+        for gold, chosen, n in counts
+    ]
+
+
+def _options(as_set: str | None) -> list[int]:
+    return [int(at) for at in (as_set or "").split(",") if at]

@@ -1,0 +1,13 @@
+-- specificity: of the items of other classes, the share answered with another class. A missing or invalid answer
+-- earns nothing.
+-- `pooled_scores` divides the parts by their weights.
+select
+    run_id,
+    item_truth_id,
+    sample,
+    answered,
+    class_name,
+    0 as bucket,
+    case when choice is not null then 1 - is_gold else 0 end as weight,
+    case when choice is not null and answered then (1 - is_gold) * (1 - is_chosen) else 0 end as specificity
+from es_choice_classes
