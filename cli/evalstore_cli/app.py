@@ -17,7 +17,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 import evalstore
 from evalstore import EvalstoreWarning
 from evalstore_cli import options, status
-from evalstore_cli.commands import demo, imports, metrics, report, results, runs, score, store, truth
+from evalstore_cli.commands import demo, imports, metrics, report, results, runs, score, store, suites, truth
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.output.screen import Screen
 
@@ -93,6 +93,16 @@ def _truth(context: typer.Context) -> int | None:
     return _require_command(context)
 
 
+def _suite(context: typer.Context) -> int | None:
+    """Keep several datasets under one name, to be averaged.
+
+    Examples:
+        evalstore suite add medical medqa medmcqa pubmedqa
+        evalstore suite list
+    """
+    return _require_command(context)
+
+
 def _metrics(context: typer.Context) -> int | None:
     """List the metrics, explain one with its SQL, or add your own.
 
@@ -161,6 +171,9 @@ def build() -> TyperGroup:
     _add(truth_group, truth.add, truth.edit, truth.list_, truth.export, truth.groups)
     _add(truth_group, truth.diff, truth.impact, truth.suspects)
 
+    suite_group = _group(_suite)
+    _add(suite_group, suites.add, suites.list_, suites.remove)
+
     metrics_group = _group(_metrics, cls=_Metrics, subcommand_metavar="[NAME | COMMAND [ARGS]...]")
     _add(metrics_group, metrics.explain, name="NAME")
     _add(metrics_group, metrics.add, metrics.set_)
@@ -178,14 +191,16 @@ def build() -> TyperGroup:
     first, middle, last = typer.Typer(), typer.Typer(), typer.Typer()
     _add(first, demo.demo, score.score)
     _add(middle, runs.ingest, imports.import_, runs.runs, runs.annotate, runs.retract)
-    _add(middle, results.leaderboard, results.show, results.items, results.history, results.compare, results.gate)
+    _add(middle, results.leaderboard, results.show, results.items, results.item)
+    _add(middle, results.history, results.changes, results.compare, results.gate)
     _add(middle, results.sql, cls=_Sql)
-    _add(middle, report.report)
+    _add(middle, results.views, report.report)
     _add(last, metrics.rescore, store.datasets, store.rename)
     _add(last, store.check, store.upgrade, store.export, store.copy, store.purge)
     app.add_typer(first)
     app.add_typer(truth_group, name="truth")
     app.add_typer(middle)
+    app.add_typer(suite_group, name="suite")
     app.add_typer(metrics_group, name="metrics")
     app.add_typer(last)
     program = typer.main.get_group(app)

@@ -23,9 +23,9 @@ def option(declaration: str, help: str, *, hidden: bool = False) -> Any:
 
 
 # The program's own help explains these three. Every command takes them too, without listing them.
-_Format = Literal["table", "json", "csv", "markdown"]
+_Format = Literal["table", "json", "csv", "markdown", "latex"]
 Db = Annotated[str | None, option("--db PATH|URL", "The store. Default: $EVALSTORE_DB, else ./evalstore.duckdb.")]
-Format = Annotated[_Format | None, option("--format FORMAT", "table, json, csv or markdown.")]
+Format = Annotated[_Format | None, option("--format FORMAT", "table, json, csv, markdown or latex.")]
 Wait = Annotated[
     float | None,
     typer.Option(
