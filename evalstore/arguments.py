@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time
+from typing import Any
 
 from msgspec import Struct
 
@@ -89,7 +90,9 @@ def read_options(
 ) -> ReadOptions:
     if index_base not in (None, 0, 1):
         raise InputError(f"--index-base must be 0 or 1, not {index_base}.")
-    chosen = {key: one_of(f"--{key.replace('_', '-')}", value, _CHOICES[key]) for key, value in choices.items()}
+    chosen: dict[str, Any] = {
+        key: one_of(f"--{key.replace('_', '-')}", value, _CHOICES[key]) for key, value in choices.items()
+    }
     return ReadOptions(dict(column_map or {}), file_format, encoding, index_base, names(tag_columns), sheet, **chosen)
 
 

@@ -17,7 +17,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 import evalstore
 from evalstore import EvalstoreWarning
 from evalstore_cli import options, status
-from evalstore_cli.commands import demo, imports, metrics, report, results, runs, score, store, suites, truth
+from evalstore_cli.commands import confusion, demo, imports, metrics, report, results, runs, score, store, suites, truth
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.output.screen import Screen
 
@@ -191,7 +191,7 @@ def build() -> TyperGroup:
     first, middle, last = typer.Typer(), typer.Typer(), typer.Typer()
     _add(first, demo.demo, score.score)
     _add(middle, runs.ingest, imports.import_, runs.runs, runs.annotate, runs.retract)
-    _add(middle, results.leaderboard, results.show, results.items, results.item)
+    _add(middle, results.leaderboard, results.show, results.items, results.item, confusion.confusion)
     _add(middle, results.history, results.changes, results.compare, results.gate)
     _add(middle, results.sql, cls=_Sql)
     _add(middle, results.views, report.report)

@@ -111,6 +111,14 @@ def score(
     extract_gold: str | None = None,
     index_base: int | None = None,
     min_grade: float | None = None,
+    abstain: Names | None = None,
+    options: Names | None = None,
+    synonyms: Data = None,
+    ignore_identical_ids: bool | None = None,
+    closed_world: bool | None = None,
+    duplicates: str | None = None,
+    threshold: float | None = None,
+    top: int | None = None,
     queries: Data = None,
     targets: Data = None,
     model: str | None = None,
@@ -144,6 +152,7 @@ def score(
     """
     from evalstore import arguments, formats
     from evalstore.api import score as one_off
+    from evalstore.api import task_options
     from evalstore.formats.shapes import Shape
     from evalstore.truth import changes
 
@@ -152,22 +161,37 @@ def score(
             store._database,
             formats.as_sources(truth),
             formats.as_sources(predictions),
-            arguments.read_options(
-                map,
-                from_,
-                encoding,
-                index_base,
-                tag_column,
-                sheet,
-                other_inputs=other_inputs,
-                unreadable=unreadable,
-                answers=answers,
-                order=order,
+            task_options.with_decision(
+                task_options.with_options(
+                    arguments.read_options(
+                        map,
+                        from_,
+                        encoding,
+                        index_base,
+                        tag_column,
+                        sheet,
+                        other_inputs=other_inputs,
+                        unreadable=unreadable,
+                        answers=answers,
+                        order=order,
+                    ),
+                    options,
+                ),
+                threshold,
+                top,
             ),
             changes.Change(queries=queries, targets=targets),
             task,
             {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade}
-            | {"extract": extract, "stop": stop, "extract_gold": extract_gold},
+            | {"extract": extract, "stop": stop, "extract_gold": extract_gold}
+            | task_options.named_settings(
+                encoding,
+                synonyms,
+                abstain=abstain,
+                ignore_identical_ids=ignore_identical_ids,
+                closed_world=closed_world,
+                duplicates=duplicates,
+            ),
             arguments.run_details(model, run, date),
             no_answer_scores,
             no_answer_threshold,

@@ -34,7 +34,9 @@ class Answers:
         self._all: dict[int, tuple[int, ItemTruth]] = {}
         self.item_truth_ids: dict[str, int] = {}  # by the item's id, of unscored items too
         self._is_narrowed = False
-        for entry, item_truth in zip(stored, self._task.item_truths(truth, lambda message: None), strict=True):
+        for entry, item_truth in zip(
+            stored, self._task.item_truths(truth, lambda message: None, version.settings), strict=True
+        ):
             self._all[entry.item_truth_id] = entry.item_id, item_truth
             self.item_truth_ids.setdefault(entry.item.id, entry.item_truth_id)
             if item_truth.scored:

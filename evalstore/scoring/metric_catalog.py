@@ -188,6 +188,7 @@ class MetricCatalog:
             or named(self._builtins(), name)
             or self._current(name, "python")
             or sql_metrics(self._session).get(name.lower())
+            or TASKS[self._dataset.task].parse_metric(name)
         )
         if found is None and _FUNCTION_REFERENCE.fullmatch(name):
             from evalstore.scoring import custom

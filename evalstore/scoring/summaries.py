@@ -248,6 +248,8 @@ def _score(metric: Metric, n: int, row: Any) -> Score:
         score = Score(n, value=None if value is None else float(value), answered=answered)
         if metric.summary == "best":
             score.threshold = row.threshold
+        elif metric.summary == "peak":
+            score.threshold = row.peak_threshold
         elif metric.n_is_weight:
             score.n, score.total = round(row.weight), total
             score.answered = score.n

@@ -12,7 +12,7 @@ from evalstore.records import Item, Target, Truth, Warn
 from evalstore.tasks.segments import ties
 
 INPUTS = ("question", "context", "options")
-LABELS = ("answers", "choice", "grades", "matches", "target")
+LABELS = ("answers", "choice", "accepted", "required", "grades", "matches", "target")
 
 
 def without_purged(session: Session, dataset: Dataset, truth: Truth, restore: bool, warn: Warn) -> Truth:

@@ -60,7 +60,7 @@ def export(database: Database, dataset: str) -> list[dict[str, Any]]:
 def groups(database: Database, dataset: str) -> Rows[GroupRow]:
     with database.read() as session:
         version = catalog.find_version(session, dataset)
-        rows = TASKS[version.dataset.task].list_groups(stored_truth.truth_of(session, version))
+        rows = TASKS[version.dataset.task].list_groups(stored_truth.truth_of(session, version), version.settings)
     if rows is None:
         raise InputError(
             f"Only matching datasets have groups, and {version.dataset.name} is a {version.dataset.task} one."
@@ -102,7 +102,7 @@ def between(session: Session, old: Version, new: Version) -> Rows[DiffRow]:
 
 def _aspects_by_id(session: Session, version: Version) -> dict[str, dict[str, Answer]]:
     truth = stored_truth.truth_of(session, version)
-    item_truths = TASKS[truth.task].item_truths(truth, lambda message: None)
+    item_truths = TASKS[truth.task].item_truths(truth, lambda message: None, version.settings)
     return {item_truth.item.id: _aspects(version, item_truth) for item_truth in item_truths}
 
 

@@ -164,7 +164,10 @@ def _merge(given: T, edited: T, replaced: Mapping[Part, list[Any]], merged: Merg
 
 def _with_label_in_place(item: Item, source: Item, merged: Merged) -> Item:
     """Moves a label that was given for the options or the context of `source` onto the item's own."""
-    if item.choice is not None and source.options and item.options and item.options != source.options:
+    if (item.accepted or item.required) and source.options and item.options:
+        if any(item.options[at : at + 1] != source.options[at : at + 1] for at in item.right_options):
+            merged.misfits.append(item.id)
+    elif item.choice is not None and source.options and item.options and item.options != source.options:
         text = source.options[item.choice]
         if text not in item.options:
             merged.misfits.append(item.id)

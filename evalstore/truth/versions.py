@@ -74,7 +74,7 @@ class VersionWriter:
     ) -> Outcome:
         session, dataset, task = self._session, self.dataset, TASKS[self.dataset.task]
         previous = self.versions[-1] if self.versions else None
-        item_truths = task.item_truths(truth, warn)
+        item_truths = task.item_truths(truth, warn, settings)
         if unlabelled := task.unlabelled(item_truths):
             warn(f"{counted(unlabelled, 'item is', 'items are')} unlabelled, and outside every denominator.")
         item_ids = identity.assign_item_ids(

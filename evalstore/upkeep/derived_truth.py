@@ -52,7 +52,7 @@ def members_of(session: Session, version: Version) -> Members:
     stored = stored_truth.items_of(session, version)
     task = version.dataset.task
     truth = Truth(task, [member.item for member in stored], stored_truth.targets_of(session, version))
-    return Members(version, truth, stored, TASKS[task].item_truths(truth, lambda message: None))
+    return Members(version, truth, stored, TASKS[task].item_truths(truth, lambda message: None, version.settings))
 
 
 def damaged_facts(session: Session, dataset: Dataset) -> list[FaultRow]:

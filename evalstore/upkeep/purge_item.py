@@ -80,7 +80,7 @@ def _leave_out(session: Session, version: Version, names: Set[str], known: dict[
     """Takes items out of a version. Says whether another item's truth changed, as a duplicate query's does."""
     members = [member for member in stored_truth.items_of(session, version) if member.item.id not in names]
     truth = Truth(version.dataset.task, [member.item for member in members], stored_truth.targets_of(session, version))
-    item_truths = TASKS[truth.task].item_truths(truth, lambda message: None)
+    item_truths = TASKS[truth.task].item_truths(truth, lambda message: None, version.settings)
     item_ids = {member.item.id: member.item_id for member in members}
     digests = Digests(version.settings, item_ids)
     keys = [(item_ids[item_truth.item.id], digests.of(item_truth)) for item_truth in item_truths]

@@ -3,6 +3,9 @@
 --   gap: the buckets' absolute values, over all the weight (ece).
 --   best: the highest running total in the buckets' order, over all the weight (best_em, best_f1). The null bucket
 --     comes first, and `threshold` is the lowest bucket that reaches the best.
+--   peak: the highest running total over the running weight (matching's best_f1). Its buckets are minus the scores.
+--   roc: the share of pairs, of a unit of value and a unit of other weight, with the value in the higher bucket (auroc).
+--   risk: the running total over the running weight, averaged by weight (aurc).
 -- One row for each run, metric and slice.
 with buckets as (
     select
@@ -12,7 +15,8 @@ with buckets as (
         bucket,
         sum(value) as value,
         sum(weight) as weight,
-        sum(sum(value)) over (partition by run_id, metric_id, slice order by bucket asc nulls first) as running_total
+        sum(sum(value)) over (partition by run_id, metric_id, slice order by bucket asc nulls first) as running_total,
+        sum(sum(weight)) over (partition by run_id, metric_id, slice order by bucket asc nulls first) as running_weight
     from counted_scores
     group by run_id, metric_id, slice, bucket
 ),
@@ -20,7 +24,9 @@ with buckets as (
 with_best as (
     select
         *,
-        max(running_total) over (partition by run_id, metric_id, slice) as best_total
+        max(running_total) over (partition by run_id, metric_id, slice) as best_total,
+        running_total / nullif(running_weight, 0) as running_ratio,
+        max(running_total / nullif(running_weight, 0)) over (partition by run_id, metric_id, slice) as peak
     from buckets
 ),
 
@@ -34,6 +40,11 @@ pooled as (
         avg(value / nullif(weight, 0)) as ratio,
         sum(abs(value)) / nullif(sum(weight), 0) as gap,
         max(best_total) / nullif(sum(weight), 0) as best,
+        max(peak) as peak,
+        0 - min(case when running_ratio > peak - 1e-12 then bucket end) as peak_threshold,
+        sum(value * (running_weight - running_total - (weight - value) / 2))
+        / nullif(sum(value) * sum(weight - value), 0) as roc,
+        sum(weight * running_ratio) / nullif(sum(weight), 0) as risk,
         case
             when max(case when bucket is null and running_total > best_total - 1e-9 then 1 else 0 end) = 0
                 then min(case when running_total > best_total - 1e-9 then bucket end)

@@ -75,6 +75,15 @@ class Pool:
         with np.errstate(invalid="ignore", divide="ignore"):
             if self.rule == "ratio":
                 return np.asarray(np.where(weights > 0, values / weights, 0).sum(axis=0) / (weights > 0).sum(axis=0))
+            if self.rule == "roc":
+                others = weights - values
+                in_order = (values * (others.cumsum(axis=0) - others / 2)).sum(axis=0)
+                return np.asarray(in_order / (values.sum(axis=0) * others.sum(axis=0)))
+            if self.rule in ("peak", "risk"):
+                running = values.cumsum(axis=0) / weights.cumsum(axis=0)
+                if self.rule == "peak":
+                    return np.asarray(np.fmax.reduce(running, axis=0))
+                return np.asarray(np.nansum(weights * running, axis=0) / weights.sum(axis=0))
             best = np.abs(values).sum(axis=0) if self.rule == "gap" else values.cumsum(axis=0).max(axis=0)
             return np.asarray(best / weights.sum(axis=0))
 
@@ -93,7 +102,7 @@ class Pool:
             rise = gaps.rise(gaps.clear)
         elif not np.isnan(rise).all():
             # Resamples show only part of the bias of a best threshold, or of a class with few items.
-            rise += np.nanmean(rise) * (2 if self.rule == "best" else 1)
+            rise += np.nanmean(rise) * (2 if self.rule in ("best", "peak") else 1)
         return Resampled(self.value, np.stack([values, self.value - rise]), self._effective_clusters(), gaps)
 
     def _effective_clusters(self) -> float:
