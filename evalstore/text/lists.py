@@ -33,7 +33,7 @@ _ASIDE = re.compile(r"(?i)next steps?|work-?up|tests?\b|testing|investigations?|
 _LETTERS = re.compile(
     r"""(?x) [\s*_$"'`:\[{]*+ (?:(?i:options?|choices?)\ )?
     ( [A-Z]{2,10}(?![\w-])(?!\ [a-z])
-    | \(?[A-Z]\)? (?: [*"']*+ (?:\ ?[,;&+/、]\ ?(?:and\ )?|\ and\ |\ (?![AI]\ [a-z])) [*"']*+ \(?[A-Z]\b\)? )++ )"""
+    | \(?[A-Z]\)? (?: [*"']*+ (?:\ ?[,;&+、]\ ?(?:and\ )?|\ and\ |\ (?![AI]\ [a-z])) [*"']*+ \(?[A-Z]\b\)? )++ )"""
 )
 _PLURAL = re.compile(r"(?i)\b(?:answers|(?:correct|right|true) (?:options|choices|statements))\**(?: are\b:?|:)")
 _MOST_WORDS_OF_A_NAME = 8

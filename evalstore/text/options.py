@@ -12,7 +12,7 @@ from string import ascii_uppercase
 from evalstore.text.standard import caseless
 
 _LETTER = re.compile(r"""(?:[Oo]ption\s+|[Cc]hoice\s+)?[*_$"'`]*[(\[]?\s*([A-Za-z])\s*[)\]]?[.:]?[*_$"'`]*\.?""")
-_BETWEEN_LETTERS = re.compile(r"(?:[\s,;|&+/、，]|\band\b)+")
+_BETWEEN_LETTERS = re.compile(r"(?:[\s,;|&+、，]|\band\b)+")
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])(?:[.:)]|\s+-)\s*(\S.*)", re.DOTALL)
 
 

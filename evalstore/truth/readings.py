@@ -62,7 +62,7 @@ def record_revisions(session: Session, dataset: Dataset) -> None:
 
 
 def _revisions(dataset: Dataset, reading: Reading | None) -> dict[str, int]:
-    return reading.revisions(extracts=TASKS[dataset.task].extracts) if reading else {}
+    return reading.revisions(extracts="extract" in TASKS[dataset.task].own_settings) if reading else {}
 
 
 def fixes_meaning(stored: StoredItem) -> bool:

@@ -15,7 +15,7 @@ with matched as (
     from es_document_spellings as s
     inner join es_item_truths as v on s.item_id = v.item_id and s.reading_id = v.reading_id
     left join es_judgments as j on v.item_truth_id = j.item_truth_id and s.judged_doc = j.doc
-    where s.place is not null
+    where s.place > 0
 )
 
 select

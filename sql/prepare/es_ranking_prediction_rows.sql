@@ -9,7 +9,7 @@ with listed as (
         s.doc
     from es_document_spellings as s
     inner join es_named_versions as t on s.reading_id = t.reading_id and t.is_newest
-    where s.judged_doc = ''
+    where s.judged_doc = '' and s.place > 0
 )
 
 select

@@ -156,6 +156,9 @@ def test_names_in_responses_follow_the_version(store):
     }
     (stored,) = store.ingest("d", [{"id": name, "response": text} for name, text in said.items()], model="m")
     assert stored.invalid == 1 and values(store, "recall@3", "mrr", "judged@3") == approx([0.5, 0.25, 1 / 3])
+    assert store.show("d", "m")[0].answered == 1
+    assert once({"a": {"Gout": 1}}, [{"id": "a", "doc_id": "Gout", "response": "1. Flu\n2. Gout"}], "mrr") == 0.5
+    assert once({"a": {"Gout": 1}}, {"a": "1. Flu\n2. Gout"}, "mrr") == 0.5
     assert store.items("d", "m")[0].prediction == ["Regional enteritis", "CROHNS DISEASE", "Colitis"]
     store.edit_truth(
         "d", stop="END", synonyms=[{"doc_id": name, "tie": "c"} for name in ("Regional enteritis", "Crohn's disease")]

@@ -207,8 +207,8 @@ def test_documents_in_another_case_follow_the_version(store, tmp_path):
     assert values("@v2") == [0, 0, 0, 1 / 8]
     assert max(row.value for row in store.leaderboard("d", metric="judged@2")) == 1
     assert not store.check()
-    with pytest.raises(InputError, match="exact or standard"):
-        d.edit(normalizer="squad")
+    with pytest.raises(InputError, match="Unknown normalizer"):
+        d.edit(normalizer="sqad")
 
 
 def test_judged_is_a_share_of_what_is_returned(store):

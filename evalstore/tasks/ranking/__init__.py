@@ -141,8 +141,10 @@ class Ranking(Task[NotedBatch | NotedRun]):
         facts = dict(rows.tables)
         if isinstance(batch, NotedRun) and rows.staged:
             facts[predictions.PREDICTIONS] = documents_in(batch, rows.staged)
-        rows.totals.invalid = rows.totals.counts["errors"]
-        return self.with_answers(rows, facts, run, rule, readings)
+        rows = self.with_answers(rows, facts, run, rule, readings)
+        # A failed request is kept as a blank response.
+        rows.totals.counts["blank"] -= rows.totals.counts["errors"]
+        return rows
 
     def depends_on_row_order(self, fields: Collection[str]) -> bool:
         return "doc_id" in fields and "score" not in fields and "rank" not in fields

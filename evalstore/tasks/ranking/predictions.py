@@ -49,7 +49,7 @@ def facts(batch: NotedBatch | NotedRun, options: RunOptions, rule: Rule) -> RunR
     rows = _documents(batch, rule)
     if given := batch.notes.outcomes:
         ids, samples, outcomes = [each[0] for each in given], [each[1] for each in given], [each[2] for each in given]
-        texts = [None if each.errored else each.response or "" for each in outcomes]
+        texts = ["" if each.errored else each.response or "" for each in outcomes]
         rows.tables[schema.responses] = responses.response_rows(ids, samples, texts)
         rows.totals.counts = responses.count_failures(outcomes)
     return rows
@@ -70,14 +70,22 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[NotedBatch]:
         raise InputError(f"{table.name} looks like qrels. A TREC run has the fields `query Q0 doc rank score tag`.")
     if table.document is not None:
         first = next(iter(table.document.values()), None)
-        use_mapping(table, "ranked", objects_are_rows=isinstance(first, dict) and isinstance(first.get("ranked"), list))
+        are_rows = isinstance(first, dict) and (
+            isinstance(first.get("ranked"), list) or isinstance(first.get("response"), str)
+        )
+        are_texts = any(
+            isinstance(each, str) and "\n" in each.strip() and each[0] not in "[{" for each in table.document.values()
+        )
+        use_mapping(table, "response" if are_texts else "ranked", objects_are_rows=are_rows)
     fields = NotingFields(table, options.read.map, WANTED)
     fields.notes = Notes(is_trec=table.container == "trec")
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     if "id" not in fields:
         fields.require("query_id", "id")
     fields.require("ranked", "doc_id", "response")
-    if "response" in fields.mapped or not ("ranked" in fields or "doc_id" in fields):
+    # A `doc_id` beside a response is the gold, unless something ranks it.
+    is_ranked = "doc_id" in fields and ("score" in fields or "rank" in fields or "doc_id" in fields.mapped)
+    if "response" in fields.mapped or ("response" in fields and "ranked" not in fields and not is_ranked):
         return iter([_responses(responses.run_fields(table, options, WANTED))])
     if _has_lists(fields):
         batches = _batched(_lists(fields), "sample" in fields, table)

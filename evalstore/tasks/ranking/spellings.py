@@ -19,6 +19,7 @@ from evalstore.text.reading import Reading
 
 # One row for each returned document and each other spelling of it that is judged for the query in any version.
 # A name from a response has its `place`, a row for each judged spelling, and one whose `judged_doc` is empty.
+# A response without a list is one row with the place 0.
 SPELLINGS = answer_table(
     "es_document_spellings", *required(doc=TEXT, judged_doc=TEXT), *optional(place=INT), key="doc judged_doc place"
 )
@@ -70,6 +71,8 @@ def derive(
     judged_as = _judged_names(truth, forms(reading, of_responses=True))
     for query, sample, response in zip(responses["id"], responses["sample"], responses["response"], strict=True):
         count_reading(counts, response, (names := reading.names(response)) or None)
+        if not names:
+            rows[query, sample, "", "", 0] = None
         for place, name in enumerate(names, 1):
             others = ("", *judged_as(query, name))
             rows |= {(query, sample, name, other, place): None for other in others}
