@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from evalstore.errors import InputError, unknown_name
 from evalstore.records import ReadOptions
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 _CHOICES = {
     "other_inputs": ["keep"],
     "unreadable": ["keep"],
@@ -61,6 +63,10 @@ def dataset_name(value: str) -> str:
     if any(mark in name("A dataset's name", value) for mark in "@*,"):
         raise InputError(f"A dataset's name cannot hold @, * or a comma, as {value!r} does. --label names a version.")
     return value
+
+
+def dataset_names(values: str | Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(map(dataset_name, [values] if isinstance(values, str) else values)))
 
 
 def names(values: str | Iterable[str]) -> list[str]:
@@ -116,8 +122,30 @@ def value_text(value: object) -> str:
     return json.dumps(value, sort_keys=True, default=str) if isinstance(value, bool | dict | list) else str(value)
 
 
+def has_params(params: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
+    """Says whether a run has these parameters. A number may be written another way, as 3e-5 is for 3e-05."""
+    return all(key in params and _compared(params[key]) == _compared(value) for key, value in wanted.items())
+
+
+def _compared(value: str) -> object:
+    return Decimal(value) if _NUMBER.fullmatch(value) else value
+
+
+def _dotted(params: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in params.items():
+        whole = name("A parameter's name", f"{prefix}{key}" if prefix else key)
+        # A secret's name hides all that is under it.
+        if isinstance(value, Mapping) and value and not redaction.may_name_a_secret(whole):
+            yield from _dotted(value, f"{whole}.")
+        else:
+            yield whole, value_text(value)
+
+
 def _params(params: Mapping[str, object] | None) -> dict[str, str]:
-    given = {name("A parameter's name", key): value_text(value) for key, value in (params or {}).items()}
+    given: dict[str, str] = {}
+    for key, value in _dotted(params or {}):
+        if given.setdefault(key, value) != value:
+            raise InputError(f"The parameter {key!r} is given twice, with different values.")
     return {
         redaction.without_keys(key): text("A parameter's value", redaction.parameter(key, value))
         for key, value in given.items()

@@ -11,6 +11,7 @@ from evalstore.rows import MetricRow
 
 if TYPE_CHECKING:
     import pandas
+    import polars
 
 RowT = TypeVar("RowT", covariant=True)
 
@@ -77,6 +78,14 @@ class Rows(Sequence[RowT], Generic[RowT]):
 
         return pandas.DataFrame(self.to_dicts(), columns=list(self.fields))
 
+    def to_polars(self) -> polars.DataFrame:
+        """Returns the rows as a data frame. Needs Polars, which evalstore does not install."""
+        import polars
+
+        rows = self.to_dicts()
+        columns = {name: _of_one_kind([row[name] for row in rows]) for name in self.fields}
+        return polars.DataFrame(columns, strict=False)
+
     def _repr_html_(self) -> str:
         def cells(tag: str, values: Iterable[object]) -> str:
             return "<tr>" + "".join(f"<{tag}>{escape(_cell(value))}</{tag}>" for value in values) + "</tr>"
@@ -92,6 +101,19 @@ class Rows(Sequence[RowT], Generic[RowT]):
             + "".join(f"<p>{escape(remark)}</p>" for remark in remarks)
             + "</div>"
         )
+
+
+def _of_one_kind(values: list[Any]) -> list[Any]:
+    """Gives a column one type: mappings all get the same keys, and a text among lists becomes a list."""
+    if keys := {key: None for value in values if isinstance(value, dict) for key in value}:
+        inner = {key: _of_one_kind([(value or {}).get(key) for value in values]) for key in keys}
+        return [dict(zip(keys, cells, strict=True)) for cells in zip(*inner.values(), strict=True)]
+    kinds = {type(value) for value in values if value is not None}
+    if dict in kinds:
+        return [None] * len(values)
+    if list in kinds:
+        return [value if value is None or isinstance(value, list) else [value] for value in values]
+    return values
 
 
 def _cell(value: object) -> str:

@@ -11,6 +11,7 @@ from functools import wraps
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
+from evalstore import forks
 from evalstore.errors import EvalstoreWarning
 from evalstore.results import Rows
 
@@ -40,7 +41,8 @@ def raises_warnings(function: Callable[P, T]) -> Callable[P, T]:
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         token = _is_within_a_call.set(True)
         try:
-            result = function(*args, **kwargs)
+            with forks.held_off():
+                result = function(*args, **kwargs)
         finally:
             _is_within_a_call.reset(token)
         if isinstance(result, Rows) and not _is_within_a_call.get():
@@ -51,10 +53,26 @@ def raises_warnings(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
+def _takes_author(method: Callable[..., T]) -> Callable[..., T]:
+    """Lets a method take `author`, as every command takes --author."""
+
+    @wraps(method)
+    def call(*args: Any, author: str | None = None, **kwargs: Any) -> T:
+        from evalstore.authors import of_call
+
+        token = of_call.set(of_call.get() if author is None else author)
+        try:
+            return method(*args, **kwargs)
+        finally:
+            of_call.reset(token)
+
+    return call
+
+
 class StoreBase:
     _database: Database
 
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()):
             if isinstance(member, FunctionType) and not name.startswith("_"):
-                setattr(cls, name, raises_warnings(member))
+                setattr(cls, name, raises_warnings(_takes_author(member)))

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 from evalstore.api.base import Data, Location, Metrics, Names, When, Where, raises_warnings
 from evalstore.api.imports import ImportMethods
 from evalstore.api.metrics import MetricMethods
 from evalstore.api.query import QueryMethods
 from evalstore.api.report import ReportMethods
-from evalstore.api.runs import RunMethods
 from evalstore.api.scores import ScoreMethods
+from evalstore.api.team import TeamMethods
 from evalstore.api.truth import TruthMethods
 from evalstore.api.upkeep import UpkeepMethods
+from evalstore.errors import InputError
 from evalstore.results import Rows
 from evalstore.rows import LeaderboardRow, UpgradeRow
 
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Store(
-    TruthMethods, RunMethods, ImportMethods, ScoreMethods, MetricMethods, QueryMethods, ReportMethods, UpkeepMethods
+    TruthMethods, TeamMethods, ImportMethods, ScoreMethods, MetricMethods, QueryMethods, ReportMethods, UpkeepMethods
 ):
     """An evaluation store; see `evalstore.open`.
 
@@ -35,6 +37,7 @@ class Store(
         self,
         db: Location | None = None,
         *,
+        author: str | None = None,
         wait: float = 60,
         on_wait: Callable[[str], None] | None = None,
         on_progress: Callable[[str, int, int], None] | None = None,
@@ -43,7 +46,15 @@ class Store(
         from evalstore.db.database import Database, Upgrader
 
         location = (os.environ.get("EVALSTORE_DB") or "evalstore.duckdb") if db is None else os.fspath(db)
-        self._database = Database(location, wait, on_wait, on_progress, Upgrader(_upgrade, _renew))
+        self._database = Database(location, wait, on_wait, on_progress, Upgrader(_upgrade, _renew), author)
+        # A worker may have another working directory.
+        self._address = str(getattr(self._database.backend, "path", location))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles where the store is, with any password, so that a worker process opens it anew."""
+        if self.location == ":memory:":
+            raise InputError("A store in memory cannot be sent to another process. Use a file.")
+        return partial(Store, author=self._database.author, wait=self._database.backend.wait), (self._address,)
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +91,7 @@ def _renew(session: Session, progress: Progress) -> Rows[str]:
 def open(
     db: Location | None = None,
     *,
+    author: str | None = None,
     wait: float = 60,
     on_wait: Callable[[str], None] | None = None,
     on_progress: Callable[[str, int, int], None] | None = None,
@@ -88,12 +100,14 @@ def open(
 
     Args:
         db: A DuckDB file, ":memory:" or a postgresql:// URL; by default EVALSTORE_DB, else ./evalstore.duckdb.
+        author: Who is writing; by default EVALSTORE_AUTHOR, else git's user name, else the login. Each method takes
+            `author` too, for that call.
         wait: How many seconds to wait for another process's lock.
         on_wait: Called with a sentence when such a wait begins, and when a store in an older format is read or
             upgraded. Without it, the latter go to the logger "evalstore".
         on_progress: Called with what is being done, how much of it is done, and the total.
     """
-    return Store(db, wait=wait, on_wait=on_wait, on_progress=on_progress)
+    return Store(db, author=author, wait=wait, on_wait=on_wait, on_progress=on_progress)
 
 
 @raises_warnings

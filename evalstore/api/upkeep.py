@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from evalstore.api.base import Location, StoreBase
+from evalstore.api.base import Location, Names, StoreBase
 from evalstore.results import Rows
 from evalstore.rows import ContentsRow, FaultRow, PurgeRow, UpgradeRow
 
@@ -31,14 +31,15 @@ class UpkeepMethods(StoreBase):
         self._database.backend.checkpoint()
         return done
 
-    def export(self, folder: Location) -> Rows[ContentsRow]:
-        """Writes the whole store, as it is at one moment, as Parquet files in a new or empty folder.
+    def export(self, folder: Location, *, dataset: Names = ()) -> Rows[ContentsRow]:
+        """Writes the store, or only some datasets, as Parquet files in a new or empty folder. They show one moment.
 
-        `evalstore.open(folder).copy(target)` makes a store from them.
+        `evalstore.open(folder).copy(target)` makes a store from them, and `merge` adds them to one.
         """
+        from evalstore import arguments
         from evalstore.upkeep import transfer
 
-        return transfer.export(self._database, os.fspath(folder))
+        return transfer.export(self._database, os.fspath(folder), arguments.dataset_names(dataset))
 
     def copy(self, target: Location) -> Rows[ContentsRow]:
         """Copies this store, or the export that was opened in place of one, into a new file or an empty database."""

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from evalstore.db import schema
 from evalstore.db.session import Session
-from evalstore.errors import InputError, unknown_name
+from evalstore.errors import InputError, some, unknown_name
 from evalstore.records import Settings
 
 
@@ -33,6 +33,8 @@ class Version(Struct, frozen=True):
     note: str | None
     target_set_id: int | None
     reading_id: int
+    author: str | None = None  # None where an earlier format did not record it
+    digest: str | None = None  # of its content; None only until `upgrade` has filled it
 
     @property
     def title(self) -> str:
@@ -63,6 +65,7 @@ class Run(Struct, frozen=True):
     digest: int | None
     source: str | None
     subset: bool  # whether it was asked only the items that it has predictions for
+    author: str | None = None
 
     @property
     def date(self) -> datetime:
@@ -98,7 +101,7 @@ def _settings(text: str) -> Settings:
 
 
 def find_version(session: Session, reference: str) -> Version:
-    """Finds the version `NAME@LABEL`, or the newest for a bare `NAME`."""
+    """Finds the version `NAME@LABEL` or `NAME@DIGEST`, or the newest for a bare `NAME`."""
     name, has_label, label = reference.partition("@")
     dataset = dataset_if_any(session, name)
     if dataset is None:
@@ -116,9 +119,15 @@ def find_two_versions(session: Session, reference: str, old: str, new: str) -> t
 
 def _labelled(versions: Sequence[Version], label: str) -> Version:
     by_label = {version.label: version for version in versions}
-    if label not in by_label:
+    if label in by_label:
+        return by_label[label]
+    # Versions with one digest have the same content, and the last stands for them.
+    found = {v.digest: v for v in versions if len(label) >= 4 and (v.digest or "").startswith(label.lower())}
+    if len(found) > 1:
+        raise InputError(f"{label!r} begins the digests of {some(v.label for v in found.values())}. Give more of it.")
+    if not found:
         raise unknown_name(f"version of {versions[0].dataset.name}", label, by_label)
-    return by_label[label]
+    return found.popitem()[1]
 
 
 def runs_of(session: Session, dataset: Dataset, *, with_retracted: bool = False) -> list[Run]:

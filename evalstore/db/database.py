@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
-from evalstore.db import provenance, schema, suites  # noqa: F401 - they declare tables
+from evalstore import authors
+from evalstore.db import events, provenance, recordings, schema, suites  # noqa: F401 - they declare tables
 from evalstore.db.backend import Backend
 from evalstore.db.session import Session
 from evalstore.errors import InputError
@@ -40,13 +41,21 @@ class Database:
         on_wait: Callable[[str], None] | None = None,
         on_progress: Progress | None = None,
         upgrader: Upgrader | None = None,
+        author: str | None = None,
     ) -> None:
+        self.author = author
         self.backend = _backend(location, wait, on_wait or (lambda message: None))
         self.name = self.backend.name
         self.progress = on_progress or (lambda what, done, total: None)
         self._upgrader = upgrader
         self._tell = on_wait or logging.getLogger("evalstore").warning
         self._has_suggested_upgrade = False
+
+    def another(self, location: str) -> Database:
+        """Opens another store in the same way. Nothing is said of its format, since it is only read or filled."""
+        other = Database(location, self.backend.wait, self.backend.on_wait, self.progress, self._upgrader, self.author)
+        other._has_suggested_upgrade = True
+        return other
 
     @contextmanager
     def read(self, *, files: bool = False) -> Iterator[Session]:
@@ -68,8 +77,10 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """Opens a transaction that writes. An older store is first backed up and upgraded."""
+        author = authors.find(self.author)
         while True:
             with self.backend.transaction(write=True) as session:
+                session.author = author
                 if self.backend.format_of(session) == schema.FORMAT:
                     yield session
                     break
@@ -85,6 +96,7 @@ class Database:
         """Runs a write that may be the store's first. `work` runs again if another process creates the store first."""
 
         def first_write(session: Session) -> T:
+            session.author = authors.find(self.author)
             _create_schema(session)
             return work(session)
 
@@ -98,6 +110,7 @@ class Database:
         said: list[str] = []
 
         def checked(session: Session) -> T:
+            session.author = authors.find(self.author)
             if (found := self.backend.format_of(session)) != schema.FORMAT:
                 done = self._migrate(session)
                 upgraded = f"Upgraded {self.name} from format {found} to {schema.FORMAT}"

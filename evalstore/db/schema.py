@@ -35,11 +35,13 @@ REFERENCES = {
     "dataset_id": ("es_datasets", "dataset_id"),
     "version_id": ("es_versions", "version_id"),
     "newest_version_id": ("es_versions", "version_id"),
+    "parent_id": ("es_versions", "version_id"),
     "item_id": ("es_items", "item_id"),
     "context_id": ("es_contexts", "context_id"),
     "item_truth_id": ("es_item_truths", "item_truth_id"),
     "reading_id": ("es_readings", "reading_id"),
     "run_id": ("es_runs", "run_id"),
+    "recording_id": ("es_recordings", "recording_id"),
     "metric_id": ("es_metrics", "metric_id"),
     "item_metric_id": ("es_metrics", "metric_id"),
 }
@@ -88,7 +90,7 @@ versions = _small(
     "es_versions",
     *required(version_id=INT, dataset_id=INT, label=TEXT, created=TIME, n=INT, clustered=FLAG, settings=TEXT),
     *required(primary_metric=TEXT),
-    *optional(note=TEXT, target_set_id=INT, reading_id=INT),
+    *optional(note=TEXT, target_set_id=INT, reading_id=INT, author=TEXT, digest=TEXT),
     key="version_id",
     unique="dataset_id label",
 )
@@ -169,7 +171,7 @@ runs = _small(
     *optional(no_answer_threshold=REAL, location=TEXT, fingerprint=TEXT, read_options=TEXT),
     *optional(rule=TEXT, digest=BIG),
     *required(subset=FLAG),
-    *optional(source=TEXT),
+    *optional(source=TEXT, author=TEXT),
     key="run_id",
     unique="dataset_id name",
 )

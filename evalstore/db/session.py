@@ -43,6 +43,7 @@ class Session(ABC):
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
         self.discarded = False
+        self.author = ""  # of a write
         self.hidden_relations: list[str] = []  # the user's, which a migrated copy lacks
         # Each is called with the `Database` once this write is committed, and returns sentences for the user.
         self.after_commit: dict[object, Callable[[Any], list[str]]] = {}
@@ -105,8 +106,11 @@ class Session(ABC):
         """Returns the names of the tables and views in the store's schema."""
 
     @abstractmethod
-    def write_parquet(self, table: sa.Table, path: Path) -> None:
-        """Writes all of a table to a file in the staging folder."""
+    def write_parquet(self, select: sa.Select[Any], path: Path) -> None:
+        """Writes the rows of a select to a file in the staging folder."""
+
+    def _as_text(self, select: sa.Select[Any]) -> str:
+        return str(select.compile(self.connection, compile_kwargs={"literal_binds": True}))
 
     @abstractmethod
     def load_parquet(self, table: str, path: Path) -> None:

@@ -33,3 +33,4 @@ class RunRow(Row, frozen=True):
     params: dict[str, str]
     tags: list[str]
     source: list[str]  # the files that it came from, as they were named
+    author: str | None = None

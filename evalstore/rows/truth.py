@@ -22,6 +22,8 @@ class TruthRow(Row, frozen=True):
     n: int
     created: datetime
     note: str | None
+    author: str | None = None
+    digest: str | None = None  # the same in every store that holds this content
 
 
 class GroupRow(Row, frozen=True):

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+from typing import Any
+
 from evalstore.rows.base import Row
 
 
@@ -36,3 +39,25 @@ class UpgradeRow(Row, frozen=True):
     new_schema: str
     rescored: list[str]  # metrics whose definition was corrected
     backup: str | None
+
+
+class EventRow(Row, frozen=True):
+    happened: datetime
+    author: str
+    action: str  # the command, such as "ingest" or "truth edit"
+    dataset: str | None  # None for a change to the whole store, or to a dataset that was purged
+    subject: str | None  # the run, version or metric, as it was then named
+    old: dict[str, Any]
+    new: dict[str, Any]
+
+
+class MergeRow(Row, frozen=True):
+    """What a merge added to one dataset."""
+
+    dataset: str
+    source_dataset: str  # its name in the other store
+    truth: str  # the newest version afterwards
+    versions: int
+    runs: int
+    amended: int  # runs that were here, and took the other store's changes
+    events: int

@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 
 from evalstore import numbers
 from evalstore.arguments import RunDetails
-from evalstore.db import catalog, provenance, schema, stored_truth
+from evalstore.db import catalog, events, provenance, schema, stored_truth
 from evalstore.db.catalog import Run, Version
 from evalstore.db.query import with_ids
 from evalstore.db.session import Session
@@ -65,6 +65,7 @@ class RunWriter:
         self._known, self._members = frozenset(self.item_ids), frozenset(self.item_ids.values())
         self._scored = frozenset(row[0] for row in members if row[2])
         self._has_other_ids = False
+        self._action = "ingest"
         self.truth = StoredAnswers(session, dataset).known_truth(
             version, self.versions[-1].version_id, self.all_item_ids
         )
@@ -78,6 +79,7 @@ class RunWriter:
         logged: Tables | None = None,
     ) -> Written:
         """Checks and loads a run's batches, which are walked twice. `logged` has the rows of an imported log."""
+        self._action = "ingest" if logged is None else "import"
         task, reading = self._task, self._readings[self.version.reading_id]
         context = RunContext(source, options, self.truth, self._warnings.append, reading)
         evidence = reduce(Evidence.add, (task.survey(batch, context) for batch in batches))
@@ -109,6 +111,7 @@ class RunWriter:
             self._session.load(counters, {"dataset_id": dataset_id, "model": models, "runs": numbers})
         for table in (schema.runs, schema.run_params, schema.run_tags):
             self._session.insert(table, self._unsaved.pop(table, []))
+        events.append(self._session, self._unsaved.pop(events.table, []))
 
     def score(self, written: Sequence[Written], progress: stored.Progress) -> None:
         self.save()
@@ -205,6 +208,7 @@ class RunWriter:
             rule=as_json(rule),
             source=clean(without_secrets("\n".join(details.files))) or None,
             subset=details.subset,
+            author=self._session.author,
             **dict.fromkeys(("location", "fingerprint", "read_options", "digest")) | columns,
         )
 
@@ -266,6 +270,7 @@ class RunWriter:
             aside = next(name for number in count(1) if (name := f"{holder.name}~{number}") not in taken)
             catalog.update_run(session, holder, name=aside, retracted=True)
             self._runs[self._runs.index(holder)] = replace(holder, name=aside, retracted=True)
+            self._log(holder, {"run": holder.name, "retracted": holder.retracted}, {"run": aside, "retracted": True})
             self._warnings.append(f"The earlier run {holder.name!r} is retracted, and kept as {aside!r}.")
         numbers = count(self._counters.get(run.model, 0) + 1)
         number = self._counters[run.model] = next(n for n in numbers if details.name or f"{run.model}:{n}" not in taken)
@@ -275,6 +280,9 @@ class RunWriter:
             {"run_id": run.run_id, "name": name, "value": value} for name, value in details.params.items()
         ]
         self._unsaved[schema.run_tags] += [{"run_id": run.run_id, "tag": tag} for tag in details.tags]
+        described = events.run_values(run, details.params, details.tags)
+        del described["retracted"]
+        self._log(run, {}, described)
         self._runs.append(run)
         self._params[run.run_id] = details.params
         return run
@@ -286,12 +294,19 @@ class RunWriter:
         tags = [tag for tag in details.tags if tag not in had]
         self._session.insert(schema.run_tags, ({"run_id": run.run_id, "tag": tag} for tag in tags))
         amendments = [f"tagged {some(tags)}"] if tags else []
+        before = events.run_values(run, {}, ())
         if details.date is not None and details.date != run.run_date:
             catalog.update_run(self._session, run, run_date=details.date)
             place, run = self._runs.index(run), replace(run, run_date=details.date)
             self._runs[place] = run
-            amendments.append(f"dated {details.date.isoformat(' ').removesuffix(' 00:00:00')}")
+            amendments.append(f"dated {events.moment_text(details.date)}")
+        if amendments:
+            self._log(run, before, events.run_values(run, {}, tags))
         return run, amendments
+
+    def _log(self, run: Run, old: events.Values, new: events.Values) -> None:
+        ids = {"dataset_id": run.dataset_id, "run_id": run.run_id}
+        self._unsaved[events.table].append(events.event(self._session, self._action, run.name, old, new, **ids))
 
     def _warn_of_counts(self, source: str, missing: list[str], unknown: list[str], totals: RunTotals) -> None:
         effect = "empty answers" if self._task.absent_is_empty else "0"

@@ -100,7 +100,7 @@ def add(
             truth = _with_edits(session, writer, truth, change, partial(_is_export, sources[0], used), notes, warnings)
         if change.changed_inputs is None:
             writer.require_most_ids_kept(truth)
-        rows = _write(database, session, writer, truth, settings, change, warnings, "add")
+        rows = write_version(database, session, writer, truth, settings, change, warnings, "add")
         rows.notes += tuple(notes)
         return rows
 
@@ -135,7 +135,7 @@ def edit(
                         return Rows([truth_row(base)], fields_of(TruthRow), title=base.dataset.name, notes=[note])
             raise
         settings, _ = settings_for(truth, base.settings, named)
-        return _write(database, session, writer, truth, settings, change, warnings, "edit")
+        return write_version(database, session, writer, truth, settings, change, warnings, "edit")
 
 
 def _ignore(message: str) -> None:
@@ -265,7 +265,7 @@ def primary_name(metric_catalog: MetricCatalog, name: str) -> str:
     return metric.name
 
 
-def _write(
+def write_version(
     database: Database,
     session: Session,
     writer: VersionWriter,
@@ -274,6 +274,8 @@ def _write(
     change: Change,
     warnings: list[str],
     origin: provenance.Origin,
+    action: str | None = None,
+    item_ids: Mapping[str, int] | None = None,
 ) -> Rows[TruthRow]:
     settings = replace(settings, primary=primary_name(MetricCatalog(session, writer.dataset), settings.primary))
     outcome = writer.write(
@@ -285,6 +287,8 @@ def _write(
         note=change.note,
         changed_inputs=change.changed_inputs,
         origin=origin,
+        action=action or f"truth {origin}",
+        item_ids=item_ids,
     )
     version = outcome.version
     TASKS[truth.task].warn_of_truth(truth, settings, warnings.append)

@@ -30,6 +30,12 @@ def same_input(old: Item, new: Item) -> bool:
     )
 
 
+def are_alike(one: Item, other: Item) -> bool:
+    """Says whether two items agree in each part of the input that both have."""
+    parts = ((one.question, other.question), (one.context, other.context), (one.options, other.options))
+    return all(own is None or theirs is None or own == theirs for own, theirs in parts)
+
+
 def require_most_ids_kept(dataset: Dataset, previous: Mapping[str, StoredItem], items: Sequence[Item]) -> None:
     kept = sum(item.id in previous for item in items)
     if 2 * kept < len(previous):
@@ -71,7 +77,7 @@ def assign_item_ids(
         others = {name: item_id for name, item_id in restored.items() if item_id != item_ids[name]}
         answered = _answered(session, dataset, [*others.values(), *(item_ids[name] for name in others)])
         restored = {name: item_id for name, item_id in others.items() if item_id in answered}
-        moved = [name for name, new in changed.items() if _moves_an_option(states[item_ids[name]], new)]
+        moved = [name for name, new in changed.items() if moves_an_option(states[item_ids[name]], new)]
         answered_moved = _answered(session, dataset, [item_ids[name] for name in moved]) if moved else set()
         if moved := [name for name in moved if name not in restored and item_ids[name] in answered_moved]:
             raise InputError(
@@ -103,7 +109,7 @@ def _changes_input(states: Sequence[Item], new: Item) -> bool:
     return False
 
 
-def _moves_an_option(states: Sequence[Item], new: Item) -> bool:
+def moves_an_option(states: Sequence[Item], new: Item) -> bool:
     old = next((state.options for state in reversed(states) if state.options), ())
     now = new.options or ()
     return any(

@@ -44,7 +44,7 @@ def versions(database: Database, name: str) -> Rows[TruthRow]:
 
 
 def truth_row(version: Version) -> TruthRow:
-    return TruthRow(version.label, version.n, version.created, version.note)
+    return TruthRow(version.label, version.n, version.created, version.note, version.author, version.digest)
 
 
 def export(database: Database, dataset: str) -> list[dict[str, Any]]:

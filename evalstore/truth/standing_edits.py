@@ -101,7 +101,8 @@ class StandingEdits:
         self._items, self._targets = _Edits[Item](), _Edits[Target]()
         self._steps = edit_steps(session, writer)
         edits = {after.version_id for _, after in self._steps}
-        since = writer.versions[writer.versions.index(self._steps[-1][0]) :] if edits else []
+        line = writer.line()
+        since = line[line.index(self._steps[-1][0]) :] if edits else []
         states = ((version, *_by_id(writer.truth_of(version))) for version in since)
         for (_, old_items, old_targets), (version, items, targets) in pairwise(states):
             self._items.follow(old_items, items, version.version_id in edits)
@@ -121,7 +122,7 @@ class StandingEdits:
 def edit_steps(session: Session, writer: VersionWriter) -> list[tuple[Version, Version]]:
     """Lists the version before and the version after each edit, newest first."""
     origins = provenance.origins_of(session, writer.dataset)
-    return [step for step in pairwise(writer.versions) if origins.get(step[1].version_id) == "edit"][::-1]
+    return [step for step in pairwise(writer.line()) if origins.get(step[1].version_id) == "edit"][::-1]
 
 
 def is_same(one: Truth, other: Truth) -> bool:

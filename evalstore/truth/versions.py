@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Mapping, Sequence
+from itertools import count, islice
 from typing import Any
+from zlib import crc32
 
 import msgspec
 import sqlalchemy as sa
 from msgspec import Struct
 
-from evalstore.db import catalog, provenance, schema, stored_truth
+from evalstore.db import catalog, events, provenance, schema, stored_truth
 from evalstore.db.catalog import Dataset, Version
 from evalstore.db.query import with_ids
 from evalstore.db.session import Session
 from evalstore.db.stored_truth import StoredItem
 from evalstore.errors import InputError, counted, unknown_name
-from evalstore.records import Settings, Target, Truth, Warn
+from evalstore.records import Item, Settings, Target, Truth, Warn
 from evalstore.scoring import stored
 from evalstore.tasks import TASKS
 from evalstore.tasks.base import ItemTruth
 from evalstore.tasks.segments import ties
+from evalstore.truth import digests as version_digests
 from evalstore.truth import identity
+from evalstore.truth.guards import LABELS
 from evalstore.truth.item_truths import Digests, store_item_truths
 from evalstore.truth.readings import StoredAnswers, fixes_meaning, reading_id_for, readings_of
+
+_MOST_LOGGED = 1000  # items of one version; `truth diff` gives them all
 
 
 class Outcome(Struct):
@@ -45,7 +50,7 @@ class VersionWriter:
     """Holds what the store knows of a dataset's truth, for one new version."""
 
     def __init__(self, session: Session, dataset: Dataset) -> None:
-        self._session, self.dataset = session, dataset
+        self.session, self.dataset = session, dataset
         self.versions = catalog.versions_of(session, dataset)
         self.history = stored_truth.all_item_truths(session, dataset)
         self._by_item_truth_id = {stored.item_truth_id: stored for stored in self.history}
@@ -54,7 +59,15 @@ class VersionWriter:
 
     def truth_of(self, version: Version) -> Truth:
         members = self.newest.values() if version == self.versions[-1] else self._members(version)
-        return Truth(self.dataset.task, [s.item for s in members], stored_truth.targets_of(self._session, version))
+        return Truth(self.dataset.task, [s.item for s in members], stored_truth.targets_of(self.session, version))
+
+    def item_ids(self, version: Version) -> dict[str, int]:
+        return {stored.item.id: stored.item_id for stored in self._members(version)}
+
+    def line(self) -> list[Version]:
+        """Lists the versions that led to the newest: all but those that `merge` kept beside it."""
+        beside = provenance.parents_of(self.session, self.dataset)
+        return [version for version in self.versions if version.version_id not in beside]
 
     def require_most_ids_kept(self, truth: Truth) -> None:
         if self._runs:
@@ -71,13 +84,17 @@ class VersionWriter:
         note: str | None = None,
         changed_inputs: str | None = None,
         origin: provenance.Origin = "import",
+        action: str = "import",
+        item_ids: Mapping[str, int] | None = None,
+        copy_of: Version | None = None,
     ) -> Outcome:
-        session, dataset, task = self._session, self.dataset, TASKS[self.dataset.task]
+        """`item_ids` settles which item each id is. A `copy_of` another store's version brings its own events."""
+        session, dataset, task = self.session, self.dataset, TASKS[self.dataset.task]
         previous = self.versions[-1] if self.versions else None
         item_truths = task.item_truths(truth, warn, settings)
         if unlabelled := task.unlabelled(item_truths):
             warn(f"{counted(unlabelled, 'item is', 'items are')} unlabelled, and outside every denominator.")
-        item_ids = identity.assign_item_ids(
+        item_ids = item_ids or identity.assign_item_ids(
             session, dataset, truth.items, self.history, self.newest, changed_inputs, bool(self._runs), warn
         )
         digests = Digests(settings, item_ids)
@@ -100,7 +117,9 @@ class VersionWriter:
             "version_id": version_id,
             "dataset_id": dataset.dataset_id,
             "label": self._label(label),
-            "created": catalog.now(),
+            "created": copy_of.created.replace(tzinfo=None) if copy_of else catalog.now(),
+            "author": copy_of.author if copy_of else session.author,
+            "digest": version_digests.of(truth, settings),
             "n": len(scored),
             "clustered": len(set(scored)) < len(scored),
             "settings": msgspec.json.encode(settings).decode(),
@@ -115,6 +134,8 @@ class VersionWriter:
         session.load(schema.version_items, {"version_id": version_id, "cluster_number": clusters, **members})
         version = catalog.versions_of(session, dataset)[-1]
 
+        if copy_of is None:
+            self._log(action, version, truth.items)
         self._derive_answers(version, {item_id for item_id, _ in fresh})
         stored.store_defaults(session, version, self._runs, progress)
         added = sum(item.id not in self.newest for item in truth.items)
@@ -131,10 +152,36 @@ class VersionWriter:
             runs=sum(not run.retracted and run.location is None for run in self._runs),
         )
 
+    def _log(self, action: str, version: Version, items: Sequence[Item]) -> None:
+        previous = self.versions[-1] if self.versions else None
+        old, new = _logged_version(previous) if previous else {}, _logged_version(version)
+        new |= {"note": version.note} if version.note else {}
+        if previous:
+            before, after = {name: s.item for name, s in self.newest.items()}, {item.id: item for item in items}
+            changed = (name for name in after | before if before.get(name) != after.get(name))
+            for name in islice(changed, _MOST_LOGGED):
+                was, now = (self._logged_item(each.get(name)) for each in (before, after))
+                parts = [part for part in was | now if was.get(part) != now.get(part)]
+                for side, values, held in ((old, was, before), (new, now, after)):
+                    if name in held:
+                        side[f"item {name}"] = {part: values[part] for part in parts if part in values}
+            if more := sum(1 for _ in changed):
+                new["other changed items"] = more
+        ids = {"dataset_id": self.dataset.dataset_id, "version_id": version.version_id}
+        events.log(self.session, action, version.label, old, new, **ids)
+
+    def _logged_item(self, item: Item | None) -> dict[str, Any]:
+        """Gives an item's fields, with its label as a file has it, and only the start of a long value."""
+        if item is None:
+            return {}
+        fields = {name: value for name, value in msgspec.to_builtins(item).items() if name not in ("id", *LABELS)}
+        fields |= msgspec.to_builtins(TASKS[self.dataset.task].export(item))
+        return {name: _shortened(value) for name, value in fields.items()}
+
     def _derive_answers(self, version: Version, changed: set[int]) -> None:
         """Reads the stored runs under a new reading, and against inputs and labels that were unknown until now."""
         runs = [run for run in self._runs if run.location is None]
-        answers, earlier = StoredAnswers(self._session, self.dataset), readings_of(self.versions)
+        answers, earlier = StoredAnswers(self.session, self.dataset), readings_of(self.versions)
         if version.reading_id not in earlier:
             answers.store(runs, readings_of([version]))
         if not any(map(TASKS[self.dataset.task].compares_with_labels, earlier.values())):
@@ -145,7 +192,7 @@ class VersionWriter:
     def _members(self, version: Version) -> list[StoredItem]:
         select = sa.select(schema.version_items.c.item_truth_id).order_by(schema.version_items.c.place)
         select = select.where(with_ids(schema.version_items, version_id=version.version_id))
-        return [self._by_item_truth_id[item_truth_id] for item_truth_id in self._session.column(select)]
+        return [self._by_item_truth_id[item_truth_id] for item_truth_id in self.session.column(select)]
 
     def _label(self, label: str | None) -> str:
         taken = {version.label for version in self.versions}
@@ -156,10 +203,19 @@ class VersionWriter:
     def _store(self, targets: Sequence[Target]) -> int | None:
         if not targets:
             return None
-        target_set_id = self._session.next_id(schema.targets.c.target_set_id)
+        target_set_id = self.session.next_id(schema.targets.c.target_set_id)
         owners = {"dataset_id": self.dataset.dataset_id, "target_set_id": target_set_id}
-        self._session.load(schema.targets, {**owners, **target_columns(targets)})
+        self.session.load(schema.targets, {**owners, **target_columns(targets)})
         return target_set_id
+
+
+def _logged_version(version: Version) -> dict[str, Any]:
+    return {"truth": version.label, "items": version.n, **_scoring(version.settings)}
+
+
+def _shortened(value: object) -> object:
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return value if len(text) <= 500 else f"{text[:100]}… ({len(text):,} characters, CRC {crc32(text.encode()):08x})"
 
 
 def target_columns(targets: Sequence[Target]) -> dict[str, list[object]]:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 
 from evalstore import arguments
-from evalstore.db import catalog, provenance, schema, scratch, stored_truth
+from evalstore.db import catalog, events, provenance, recordings, schema, scratch, stored_truth
 from evalstore.db.catalog import Dataset, Run, Version
 from evalstore.db.database import Database
 from evalstore.db.session import Session, among
@@ -31,6 +31,7 @@ class _Plan(Struct):
     what: str
     since: datetime  # when the first of it was stored
     items: set[str] = set()
+    unfinished: list[recordings.Recording] = []
 
 
 def purge(database: Database, name: str, run: str | None, item: str | None, yes: bool) -> Rows[PurgeRow]:
@@ -52,12 +53,18 @@ def purge(database: Database, name: str, run: str | None, item: str | None, yes:
         if plan.row.run != seen.row.run:
             raise InputError(f"{run!r} now names another run than it did a moment ago. Run the command again.")
         warnings = contents.external_run_warnings(session, "are yours to delete", _of(schema.runs, plan.runs))
+        recordings.delete(session, plan.unfinished)
         if run is not None:
             _remove_run(session, plan.dataset, plan.runs)
         elif item is None:
             _remove_dataset(session, plan.dataset, plan.runs)
         if plan.items:
             warnings += remove_items(session, plan.dataset, plan.items, database.progress, keep_out=run is None)
+        # The log says how much went, and never what.
+        kind = "an item" if item is not None else "a run" if run is not None else "a dataset"
+        sizes = {key: plan.row[key] for key in ("versions", "runs", "predictions")}
+        dataset_id = None if kind == "a dataset" else plan.dataset.dataset_id
+        events.log(session, "purge", kind, sizes, {}, dataset_id=dataset_id)
         if theirs := session.view_keeper().users_relations():
             warnings.append(f"Your own tables and views are as they were, and a table may hold a copy: {some(theirs)}.")
         return plan, backups.made_since(database, session, plan.since), warnings
@@ -78,13 +85,19 @@ def _plan(session: Session, name: str, run: str | None, item: str | None) -> _Pl
     runs = catalog.runs_of(session, dataset, with_retracted=True)
     if item is not None:
         return _plan_for_item(session, dataset, runs, item)
+    unfinished = recordings.of(session, dataset)
+    if (named := [each for each in unfinished if each.name == run]) and all(each.name != run for each in runs):
+        row = PurgeRow(name, run, None, 0, 1, recordings.count_answers(session, named[0]))
+        what = f"the unfinished run {run} of {name}, with {counted(row.predictions, 'answer')}"
+        return _Plan(dataset, [], row, what, named[0].started.replace(tzinfo=UTC), unfinished=named)
     if run is not None:
         # A model's name means its latest visible run, as in every report, unless it has only retracted ones.
         return _plan_for_run(session, dataset, runs, catalog.find_run(sorted(runs, key=lambda r: not r.retracted), run))
     versions = catalog.versions_of(session, dataset)
     row = PurgeRow(name, None, None, len(versions), len(runs), sum(each.prediction_count for each in runs))
     what = f"the dataset {name}, with {counted(len(versions), 'version')} and {counted(len(runs), 'run')}"
-    return _Plan(dataset, runs, row, what, _first(versions, runs))
+    what += f" and {counted(len(unfinished), 'unfinished run')}" if unfinished else ""
+    return _Plan(dataset, runs, row, what, _first(versions, runs), unfinished=unfinished)
 
 
 def _plan_for_run(session: Session, dataset: Dataset, runs: list[Run], run: Run) -> _Plan:
@@ -96,7 +109,9 @@ def _plan_for_run(session: Session, dataset: Dataset, runs: list[Run], run: Run)
         origins = provenance.origins_of(session, dataset)
         what += " (with any edits of them)" * any(origins.get(each.version_id) == "edit" for each in versions)
     row = PurgeRow(dataset.name, run.name, None, len(versions), 1, run.prediction_count)
-    return _Plan(dataset, [run], row, what, _first(versions, [run]), items)
+    # A kill can leave the recording of a run that was stored.
+    left = [each for each in recordings.of(session, dataset) if each.started == run.run_date or each.name == run.name]
+    return _Plan(dataset, [run], row, what, _first(versions, [run]), items, left)
 
 
 def _brought_only_by(session: Session, dataset: Dataset, runs: list[Run], run: Run) -> set[str]:
@@ -163,6 +178,10 @@ def _delete(session: Session, column: str, ids: Sequence[int]) -> None:
 
 def _remove_run(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None:
     """Deletes a run, but keeps its model's counter, so that its number is never used again."""
+    params = catalog.params_of(session, dataset)
+    for run in runs:
+        provenance.set_purged(session, dataset, provenance.run_marks(run, params.get(run.run_id, {})), "run", True)
+    events.clear(session, _of(events.table, runs), "run_id")
     _delete(session, "run_id", [run.run_id for run in runs])
     others = catalog.runs_of(session, dataset, with_retracted=True)
     # An id that the truth lacks, and that no other run gave, came with this run alone.
@@ -178,6 +197,10 @@ def _remove_run(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None
 
 
 def _remove_dataset(session: Session, dataset: Dataset, runs: Sequence[Run]) -> None:
+    versions = catalog.versions_of(session, dataset)
+    provenance.mark(session, [provenance.name_mark(dataset), *map(provenance.version_mark, versions)])
+    events.clear(session, events.table.c.dataset_id == dataset.dataset_id, "dataset_id", "version_id", "run_id")
+    events.clear_keys(session, events.table.c.dataset_id.is_(None), [f"dataset {dataset.name}"])
     _delete(session, "run_id", [run.run_id for run in runs])
-    _delete(session, "version_id", [version.version_id for version in catalog.versions_of(session, dataset)])
+    _delete(session, "version_id", [version.version_id for version in versions])
     _delete(session, "dataset_id", [dataset.dataset_id])

@@ -6,7 +6,7 @@ from collections.abc import Sequence, Set
 
 import sqlalchemy as sa
 
-from evalstore.db import catalog, provenance, schema, stored_truth
+from evalstore.db import catalog, events, provenance, schema, stored_truth
 from evalstore.db.catalog import Dataset, Version
 from evalstore.db.session import Session, among
 from evalstore.db.stored_truth import StoredItem, rows_of
@@ -16,6 +16,7 @@ from evalstore.runs import digests as run_digests
 from evalstore.runs.external import forget_purged_items
 from evalstore.scoring import stored
 from evalstore.tasks import TASKS
+from evalstore.truth import digests as version_digests
 from evalstore.truth.guards import accepted_targets
 from evalstore.truth.item_truths import Digests, store_item_truths
 from evalstore.upkeep import derived_scores, derived_truth
@@ -53,8 +54,14 @@ def remove_items(
     if keep_out:
         provenance.set_purged(session, dataset, names, "item", True)
         provenance.set_purged(session, dataset, targets, "target", True)
+    else:
+        provenance.set_purged(session, dataset, names, "brought", True)
+    events.clear_keys(session, events.table.c.dataset_id == dataset.dataset_id, [f"item {name}" for name in names])
 
     versions = catalog.versions_of(session, dataset)
+    for version in versions:
+        if targets or version.version_id in with_item:
+            version_digests.store(session, version)
     changed = [version for version in versions if version.version_id in with_item]
     session.execute(schema.run_scores.delete().where(among(schema.run_scores.c.version_id, with_item)))
     if regrouped:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from evalstore.db import catalog
+import sqlalchemy as sa
+
+from evalstore.db import catalog, events, schema
 from evalstore.db.catalog import Dataset
 from evalstore.db.database import Database
-from evalstore.db.session import Session
+from evalstore.db.session import Session, among
 from evalstore.errors import InputError, counted, some
 from evalstore.results import Rows
 from evalstore.rows import DatasetRow, fields_of
@@ -50,6 +52,7 @@ def rescore(
     with database.write() as session:
         runs = catalog.runs_of(session, version.dataset, with_retracted=True)
         require_unchanged(session, version, runs, [run for _, some_runs, _ in custom for run in some_runs])
+        before = _logged_values(session, version.dataset)
         if rebuild:
             rebuild_derived(session, version.dataset, database.progress)
             version = catalog.find_version(session, version.title)
@@ -66,6 +69,8 @@ def rescore(
             stored.store_defaults(session, each, runs, database.progress)
         if store_external:
             store_external(session)
+        after = _logged_values(session, version.dataset) | ({"rebuilt": True} if rebuild else {})
+        events.log(session, "rescore", version.label, before, after, dataset_id=version.dataset.dataset_id)
         row = reports.dataset_row(session, version)
     visible = [run for run in runs if not run.retracted]
     external = [run.name for run in visible if run.location is not None and not store_external]
@@ -112,3 +117,10 @@ def _mend_inputs(session: Session, dataset: Dataset, progress: stored.Progress) 
     asked_items.mend(session, dataset, catalog.runs_of(session, dataset, with_retracted=True))
     renew_dataset(session, dataset, progress)
     derived_answers.mend(session, dataset)
+
+
+def _logged_values(session: Session, dataset: Dataset) -> dict[str, object]:
+    rows = MetricCatalog(session, dataset).rows
+    of_dataset = among(schema.run_scores.c.metric_id, (row.metric_id for row in rows))
+    (count,) = session.column(sa.select(sa.func.count()).where(of_dataset))
+    return {"stored scores": count} | {f"metric {row.name}": row.revision for row in rows if row.is_current}

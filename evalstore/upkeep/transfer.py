@@ -15,18 +15,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import sqlalchemy as sa
 from msgspec import Meta, Struct
 
-from evalstore.db import provenance, schema, scratch, stored_secrets
+from evalstore.db import catalog, provenance, schema, scratch, stored_secrets, suites
 from evalstore.db.backend import require_known
 from evalstore.db.database import Database, Progress, is_path
 from evalstore.db.own_tables import Own
 from evalstore.db.scratch import OWNER, Access
-from evalstore.db.session import Session
+from evalstore.db.session import Session, among
 from evalstore.errors import InputError, StoreError, some
 from evalstore.results import Rows
 from evalstore.rows import ContentsRow, fields_of
@@ -54,13 +54,15 @@ class Manifest(Struct):
         return [(folder / f"own_{number}.parquet").absolute() for number, _ in enumerate(self.own.tables, 1)]
 
 
-def export(database: Database, name: str) -> Rows[ContentsRow]:
+def export(database: Database, name: str, datasets: Sequence[str] = ()) -> Rows[ContentsRow]:
     if not name or "\0" in name or not is_path(name):
         raise InputError("An export goes into a local folder. To fill another database, use `evalstore copy`.")
     with database.read(files=True) as session, _new_folder(name, database.backend.access()) as folder:
-        left_out = _write_export(session, schema.FORMAT, schema.metadata.sorted_tables, folder, database.progress)
-        rows = contents.of_store(session)
-        warnings = [*contents.external_run_warnings(session, "were not exported"), *left_out]
+        ids, tables = _ids_of(session, datasets), schema.metadata.sorted_tables
+        left_out = _write_export(session, schema.FORMAT, tables, folder, database.progress, dataset_ids=ids)
+        rows = [row for row in contents.of_store(session) if not datasets or row.dataset in datasets]
+        only = [_belongs(schema.runs, ids)] if ids else []
+        warnings = [*contents.external_run_warnings(session, "were not exported", *only), *left_out]
     notes = [f"Exported {contents.summary(rows)} to {name}."]
     return Rows(rows, fields_of(ContentsRow), notes=notes, warnings=warnings)
 
@@ -94,21 +96,67 @@ def copy(source: Database, location: str) -> Rows[ContentsRow]:
 
 
 @contextmanager
+def scratch_copy(source: Database, datasets: Sequence[str]) -> Iterator[tuple[Session, list[str]]]:
+    """Opens a write on a passing copy, in the current format, of any store or export, or of some of its datasets.
+
+    The source is left as it is, and no lock on it is held meanwhile. Gives warnings too.
+    """
+    with tempfile.TemporaryDirectory(dir=scratch.staging_folder()) as temporary:
+        copy = source.another(str(Path(temporary, "copy.duckdb")))
+        with _as_export(source, datasets, any_format=True) as (folder, _, _):
+            manifest = _verified_manifest(folder)
+
+            def fill(session: Session) -> None:
+                _load_export(session, folder, manifest, source.progress)
+                if manifest.schema != schema.FORMAT:
+                    stored_secrets.hide(session)
+                    source.renew(session)
+                if ids := _ids_of(session, datasets):
+                    _keep_only(session, ids)
+
+            copy.backend.create(fill)
+        with copy.write() as session:
+            session.discard()
+            own = manifest.own.names()
+            yield session, [f"Its own tables and views are not merged: {some(own, 20)}."] * bool(own and not datasets)
+
+
+def _keep_only(session: Session, dataset_ids: Sequence[int]) -> None:
+    """Hides the other datasets from `merge`, which reaches all else through these tables."""
+    for table in (schema.sql_metrics, suites.members, schema.datasets):
+        session.execute(table.delete().where(~_belongs(table, dataset_ids)))
+
+
+def _ids_of(session: Session, names: Sequence[str]) -> list[int]:
+    return [catalog.find_version(session, name).dataset.dataset_id for name in names]
+
+
+def _belongs(table: sa.Table, dataset_ids: Sequence[int]) -> sa.ColumnElement[bool]:
+    """Builds the condition that a row belongs to these datasets, through whichever column refers to one."""
+    if table is suites.members:
+        others = table.alias()
+        return table.c.suite.not_in(sa.select(others.c.suite).where(~among(others.c.dataset_id, dataset_ids)))
+    if table is schema.sql_metrics:
+        return table.c.name.in_(sa.select(schema.metrics.c.name).where(_belongs(schema.metrics, dataset_ids)))
+    if "dataset_id" in table.c:
+        return among(table.c.dataset_id, dataset_ids)
+    for column in table.columns:
+        if column.name in schema.REFERENCES and not column.nullable:
+            name, key = schema.REFERENCES[column.name]
+            parent = schema.metadata.tables[name]
+            return column.in_(sa.select(parent.c[key]).where(_belongs(parent, dataset_ids)))
+    # Of what belongs to the whole store, only this names nothing of a user's.
+    return sa.true() if table is schema.relations else sa.false()
+
+
+@contextmanager
 def backed_up(database: Database, session: Session, store_format: str) -> Iterator[str]:
     """Exports a store of any format into a private folder in the working directory, which goes if the block fails."""
-    from evalstore.db.migrations import recorded_relations
-
-    recorded = recorded_relations(session, store_format)
-    names = [name for name, is_view in recorded.items() if not is_view]
-    # This program declares only its own format's tables.
-    found = sa.MetaData()
-    found.reflect(session.connection, only=lambda name, _: name in names)
     stem = re.sub(r"[^\w-]+", "_", database.name.rpartition("/")[2]) or "evalstore"
     backup = str(scratch.unused_name(Path(f"{stem}.{store_format}").absolute(), "backup"))
     try:
         with _new_folder(backup, OWNER) as folder:
-            tables = [table for table in found.sorted_tables if table.name in names]
-            _write_export(session, store_format, tables, folder, database.progress, recorded)
+            _write_any_format(session, store_format, folder, database.progress)
     except InputError as error:
         raise StoreError(f"{error} Nothing was changed. Run `upgrade` in a folder that can take the backup.") from None
     try:
@@ -119,8 +167,33 @@ def backed_up(database: Database, session: Session, store_format: str) -> Iterat
         raise
 
 
+def _write_any_format(session: Session, store_format: str, folder: Path, progress: Progress) -> list[str]:
+    from evalstore.db.migrations import recorded_relations
+
+    recorded = recorded_relations(session, store_format)
+    names = [name for name, is_view in recorded.items() if not is_view]
+    # This program declares only its own format's tables.
+    found = sa.MetaData()
+    found.reflect(session.connection, only=lambda name, _: name in names)
+    tables = [table for table in found.sorted_tables if table.name in names]
+    return _write_export(session, store_format, tables, folder, progress, recorded)
+
+
+def _stage(source: Database, folder: Path, datasets: Sequence[str], any_format: bool) -> list[str]:
+    # A server's store cannot be read through a migrated copy.
+    if any_format and source.backend.is_shared:
+        with source.backend.transaction(write=False) as session:
+            if (found := source.backend.format_of(session)) != schema.FORMAT:
+                return _write_any_format(session, found, folder, source.progress)
+    with source.read(files=True) as session:
+        tables, ids = schema.metadata.sorted_tables, _ids_of(session, datasets)
+        return _write_export(session, schema.FORMAT, tables, folder, source.progress, dataset_ids=ids)
+
+
 @contextmanager
-def _as_export(source: Database) -> Iterator[tuple[Path, Access, list[str]]]:
+def _as_export(
+    source: Database, datasets: Sequence[str] = (), *, any_format: bool = False
+) -> Iterator[tuple[Path, Access, list[str]]]:
     if is_path(source.name) and (folder := Path(os.path.expanduser(source.name))).is_dir():  # noqa: PTH111
         accesses = [Access.of(path) for path in (folder, folder / MANIFEST) if path.exists()]
         yield folder, accesses[-1]._replace(mode=accesses[0].mode & accesses[-1].mode), []
@@ -128,9 +201,7 @@ def _as_export(source: Database) -> Iterator[tuple[Path, Access, list[str]]]:
     scratch.sweep_staging()
     with tempfile.TemporaryDirectory(dir=scratch.staging_folder()) as temporary:
         try:
-            with source.read(files=True) as session:
-                tables = schema.metadata.sorted_tables
-                warnings = _write_export(session, schema.FORMAT, tables, Path(temporary), source.progress)
+            warnings = _stage(source, Path(temporary), datasets, any_format)
         except OSError as error:
             raise StoreError(f"Cannot stage the copy in {temporary}: {error.strerror}.") from None
         yield Path(temporary), source.backend.access(), warnings
@@ -171,20 +242,23 @@ def _write_export(
     folder: Path,
     progress: Progress,
     recorded: Mapping[str, bool] | None = None,
+    dataset_ids: Sequence[int] = (),
 ) -> list[str]:
-    """Writes evalstore's tables and the user's own. Returns a warning of any that cannot be read."""
+    """Writes some datasets, or else all and the user's own tables. Returns a warning of any that cannot be read."""
     carrier, theirs = session.carrier(), session.view_keeper(recorded).users_relations()
-    manifest = Manifest(store_format, [], carrier.describe(theirs))
+    manifest = Manifest(store_format, [], Own() if dataset_ids else carrier.describe(theirs))
     for done, table in enumerate(tables):
         progress("Exporting", done, len(tables))
-        digest = _write_file(partial(session.write_parquet, table), folder / f"{table.name}.parquet")
-        manifest.tables.append(TableFile(str(table.name), _count(session, table.name), digest))
+        select: sa.Select[Any] = table.select().where(_belongs(table, dataset_ids)) if dataset_ids else table.select()
+        digest = _write_file(partial(session.write_parquet, select), folder / f"{table.name}.parquet")
+        (count,) = session.column(sa.select(sa.func.count()).select_from(select.subquery()))
+        manifest.tables.append(TableFile(str(table.name), count, digest))
     for own, file in zip(manifest.own.tables, manifest.own_files(folder), strict=True):
         own.rows, own.sha256 = carrier.count(own), _write_file(partial(carrier.write, own), file)
     (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
     left_out = [name for name in [*theirs, *session.hidden_relations] if name not in manifest.own.names()]
     why = "this role cannot read them, their rows lie elsewhere, or this release takes their names"
-    return [f"Your own {some(left_out, 20)} were left out: {why}."] if left_out else []
+    return [f"Your own {some(left_out, 20)} were left out: {why}."] if left_out and not dataset_ids else []
 
 
 def _write_file(write: Callable[[Path], None], path: Path) -> str:

@@ -10,7 +10,8 @@ from shlex import quote
 import sqlalchemy as sa
 from msgspec import Struct
 
-from evalstore.db import catalog, schema, stored_truth
+from evalstore import authors
+from evalstore.db import catalog, events, schema, stored_truth
 from evalstore.db.catalog import Dataset
 from evalstore.db.database import Database
 from evalstore.db.query import with_ids
@@ -23,6 +24,7 @@ from evalstore.scoring.exclusions import Exclusions
 from evalstore.scoring.metric_catalog import MetricCatalog
 from evalstore.scoring.stored import Progress, due_on, store_defaults, store_logged
 from evalstore.tasks import TASKS
+from evalstore.truth import digests as version_digests
 from evalstore.truth import readings
 from evalstore.upkeep import contents, derived_answers, derived_truth, transfer
 from evalstore.upkeep.derived_scores import ScoreInventory, renew_outdated, score_again, summarise_stored
@@ -47,6 +49,9 @@ def upgrade(database: Database) -> Rows[UpgradeRow]:
             renewed = renew(session, database.progress)
             renewed.warnings += tuple(hidden)
             renewed.notes += tuple(_better_settings(session))
+            session.author = authors.find(database.author)
+            values = {"format": new, "rescored": list(renewed) or None}
+            events.append(session, [events.event(session, "upgrade", None, {"format": old}, values)])
             return renewed, exported
 
     if (done := backend.migrate(old, change)) is None:
@@ -82,6 +87,7 @@ def renew(session: Session, progress: Progress) -> Rows[str]:
     rescored, causes, moved = set[str](), set[str](), 0
     for dataset in catalog.all_datasets(session):
         digests.store_first(session, dataset)
+        version_digests.store_first(session, dataset)
         renewal = renew_dataset(session, dataset, progress)
         rescored, causes, moved = rescored | renewal.rescored, causes | renewal.causes, moved + renewal.moved
         inventory = ScoreInventory(session, dataset)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from evalstore import InputError, Rows
 from evalstore.rows import FaultRow
 from evalstore_cli import options, status
+from evalstore_cli.commands.team import Datasets
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.layouts import details, listings
 from evalstore_cli.options import argument, option
@@ -20,13 +21,22 @@ def datasets(app: Invocation) -> None:
     app.show(app.store.datasets(), listings.datasets)
 
 
-def rename(app: Invocation, dataset: options.Dataset, new: Annotated[str, argument("NEW", "Its new name.")]) -> None:
-    """Rename a dataset.
+def rename(
+    app: Invocation,
+    dataset: Annotated[str, argument("OLD", "A dataset's name, or with --model a model's.")],
+    new: Annotated[str, argument("NEW", "Its new name.")],
+    model: Annotated[bool, option("--model", "Rename a model in every dataset, and the runs named after it.")] = False,
+) -> None:
+    """Rename a dataset or a model.
 
     Examples:
         evalstore rename exam exam-2026
+        evalstore rename --model herom heron
     """
-    app.report(app.store.rename(dataset, new), listings.datasets)
+    if model:
+        app.report(app.store.rename_model(dataset, new), listings.runs)
+    else:
+        app.report(app.store.rename(dataset, new), listings.datasets)
 
 
 def check(app: Invocation) -> int:
@@ -60,16 +70,20 @@ def upgrade(app: Invocation) -> None:
     app.report(app.store.upgrade(), _plain)
 
 
-def export(app: Invocation, folder: Annotated[str, argument("DIR", "A new or empty folder.")]) -> None:
-    """Write the whole store as Parquet files.
+def export(
+    app: Invocation, folder: Annotated[str, argument("DIR", "A new or empty folder.")], dataset: Datasets = None
+) -> None:
+    """Write the store, or some datasets, as Parquet files.
 
     Every version and run is included, and your own tables and views, as they are at one moment. The files are as
-    private as the store. 'copy' makes a store from the folder.
+    private as the store. 'copy' makes a store from the folder, and 'merge' adds it to one. With --dataset, nothing of
+    any other dataset is written, nor your own tables.
 
     Examples:
         evalstore export backups/2026-12-01
+        evalstore export for-ben --dataset exam
     """
-    app.report(app.store.export(folder), _plain)
+    app.report(app.store.export(folder, dataset=dataset or ()), _plain)
 
 
 def copy(

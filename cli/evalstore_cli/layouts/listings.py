@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
+
 from evalstore import Rows, numbers
 from evalstore.rows import (
     DatasetRow,
     DiffRow,
+    EventRow,
     GroupRow,
     IngestRow,
+    MergeRow,
     RunRow,
     SuspectRow,
     TruthRow,
@@ -34,6 +38,8 @@ def versions(rows: Rows[TruthRow]) -> Table:
         Column("truth", [row.truth for row in rows], "name"),
         Column("items", [numbers.count(row.n) for row in rows]),
         Column("created (UTC)", dates([row.created for row in rows], times=True), "word"),
+        Column("author", [row.author or "" for row in rows], "name", optional=True),
+        Column("digest", [(row.digest or "")[:12] for row in rows], "word"),
         Column("note", [row.note or "" for row in rows], "prose"),
     ]
     return Table(columns)
@@ -46,6 +52,7 @@ def runs(rows: Rows[RunRow]) -> Table:
     columns = [
         *parts.runs_and_models(rows),
         Column("date (UTC)", dates([row.date for row in rows], times=True), "word"),
+        Column("author", [row.author or "" for row in rows], "name", optional=True),
         Column("tags", [", ".join(row.tags) for row in rows], "prose"),
         Column("params", [" ".join(param for param in own if param not in shared) for own in params], "passage"),
     ]
@@ -96,3 +103,44 @@ def groups(rows: Rows[GroupRow]) -> Table:
         Column("members", [", ".join(row.members) for row in rows], "prose"),
     ]
     return Table(columns, empty="No ties, broken segments or duplicate queries.")
+
+
+def events(rows: Rows[EventRow]) -> Table:
+    columns = [
+        Column("when (UTC)", dates([row.happened for row in rows], times=True), "word"),
+        Column("author", [row.author for row in rows], "name"),
+        Column("action", [row.action for row in rows], "word"),
+        Column("dataset", ["" if rows.title else row.dataset or "" for row in rows], "name"),
+        Column("subject", [row.subject or "" for row in rows], "name"),
+        Column("change", list(map(_change, rows)), "passage"),
+    ]
+    return Table(columns, empty="Nothing is logged.")
+
+
+def _change(row: EventRow, most: int = 8) -> str:
+    parts = []
+    for key in row.new | row.old:
+        old, new = (_logged_value(values.get(key)) for values in (row.old, row.new))
+        if key in ("run", "truth") and new == row.subject and (key == "truth" or not row.old):
+            continue
+        is_plain = not row.old or row.action == "purge"
+        parts.append(
+            f"{key} {new or old}".removesuffix(" true") if is_plain else f"{key}: {old or '-'} -> {new or '-'}"
+        )
+    return "; ".join([*parts[:most], *[f"and {len(parts) - most:,} more"] * (len(parts) > most)])
+
+
+def _logged_value(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_logged_value(inner)}" for key, inner in value.items())
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def merged(rows: Rows[MergeRow]) -> Table:
+    columns = [
+        Column("dataset", [row.dataset for row in rows], "name"),
+        Column("from", [row.source_dataset if row.source_dataset != row.dataset else "" for row in rows], "name"),
+        Column("truth", [row.truth for row in rows], "name"),
+        *(Column(kind, [numbers.count(r[kind]) for r in rows]) for kind in ("versions", "runs", "amended", "events")),
+    ]
+    return Table(columns, empty="No datasets.")

@@ -21,6 +21,7 @@ from typing import Any, BinaryIO
 
 import duckdb
 
+from evalstore import forks
 from evalstore.db.scratch import Access, locked, sync, unused_name
 from evalstore.errors import StoreError
 
@@ -122,12 +123,13 @@ class FileLock:
     def turn(self) -> Iterator[None]:
         """Makes threads take turns, since DuckDB's lock is the whole process's."""
         turn = _turns.setdefault(self._path, threading.RLock())
-        if not turn.acquire(timeout=min(self._wait, threading.TIMEOUT_MAX)):
-            raise StoreError(f"Another thread of this process has held {self._name} for {self._wait:g} s.")
-        try:
-            yield
-        finally:
-            turn.release()
+        with forks.held_off():
+            if not turn.acquire(timeout=min(self._wait, threading.TIMEOUT_MAX)):
+                raise StoreError(f"Another thread of this process has held {self._name} for {self._wait:g} s.")
+            try:
+                yield
+            finally:
+                turn.release()
 
     def connect(self, write: bool, settings: dict[str, Any]) -> duckdb.DuckDBPyConnection:
         deadline, told = time.monotonic() + self._wait, False

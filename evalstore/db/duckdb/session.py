@@ -96,9 +96,8 @@ class DuckSession(Session):
     def relation_names(self) -> set[str]:
         return {name for (name,) in self.native.execute("show tables").fetchall()}
 
-    def write_parquet(self, table: sa.Table, path: Path) -> None:
-        select = f"select {', '.join(table.columns.keys())} from {table.name}"
-        self.native.execute(f"copy ({select}) to ? (format parquet, compression zstd)", [str(path)])
+    def write_parquet(self, select: sa.Select[Any], path: Path) -> None:
+        self.native.execute(f"copy ({self._as_text(select)}) to ? (format parquet, compression zstd)", [str(path)])
 
     def load_parquet(self, table: str, path: Path) -> None:
         self.native.execute(f"insert into {table} by name select * from {PARQUET_FILE}", [glob.escape(str(path))])

@@ -54,7 +54,7 @@ def load(native: Any, table: str, path: Path) -> None:
                 copy.write(block)
 
 
-def type_of(column: sa.Column[Any]) -> str:
+def type_of(column: sa.ColumnElement[Any]) -> str:
     if isinstance(column.type, sa.DateTime):
         return "timestamp"
     return next((name for kind, name in _TYPES.items() if isinstance(column.type, kind)), "varchar")

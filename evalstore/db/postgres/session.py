@@ -88,10 +88,11 @@ class PostgresSession(Session):
             )
         )
 
-    def write_parquet(self, table: sa.Table, path: Path) -> None:
+    def write_parquet(self, select: sa.Select[Any], path: Path) -> None:
         from evalstore.db.postgres import parquet
 
-        parquet.write(self.native, table.name, {str(c.name): parquet.type_of(c) for c in table.columns}, path)
+        types = {str(name): parquet.type_of(column) for name, column in select.selected_columns.items()}
+        parquet.write(self.native, f"({self._as_text(select)}) as selected", types, path)
 
     def load_parquet(self, table: str, path: Path) -> None:
         from evalstore.db.postgres import parquet
