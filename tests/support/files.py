@@ -80,7 +80,7 @@ class Reader:
         """A matching run as (id, sample, target, score)."""
         task, ((batch,), run) = TASKS["matching"], self.batches("matching", content, **options)
         (columns,) = task.facts(batch, run.options, task.decide(task.survey(batch, run), run)).tables.values()
-        return list(zip(*columns.values(), strict=True))
+        return list(zip(*map(columns.get, ("id", "sample", "target", "score")), strict=True))
 
     def run(self, content, **options):
         """A ranking run as (id, sample, doc, score, place)."""

@@ -72,7 +72,7 @@ def fill(store, without=None):
     }
     gold = [("twin1", "t1"), ("twin2", "t3"), ("s", "ts"), ("a", "t3"), ("a", "t4")]
     for pairs in (gold, gold[:-1]):
-        store.add_truth("matching", kept(_pairs(pairs), "query_id"), task="matching", **sides)
+        store.add_truth("matching", kept(_pairs(pairs), "query_id"), task="matching", duplicates="pool", **sides)
         if pairs is gold:
             ingest("matching", _pairs([("twin1", "t4"), ("twin2", "t3"), ("s", "ts"), ("a", "t4")]), "m", "query_id")
 

@@ -232,11 +232,13 @@ def test_the_best_threshold_gives_its_f1(store):
     distances = [
         {"query_id": row["query_id"], "target_id": row["target_id"], "distance": -row["score"]} for row in rows
     ]
-    store.ingest("d", distances, model="m", top=2, threshold=-best.threshold, map={"score": "distance"})
+    store.ingest("d", distances, model="m", top=2, threshold=-best.threshold)
     assert values(store, "f1") == approx([best.value])
     ranked = [{"query_id": n, "target_id": t, "rank": rank} for n in range(30) for t, rank in (("b", 2), ("a", 1))]
     store.ingest("d", ranked, model="m", top=1)
     assert values(store, "recall") == [1]
+    with pytest.raises(InputError, match="--map score=COLUMN"):
+        store.ingest("d", [{"query_id": 1, "target_id": "a", "jaccard": 0.3}], model="m", top=1)
     with pytest.raises(InputError, match="no score"):
         store.ingest("d", ranked, model="m", threshold=1)
 

@@ -59,6 +59,8 @@ _GOLD_LABEL = (
     "is_correct",
 )
 _LIKE_A_PREDICTION = re.compile(r"(?<![a-z])pred(?:icted|ictions?|s)?(?![a-z])|guess|model.?answer")
+# Where --threshold or --top asks for scores, they may have any of these names.
+_SCORES = ("score", "match_score", "match_probability", "probability", "prob", "similarity", "confidence", "distance")
 WANTED = {
     "id": names.QUERY_ID,
     # Where a file has a prediction and `matches` or `target_id`, those are the gold.
@@ -248,7 +250,8 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[MatchingPred
         use_mapping(
             table, "matches", objects_are_rows=isinstance(first, dict) and bool({"matches", "target_id"} & {*first})
         )
-    fields = Fields(table, options.read.map, WANTED)
+    decides = options.read.threshold is not None or options.read.top is not None
+    fields = Fields(table, options.read.map, WANTED | ({"score": _SCORES} if decides else {}))
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)
     if "id" not in fields:
         fields.require("query_id", "id")
@@ -290,6 +293,11 @@ def read_predictions(table: Table, options: RunOptions) -> Iterator[MatchingPred
         fields.visit_batch(batch, add)
         questions += query_texts(fields, batch)
     table.finish()
+    if options.read.top and not (listed or ranks or "score" in fields) and unused:
+        raise InputError(
+            f"{table.name} has no column 'score' or 'rank' for --top to go by. It also has {some(unused, 8)}. "
+            "Name the right one with --map score=COLUMN or --map rank=COLUMN."
+        )
     for key, targets in samples.items() if ranks else ():
         samples[key] = dict(sorted(targets.items(), key=lambda each: ranks.get((key, each[0]), math.inf)))
     yield MatchingPredictions(samples, bool(listed), denied, columns, questions, "rank" in fields, has_distances)

@@ -49,7 +49,7 @@ def facts(batch: NotedBatch | NotedRun, options: RunOptions, rule: Rule) -> RunR
     rows = _documents(batch, rule)
     if given := batch.notes.outcomes:
         ids, samples, outcomes = [each[0] for each in given], [each[1] for each in given], [each[2] for each in given]
-        texts = ["" if each.errored else each.response or "" for each in outcomes]
+        texts: list[str | None] = ["" if each.errored else each.response or "" for each in outcomes]
         rows.tables[schema.responses] = responses.response_rows(ids, samples, texts)
         rows.totals.counts = responses.count_failures(outcomes)
     return rows
