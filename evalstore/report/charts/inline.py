@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from msgspec import Struct
 
 from evalstore.errors import counted
-from evalstore.report.charts import plots
+from evalstore.report.charts import plots, risks
 from evalstore.report.charts.style import GRID, INK, OTHERS, SERIES_STYLES, SeriesStyle, drawing, styles_of
 from evalstore.report.gather.contents import Section
 from evalstore.report.gather.scores import Curves
@@ -50,6 +50,7 @@ def charts_of(section: Section) -> dict[str, Chart]:
     for name, found, draw_curves in (
         ("thresholds", section.thresholds, plots.draw_thresholds),
         ("calibration", section.calibration, plots.draw_calibration),
+        ("risks", section.risks, risks.draw_risks),
     ):
         if found:
             chosen = _styles_for(found, styles)

@@ -18,7 +18,7 @@ from evalstore.db.database import Database
 from evalstore.db.session import Session, among
 from evalstore.errors import InputError, some, unknown_name
 from evalstore.report import limits, wording
-from evalstore.report.gather import pairs, scores
+from evalstore.report.gather import errors, pairs, scores
 from evalstore.report.limits import CHANGED_ITEMS, VERSIONS, Limits
 from evalstore.results import Rows
 from evalstore.rows import ChangeRow, DiffRow, HistoryRow, ImpactRow, LeaderboardRow, MetricRow
@@ -177,6 +177,8 @@ class Section(Struct, kw_only=True):
     side_by_side: pairs.SideBySide | None
     thresholds: scores.Curves | None
     calibration: scores.Curves | None
+    risks: scores.Curves | None
+    matrices: list[errors.Matrix]
     warnings: list[str]
     left_out: list[str]
 
@@ -231,6 +233,8 @@ def read_section(selection: Selection, named: Sequence[object], disclosure: Disc
         side_by_side=side_by_side,
         thresholds=scores.read_thresholds(selection, scored, metrics[0], left_out),
         calibration=scores.read_calibration(selection, scored, left_out),
+        risks=errors.read_risks(selection, scored, left_out),
+        matrices=errors.read_matrices(selection, leaders, disclosure.items, left_out),
         warnings=warnings,
         left_out=left_out,
     )

@@ -22,7 +22,7 @@ from evalstore.scoring import summaries
 from evalstore.scoring.selection import Selection, describe
 from evalstore.scoring.slicing import WHOLE, Slicing
 from evalstore.scoring.summaries import Score
-from evalstore.tasks import TASKS
+from evalstore.tasks import TASKS, confidence
 from evalstore.tasks.metric import Metric
 
 
@@ -199,17 +199,18 @@ def read_thresholds(selection: Selection, runs: Sequence[Run], ranking: Metric, 
     if not _task_has(selection, name):
         return None
     able = [run for run in runs if run.no_answer_threshold is not None]
-    return _read_curves(selection, able, name, _by_threshold(), "threshold curve", left_out)
+    return read_curves(selection, able, name, _by_threshold(), "threshold curve", left_out)
 
 
 def read_calibration(selection: Selection, runs: Sequence[Run], left_out: list[str]) -> Curves | None:
     """Reads the mean confidence and the accuracy of each model's best run, in each bin of confidence."""
     if not _task_has(selection, "ece"):
         return None
-    able = [run for run in runs if run.has_logits and run.most_samples == 1]
-    if repeated := sum(run.has_logits for run in runs) - len(able):
+    sure = [run for run in runs if run.has_logits or confidence.is_stated(run)]
+    able = [run for run in sure if run.most_samples == 1]
+    if repeated := len(sure) - len(able):
         left_out.append(f"The calibration plot omits {counted(repeated, 'run')} with repeated samples.")
-    return _read_curves(selection, able, "ece", _by_confidence(), "calibration plot", left_out)
+    return read_curves(selection, able, "ece", _by_confidence(), "calibration plot", left_out)
 
 
 def _task_has(selection: Selection, metric: str) -> bool:
@@ -232,15 +233,16 @@ def _by_threshold() -> Select:
 def _by_confidence() -> Select:
     """Selects each run's mean confidence, accuracy and weight in each bin of confidence."""
     run_id, bucket, value, weight = _PARTS.c
-    # A sample's value is its outcome minus its confidence, so it is negative exactly where the top option is wrong.
-    right, total = sa.case((value >= 0, weight), else_=0), sa.func.sum(weight)
+    # A sample's value is its outcome minus its confidence, so a wrong one is negative, or 0 in the lowest bin.
+    right, total = sa.case(((value > 0) | ((value == 0) & (bucket > 0)), weight), else_=0), sa.func.sum(weight)
     means = [sa.func.sum(part).op("/")(total) for part in (right - value, right)]
     return sa.select(run_id, *means, total).group_by(run_id, bucket).order_by(run_id, bucket)
 
 
-def _read_curves(
+def read_curves(
     selection: Selection, able: Sequence[Run], name: str, select: Select, what: str, left_out: list[str]
 ) -> Curves | None:
+    """Reads the points that `select` makes of the parts of a pooled metric, for each model's best run."""
     if not able:
         return None
     metric = selection.metric_catalog.find(name)
