@@ -17,14 +17,27 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 import evalstore
 from evalstore import EvalstoreWarning
 from evalstore_cli import options, status
-from evalstore_cli.commands import confusion, demo, imports, metrics, report, results, runs, score, store, suites, truth
+from evalstore_cli.commands import (
+    confusion,
+    demo,
+    imports,
+    metrics,
+    report,
+    results,
+    runs,
+    score,
+    store,
+    suites,
+    team,
+    truth,
+)
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.output.screen import Screen
 
 # Takes an `Invocation`, then Typer's parameters, and returns an exit status or None. Its docstring is its help.
 Command = Callable[..., int | None]
 
-_SHARED_IN_BRIEF = "Every command takes --db, --format and --wait: see 'evalstore --help'."
+_SHARED_IN_BRIEF = "Every command takes --db, --format, --wait and --author: see 'evalstore --help'."
 _SQL_COMMENT = re.compile(r"--[^=]*\s")
 
 
@@ -65,13 +78,14 @@ def _program(
     db: options.Db = None,
     format: options.Format = None,
     wait: options.Wait = None,
+    author: options.Author = None,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> int | None:
     """Keep every prediction, fix labels without losing history, and learn whether a difference is real.
 
-    --db, --format and --wait go before or after the command.
+    --db, --format, --wait and --author go before or after the command.
 
     Examples:
         evalstore demo
@@ -169,7 +183,7 @@ def build() -> TyperGroup:
     """Builds the program. The help lists each group's commands in the order in which they are added here."""
     truth_group = _group(_truth)
     _add(truth_group, truth.add, truth.edit, truth.list_, truth.export, truth.groups)
-    _add(truth_group, truth.diff, truth.impact, truth.suspects)
+    _add(truth_group, truth.diff, truth.impact, truth.suspects, team.revert, team.apply)
 
     suite_group = _group(_suite)
     _add(suite_group, suites.add, suites.list_, suites.remove)
@@ -195,7 +209,7 @@ def build() -> TyperGroup:
     _add(middle, results.history, results.changes, results.compare, results.gate)
     _add(middle, results.sql, cls=_Sql)
     _add(middle, results.views, report.report)
-    _add(last, metrics.rescore, store.datasets, store.rename)
+    _add(last, metrics.rescore, store.datasets, store.rename, team.log, team.merge)
     _add(last, store.check, store.upgrade, store.export, store.copy, store.purge)
     app.add_typer(first)
     app.add_typer(truth_group, name="truth")

@@ -23,7 +23,9 @@ Layout: TypeAlias = Callable[[Rows[RowT]], Table]
 class Invocation:
     """One use of a command. The parameters are the options that every command has."""
 
-    def __init__(self, db: str | None = None, format: str | None = None, wait: float = 60) -> None:
+    def __init__(
+        self, db: str | None = None, format: str | None = None, wait: float = 60, author: str | None = None
+    ) -> None:
         if db == "":
             raise InputError("--db is empty. Give a file or a postgresql:// URL.")
         if not wait >= 0:
@@ -31,6 +33,7 @@ class Invocation:
         self.db = db
         self.format = format
         self.wait = wait
+        self.author = author
         self.progress = ProgressBar()
 
     def __enter__(self) -> Self:
@@ -43,7 +46,9 @@ class Invocation:
 
     @cached_property
     def store(self) -> evalstore.Store:
-        return evalstore.open(self.db, wait=self.wait, on_wait=self.tell, on_progress=self.progress.update)
+        return evalstore.open(
+            self.db, author=self.author, wait=self.wait, on_wait=self.tell, on_progress=self.progress.update
+        )
 
     def tell(self, *sentences: str) -> None:
         """Writes notes to standard error."""

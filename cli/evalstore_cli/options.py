@@ -22,7 +22,7 @@ def option(declaration: str, help: str, *, hidden: bool = False) -> Any:
     return typer.Option(*words, metavar=metavar, help=help, hidden=hidden, show_default=False)
 
 
-# The program's own help explains these three. Every command takes them too, without listing them.
+# The program's own help explains these four. Every command takes them too, without listing them.
 _Format = Literal["table", "json", "csv", "markdown", "latex"]
 Db = Annotated[str | None, option("--db PATH|URL", "The store. Default: $EVALSTORE_DB, else ./evalstore.duckdb.")]
 Format = Annotated[_Format | None, option("--format FORMAT", "table, json, csv, markdown or latex.")]
@@ -36,9 +36,13 @@ Wait = Annotated[
         show_envvar=False,
     ),
 ]
+Author = Annotated[
+    str | None,
+    option("--author NAME", "Who is writing. Default: $EVALSTORE_AUTHOR, else git's user name, else the login."),
+]
 SHARED = {
     name: Annotated[kind, typer.Option(f"--{name}", hidden=True)]
-    for name, kind in {"db": str | None, "format": _Format | None, "wait": float | None}.items()
+    for name, kind in {"db": str | None, "format": _Format | None, "wait": float | None, "author": str | None}.items()
 }
 
 Dataset = Annotated[str, argument("DATASET", "A dataset's name.")]

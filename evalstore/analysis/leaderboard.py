@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from evalstore.arguments import RunFilter
+from evalstore.arguments import RunFilter, has_params
 from evalstore.db import catalog
 from evalstore.db.catalog import Run
 from evalstore.errors import InputError, unknown_name
@@ -158,7 +158,7 @@ def filtered_runs(selection: Selection, wanted: RunFilter) -> list[Run]:
     if wanted.params:
         params = catalog.params_of(selection.session, selection.version.dataset)
         _warn_of_unknown(selection, "parameter", list(wanted.params), {key for some in params.values() for key in some})
-        runs = [run for run in runs if wanted.params.items() <= params.get(run.run_id, {}).items()]
+        runs = [run for run in runs if has_params(params.get(run.run_id, {}), wanted.params)]
     return runs
 
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from evalstore import arguments
-from evalstore.db import catalog, schema, views
+from evalstore.db import catalog, events, schema, views
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.errors import InputError, some, unknown_name
@@ -89,6 +89,7 @@ def add(database: Database, name: str, sql: str, description: str | None, lower_
                 f"There is already a metric named {name!r} that is not yours to redefine. Choose another name."
             )
         earlier = sql_metrics(session).get(name)
+        events.log(session, "metrics add", name, _logged(earlier), _logged(metric))
         if earlier and (earlier.definition, earlier.lower_is_better) == (definition, lower_is_better):
             metric, note = replace(metric, revision=earlier.revision), f"No change to the definition of {name}."
             table = schema.sql_metrics
@@ -104,6 +105,10 @@ def add(database: Database, name: str, sql: str, description: str | None, lower_
     return Rows([describe(_ANY_TASK, metric, sql=definition)], fields_of(MetricRow), notes=[note])
 
 
+def _logged(metric: Metric | None) -> dict[str, object]:
+    return {key: getattr(metric, key) for key in ("definition", "description", "lower_is_better")} if metric else {}
+
+
 def set_direction(database: Database, name: str, lower_is_better: bool) -> Rows[MetricRow]:
     """Gives the logged metric of that name its direction in every dataset, and stores its scores again."""
     with database.write() as session:
@@ -113,6 +118,9 @@ def set_direction(database: Database, name: str, lower_is_better: bool) -> Rows[
             for metric in metric_catalog.in_store():
                 if metric.origin == "logged" and metric.name.lower() == name.lower():
                     directed = metric_catalog.set_direction(metric, lower_is_better)
+                    old = {"lower_is_better": metric.lower_is_better} if metric.has_direction else {}
+                    new = {"lower_is_better": lower_is_better}
+                    events.log(session, "metrics set", metric.name, old, new, dataset_id=dataset.dataset_id)
                     stored.store_logged(session, dataset, database.progress)
                     rows[dataset.task] = describe(dataset.task, directed, stored_as_share(session, directed))
                     datasets.append(dataset.name)

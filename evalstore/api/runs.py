@@ -85,11 +85,11 @@ class RunMethods(StoreBase):
             return ingest_on_spark(self._database, dataset, predictions, *how, spark, spark_master)
         return ingest.ingest(self._database, dataset, formats.as_sources(predictions), *how)
 
-    def runs(self, dataset: str, *, retracted: bool = False) -> Rows[RunRow]:
-        """Lists a dataset's runs, oldest first; with `retracted`, the hidden ones instead."""
+    def runs(self, dataset: str, *, retracted: bool = False, unfinished: bool = False) -> Rows[RunRow]:
+        """Lists a dataset's runs, oldest first; or those that are `retracted`, or `unfinished` recordings."""
         from evalstore.runs import amendments
 
-        return amendments.list_runs(self._database, dataset, retracted)
+        return amendments.list_runs(self._database, dataset, retracted, unfinished)
 
     def confusion(self, dataset: str, run: str, *, where: Where = None) -> Rows[ConfusionRow]:
         """Counts a multiple-choice run's answers for each gold class. Pairs that never occur have no row.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlalchemy as sa
 from msgspec import Struct
 
-from evalstore.db import schema
+from evalstore.db import events, schema
 from evalstore.db.schema import INT, TEXT, optional, required
 from evalstore.db.session import Session
 
@@ -37,11 +37,23 @@ def all_suites(session: Session) -> dict[str, KeptSuite]:
 
 def keep(session: Session, name: str, labels: dict[int, str | None], average: str) -> None:
     """Stores a suite in place of any of that name. `labels` has each member's version, by dataset id."""
-    forget(session, name)
+    old = _logged(session, name)
+    session.execute(members.delete().where(members.c.suite == name))
     shared = {"suite": name, "average": average, "size": len(labels)}
     session.insert(members, ({**shared, "dataset_id": key, "label": label} for key, label in labels.items()))
+    events.log(session, "suite", name, old, _logged(session, name))
 
 
 def forget(session: Session, name: str) -> None:
     """Deletes a suite, and none of its datasets."""
+    events.log(session, "suite", name, _logged(session, name), {})
     session.execute(members.delete().where(members.c.suite == name))
+
+
+def _logged(session: Session, name: str) -> dict[str, object]:
+    """Has a key for each member, by which a purge finds it."""
+    suite = all_suites(session).get(name)
+    if suite is None:
+        return {}
+    versions = (member.partition("@") for member in suite.datasets)
+    return {"average": suite.average} | {f"dataset {dataset}": label or "newest" for dataset, _, label in versions}

@@ -6,6 +6,7 @@ select
     r.model,
     r.run_date,
     r.source,
+    r.author,
     r.location
 from es_runs as r
 inner join es_datasets as d on r.dataset_id = d.dataset_id

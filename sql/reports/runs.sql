@@ -6,5 +6,6 @@ select
     model,
     run_date,
     location,
-    source
+    source,
+    author
 from es_named_runs

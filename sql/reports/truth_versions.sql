@@ -7,6 +7,8 @@ select
     v.note,
     v.n,
     t.primary_metric as metric,
-    v.settings
+    v.settings,
+    v.author,
+    v.digest
 from es_named_versions as t
 inner join es_versions as v on t.version_id = v.version_id

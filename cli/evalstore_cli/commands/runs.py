@@ -87,13 +87,14 @@ def runs(
     app: Invocation,
     dataset: options.Dataset,
     retracted: Annotated[bool, option("--retracted", "List the hidden runs instead.")] = False,
+    unfinished: Annotated[bool, option("--unfinished", "List the runs that are still being recorded.")] = False,
 ) -> None:
     """List a dataset's runs, oldest first.
 
     Examples:
         evalstore runs exam
     """
-    app.show(app.store.runs(dataset, retracted=retracted), listings.runs)
+    app.show(app.store.runs(dataset, retracted=retracted, unfinished=unfinished), listings.runs)
 
 
 def annotate(
