@@ -20,11 +20,15 @@ def of_view(name: str) -> str:
     return " ".join(re.findall(r"^-- (.*)", re.split(r"^(?!--)", views.source(name), maxsplit=1, flags=re.M)[0], re.M))
 
 
+def column_names(name: str) -> list[str]:
+    """Reads a view's columns from its last select, which has one a line."""
+    return _COLUMN.findall(_LAST_SELECT.findall(views.body(name))[0] + ",")
+
+
 def of_columns(name: str) -> dict[str, str]:
-    """Describes a view's columns, in order. They are read from its last select, which has one a line."""
-    listed = _LAST_SELECT.findall(views.body(name))[0] + ","
+    """Describes a view's columns, in order."""
     known = _texts()["every_view"] | _texts().get(name, {})
-    return {column: known.get(column, "") for column in _COLUMN.findall(listed)}
+    return {column: known.get(column, "") for column in column_names(name)}
 
 
 def comments(name: str) -> Iterator[str]:

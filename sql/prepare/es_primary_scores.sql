@@ -14,7 +14,17 @@ select
     r.location,
     s.value,
     s.sort_key,
-    s.excluded_digest
+    s.excluded_digest,
+    -- A metric that is no mean has no score for each item, so another's scores list the run's items.
+    case
+        when m.has_item_values then m.item_metric_id
+        else (
+            select min(o.metric_id)
+            from es_run_scores as o
+            inner join es_metrics as k on o.metric_id = k.item_metric_id
+            where o.version_id = s.version_id and o.run_id = s.run_id and o.value is not null and k.has_item_values
+        )
+    end as listed_metric_id
 from es_run_scores as s
 inner join es_metrics as m on s.metric_id = m.metric_id
 inner join es_runs as r on s.run_id = r.run_id

@@ -1,15 +1,4 @@
 -- One row for each run and item that it is scored on, on the newest version and primary metric.
-with scores as (
-    select
-        run_id,
-        metric_id,
-        item_truth_id,
-        max(value) as value,
-        bool_or(answered) as answered
-    from es_item_scores
-    group by run_id, metric_id, item_truth_id
-)
-
 select
     s.dataset,
     s.truth,
@@ -32,8 +21,8 @@ select
         else 'invalid'
     end as status,
     case when s.has_item_values then x.value end as value
-from scores as x
-inner join es_primary_scores as s on x.run_id = s.run_id and x.metric_id = s.item_metric_id
+from es_item_scores as x
+inner join es_primary_scores as s on x.run_id = s.run_id and x.metric_id = s.listed_metric_id
 inner join es_named_items as i on s.version_id = i.version_id and x.item_truth_id = i.item_truth_id
 left join es_first_answers as p on x.run_id = p.run_id and i.item_id = p.item_id
 left join es_responses as r on x.run_id = r.run_id and i.item_id = r.item_id and r.sample = 1

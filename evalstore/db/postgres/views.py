@@ -9,7 +9,7 @@ from typing import Any
 
 import psycopg
 
-from evalstore.db import views
+from evalstore.db import descriptions, views
 from evalstore.db.session import ViewKeeper, in_the_way
 
 _OURS = """
@@ -52,9 +52,25 @@ _ATTRIBUTES = """
 """
 
 
+# The planner takes the conditions on dataset, run, item and place for independent, so it expects one row where there
+# are thousands, and picks a nested loop that takes minutes. Each of these views is said to have 10 ** N times the rows
+# that it expects. A client needs no setting for that.
+_PADDING = {"es_prediction_rows": 2, "es_first_answers": 2, "es_truth_answers": 1}
+
+
+def body(name: str) -> str:
+    """Gives a view's select, under any padding. That adds no row, and filters still pass through it."""
+    select = views.body(name)
+    for _ in range(_PADDING.get(name, 0)):
+        # The planner expects ten rows of an array that it cannot see.
+        columns = ", ".join(f'"{column}"' for column in descriptions.column_names(name))
+        select = f"select {columns} from (select *, unnest((select array[1])) as pad from (\n{select}\n) as v) as padded"
+    return select
+
+
 class PostgresViews(ViewKeeper):
     def _create_view(self, name: str) -> None:
-        self.session.native.execute(f"create view {name} as {views.body(name)}")
+        self.session.native.execute(f"create view {name} as {body(name)}")
 
     def matches(self, name: str) -> bool:
         # The server keeps no view's text, and a reader cannot create one to compare. Equal queries get equal plans.
@@ -62,9 +78,9 @@ class PostgresViews(ViewKeeper):
             with self.session.native.transaction(force_rollback=True):
                 stored, wanted = (
                     self._run(f"explain (verbose, costs off) select * from {source}").fetchall()
-                    for source in (name, f"({views.body(name)}) as {name}")
+                    for source in (name, f"({body(name)}) as {name}")
                 )
-                described = (self._run(f"select * from {s} limit 0") for s in (name, f"({views.body(name)}) as v"))
+                described = (self._run(f"select * from {s} limit 0") for s in (name, f"({body(name)}) as v"))
                 stored_names, wanted_names = ([column.name for column in each.description] for each in described)
         except psycopg.ProgrammingError as error:
             if isinstance(error, psycopg.errors.InsufficientPrivilege):
