@@ -57,7 +57,10 @@ def fill(store, data, runs):
     given, draw = store.items("medmcqa", "gpt4"), random.Random(0)
     for number in range(runs - 1):
         rows = [
-            {"id": row.item, "answer": row.prediction if row.prediction and draw.random() < 0.9 else draw.choice("ABCD")}
+            {
+                "id": row.item,
+                "answer": row.prediction if row.status == "answered" and draw.random() < 0.9 else draw.choice("ABCD"),
+            }
             for row in given
         ]
         store.ingest("medmcqa", rows, model=f"m{number % 4}", params={"prompt": number % 3})

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import evalstore
+from evalstore.db import descriptions
 from evalstore.db.views import public_view_names
 from evalstore_cli.main import run
 
@@ -78,12 +79,16 @@ def test_the_schema_page(store, db):
     assert len(recipes) > 3
     assert [recipe for recipe in recipes if not store.sql(recipe)] == []
 
-    listed, columns = {}, None
-    for view, text in re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", (ROOT / "docs/schema.md").read_text(), re.MULTILINE):
-        listed[view] = columns = columns if text == "the same" else tuple(text.strip("`").split())
-    assert {view: listed.get(view) for view in public_view_names()} == {
-        view: store.sql(f"select * from {view} limit 1").fields for view in public_view_names()
-    }
+    assert views_table() in (ROOT / "docs/schema.md").read_text(), "run: python tests/test_docs.py"
+
+
+def views_table():
+    rows = [
+        f"| `{view}` | {descriptions.of_view(view).partition('. ')[0].removeprefix('One row for each ').rstrip('.')} "
+        f"| `{' '.join(descriptions.column_names(view))}` |\n"
+        for view in public_view_names()
+    ]
+    return "| View | One row for each | Columns |\n|---|---|---|\n" + "".join(rows)
 
 
 def test_every_method_is_in_the_library_page():
@@ -100,3 +105,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+if __name__ == "__main__":
+    schema = ROOT / "docs/schema.md"
+    schema.write_text(re.sub(r"\| View \|.*\n(\|.*\n)+", lambda _: views_table(), schema.read_text(), count=1))

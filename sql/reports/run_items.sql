@@ -9,11 +9,7 @@ select
     i.question as input,
     p.prediction,
     r.response,
-    case
-        when i.gold_choice < 26 then chr(65 + i.gold_choice)
-        when i.gold_choice is not null then '#' || cast(i.gold_choice + 1 as varchar)
-        else coalesce(g.truth_answer, i.label_key)
-    end as truth_answer,
+    coalesce(g.truth_answer, i.label_key) as truth_answer,
     case
         when p.status is null and (s.location is null or not x.answered) then 'missing'
         when x.answered then 'answered'
@@ -21,8 +17,10 @@ select
         else 'invalid'
     end as status,
     case when s.has_item_values then x.value end as value
-from es_item_scores as x
-inner join es_primary_scores as s on x.run_id = s.run_id and x.metric_id = s.listed_metric_id
+from es_primary_scores as s
+-- As a range, since PostgreSQL expects almost no row to equal a computed value.
+inner join es_metrics as m on m.metric_id between s.listed_metric_id and s.listed_metric_id
+inner join es_item_scores as x on s.run_id = x.run_id and m.metric_id = x.metric_id
 inner join es_named_items as i on s.version_id = i.version_id and x.item_truth_id = i.item_truth_id
 left join es_first_answers as p on x.run_id = p.run_id and i.item_id = p.item_id
 left join es_responses as r on x.run_id = r.run_id and i.item_id = r.item_id and r.sample = 1

@@ -9,6 +9,7 @@ from evalstore_cli import options, status
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.layouts import comparisons, details, scores
 from evalstore_cli.options import argument, option
+from evalstore_cli.output.table import Table
 
 Suite = Annotated[str, argument("DATASET", "NAME, NAME@VERSION, or a suite: its name, a pattern or a comma list.")]
 Average = Annotated[str | None, option("--average macro|micro", "For a suite: weigh datasets equally, or items.")]
@@ -128,7 +129,12 @@ def item(
     Examples:
         evalstore item exam q017
     """
-    app.show(app.store.item(dataset, item, metric=metric), details.item)
+    rows = app.store.item(dataset, item, metric=metric)
+    if app.format in (None, "table"):
+        # The item comes before the answers to it.
+        app.print(Table([], empty=""), rows.title, rows.notes)
+        rows.title, rows.notes = "Answers", ()
+    app.show(rows, details.item)
 
 
 def history(

@@ -64,7 +64,9 @@ def body(name: str) -> str:
     for _ in range(_PADDING.get(name, 0)):
         # The planner expects ten rows of an array that it cannot see.
         columns = ", ".join(f'"{column}"' for column in descriptions.column_names(name))
-        select = f"select {columns} from (select *, unnest((select array[1])) as pad from (\n{select}\n) as v) as padded"
+        select = (
+            f"select {columns} from (select *, unnest((select array[1])) as pad from (\n{select}\n) as v) as padded"
+        )
     return select
 
 
