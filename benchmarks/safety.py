@@ -2,6 +2,8 @@
 
 python benchmarks/safety.py crowd STORE [--writers 32]
 python benchmarks/safety.py kills STORE [--kills 200]
+python benchmarks/safety.py merges STORE [--kills 200]
+python benchmarks/safety.py recordings STORE [--kills 200]
 python benchmarks/safety.py full STORE --disk FOLDER    FOLDER lies on the store's file system, which must be small
 """
 
@@ -16,6 +18,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import evalstore
@@ -73,6 +76,18 @@ def crowd(db, folder, writers, items=1000):
     }
 
 
+def killed(work, seconds):
+    """Forks the work and kills it after a while. Says whether it was still running."""
+    if not (child := os.fork()):
+        try:
+            work()
+        finally:
+            os._exit(0)
+    time.sleep(seconds)
+    os.kill(child, signal.SIGKILL)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+
+
 def kills(db, folder, count, items=5000):
     """Each ingest is forked, with its imports done, so that the signals fall in the work and not in start-up."""
     store, predictions = prepare(db, folder, items)
@@ -81,14 +96,7 @@ def kills(db, folder, count, items=5000):
     window, models, outcomes = time.monotonic() - began, ["m0"], Counter()
     while outcomes["whole"] + outcomes["absent"] < count:
         model = f"m{len(models)}"
-        if not (child := os.fork()):
-            try:
-                store.ingest("d", predictions, model=model)
-            finally:
-                os._exit(0)
-        time.sleep(random.uniform(0, window))
-        os.kill(child, signal.SIGKILL)
-        was_killed = os.WIFSIGNALED(os.waitpid(child, 0)[1])
+        was_killed = killed(partial(store.ingest, "d", predictions, model=model), random.uniform(0, window))
         found = [(row.value, row.answered) for row in store.leaderboard("d") if row.model == model]
         require(found in ([], [(0.5, items)]), f"{model} is half written")
         outcomes["finished first" if not was_killed else "whole" if found else "absent"] += 1
@@ -99,6 +107,71 @@ def kills(db, folder, count, items=5000):
     store.ingest("d", predictions, model=models[-1])
     require_whole(store, models, 0.5, items)
     return {"kills": count, **outcomes}
+
+
+def merges(db, folder, count, items=500):
+    """Each merge brings a version and a run. The kills fall in its later half, where it writes."""
+    store, _ = prepare(db, folder, items)
+    other, predictions = prepare(str(Path(folder, "other.duckdb")), folder, items)
+
+    def sizes(each):
+        return len(each.list_truth("d")), len(each.runs("d"))
+
+    def grow(number):
+        other.edit_truth("d", [{"id": "0", "tags": {"round": str(number)}}])
+        other.ingest("d", predictions, model=f"m{number}")
+
+    grow(0)
+    began = time.monotonic()
+    store.merge(other.location)
+    window, outcomes = time.monotonic() - began, Counter()
+    for number in range(1, count + 1):
+        grow(number)
+        before = sizes(store), store.log()
+        was_killed = killed(partial(store.merge, other.location), random.uniform(window / 2, window))
+        is_whole = sizes(store) == sizes(other)
+        require(is_whole or (sizes(store), store.log()) == before, "a merge is half written")
+        outcomes["finished first" if not was_killed else "whole" if is_whole else "absent"] += 1
+        window *= 1.05 if was_killed else 0.85
+    store.merge(other.location)
+    require_whole(store, [f"m{number}" for number in range(count + 1)], 0.5, items)
+    return {"kills": count, **outcomes}
+
+
+def recordings(db, folder, count, items=40):
+    """A loop is killed and resumed, again and again. It saves every fifth answer, and notes it once it is saved."""
+    store, _ = prepare(db, folder, items)
+    saved, models = Path(folder, "saved"), ["m0"]
+
+    def loop():
+        done = saved.read_text().split()
+        with store.record("d", model=models[-1], run=models[-1]) as run:
+            for item in run.pending():
+                if item.id in done:
+                    Path(folder, "lost").touch()
+                run.add(item.id, answer="AB"[int(item.id) % 2])
+                if int(item.id) % 5 == 0:
+                    run.save()
+                    with saved.open("a") as file:
+                        file.write(f"{item.id}\n")
+
+    saved.touch()
+    began = time.monotonic()
+    loop()
+    window, resumed = time.monotonic() - began, 0
+    for _ in range(count):
+        if any(row.model == models[-1] for row in store.runs("d")):
+            loop()
+            models.append(f"m{len(models)}")
+            saved.write_text("")
+        killed(loop, random.uniform(0, window))
+        resumed += bool(store.runs("d", unfinished=True))
+        require(all(row.answered == items for row in store.leaderboard("d")), "an unfinished run is visible")
+    loop()
+    require(not Path(folder, "lost").exists(), "a saved answer was asked for again")
+    require(not store.runs("d", unfinished=True), "a finished run is still listed as unfinished")
+    require_whole(store, models, 0.5, items)
+    return {"kills": count, "resumed": resumed}
 
 
 def full(db, folder, disk, items=50_000):
@@ -129,7 +202,7 @@ def full(db, folder, disk, items=50_000):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("trial", choices=["crowd", "kills", "full"])
+    parser.add_argument("trial", choices=["crowd", "kills", "merges", "recordings", "full"])
     parser.add_argument("store", help="a new DuckDB file, or the URL of an empty database")
     parser.add_argument("--writers", type=int, default=32)
     parser.add_argument("--kills", type=int, default=200)
@@ -138,6 +211,7 @@ def main():
     if given.trial == "full" and not given.disk:
         parser.error("full needs --disk")
     trials = {"crowd": (crowd, given.writers), "kills": (kills, given.kills), "full": (full, given.disk)}
+    trials |= {"merges": (merges, given.kills), "recordings": (recordings, given.kills)}
     trial, setting = trials[given.trial]
     with tempfile.TemporaryDirectory() as folder:
         print(given.trial, trial(given.store, folder, setting))

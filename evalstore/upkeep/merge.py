@@ -13,7 +13,7 @@ from evalstore.db.catalog import Dataset
 from evalstore.db.database import Database
 from evalstore.db.session import Session
 from evalstore.db.stored_truth import rows_of
-from evalstore.errors import counted, some
+from evalstore.errors import InputError, counted, some
 from evalstore.results import Rows
 from evalstore.rows import MergeRow, fields_of
 from evalstore.runs.amendments import unused
@@ -26,6 +26,8 @@ from evalstore.upkeep.merge_truth import Merging, TruthMerger
 
 
 def merge(database: Database, source: Database, names: Sequence[str], dry_run: bool) -> Rows[MergeRow]:
+    if source.backend.is_vacant():
+        raise InputError(f"There is no store or export at {source.name}, so there is nothing to merge.")
     with transfer.scratch_copy(source, names) as (theirs, warnings):
 
         def write(ours: Session) -> Rows[MergeRow]:
