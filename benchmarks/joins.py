@@ -26,7 +26,7 @@ JOINS = {
     " where metric = 'accuracy' and name = 'subject_name' group by 1, 2",
     "results, predictions": f"select prediction, avg(value) from item_results join predictions {RUN_ITEM}"
     " where metric = 'accuracy' and rank = 1 group by 1",
-    "results, predictions, answers": f"select answer, prediction, count(*) from item_results join predictions {RUN_ITEM}"
+    "results, predictions, golds": f"select answer, prediction, count(*) from item_results join predictions {RUN_ITEM}"
     f" join truth_answers {ITEM} where metric = 'accuracy' and rank = 1 and grade = 1 and value = 0 group by 1, 2",
     "one run's errors": f"select item, input, prediction from item_results join predictions {RUN_ITEM}"
     f" join truth_items {ITEM} where dataset = 'medmcqa' and run = 'm0:1' and metric = 'accuracy' and value = 0",
