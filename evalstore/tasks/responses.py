@@ -39,7 +39,7 @@ def run_fields(table: Table, options: RunOptions, wanted: Wanted) -> Fields:
     if "response" in (fields := Fields(table, options.read.map, wanted)).mapped and "answer" not in fields.mapped:
         wanted = {field: known for field, known in wanted.items() if field not in ("answer", "start", "end", "rank")}
         fields = Fields(table, options.read.map, wanted)
-    if "response" in fields:
+    if "response" in fields and table.first.places:
         table.replace(_with_a_row_a_sample(fields, table.batches()))
         fields = Fields(table, options.read.map, wanted)
     fields.warn_of_idle_map(*names.PREDICTED_FIELDS)

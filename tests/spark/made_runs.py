@@ -87,7 +87,7 @@ def matching():
 
     def run():
         return [
-            {"query_id": f"q{n}", "sample": sample, "target_id": target}
+            {"query_id": f"q{n}", "sample": sample, "target_id": target, "score": target and int(target[1]) / 10}
             for n in range(1, 25)
             for sample in (1, 2)
             for target in random.choice([golds[n % 16 % 5], golds[n % 16 % 5][:1], ["t2", "t9"], []]) or [None]
