@@ -28,7 +28,7 @@ def qa():
                 for rank in (1, 2, 3):
                     given = random.choice([span(item["context"]), *item["answers"], {"text": "", "start": None}])
                     text = None if (item["id"], rank) == ("q4", 1) else given["text"]
-                    keys = {"id": item["id"], "sample": sample, "rank": rank}
+                    keys = {"id": item["id"], "sample": sample, "rank": rank, "confidence": 1 - (score or 0)}
                     rows.append({**keys, "answer": text, "start": given["start"], "no_answer_score": score})
         random.shuffle(rows)
         return rows

@@ -11,15 +11,17 @@ pytestmark = ONE_CLUSTER
 @pytest.mark.parametrize("task", MADE)
 def test_every_metric_equals_duckdbs_before_and_after_a_label_fix(twins, task):
     truth, runs, fix, options = MADE[task]()
+    # The QA runs lack some items, without which there is no calibration error.
+    defined = set(every_metric(task)) - ({"ece"} if task == "qa" else set())
     twins.both("add_truth", truth, task=task)
     twins.both("rescore", metric=every_metric(task))
     twins.ingest([write(f"{model}.parquet", rows) for model, rows in runs.items()], **options)
     twins.assert_equal()
-    assert twins.stored_metrics() >= set(every_metric(task))
+    assert twins.stored_metrics() >= defined
     assert not list(twins.outside.sql("select * from predictions"))
 
     twins.both("edit_truth", fix)
     assert [(row.value, row.pending) for row in twins.outside.leaderboard("d")] == [(None, True)] * 2
     twins.rescore()
     twins.assert_equal()
-    assert twins.stored_metrics() >= set(every_metric(task))
+    assert twins.stored_metrics() >= defined
