@@ -121,20 +121,22 @@ def merges(db, folder, count, items=500):
         other.edit_truth("d", [{"id": "0", "tags": {"round": str(number)}}])
         other.ingest("d", predictions, model=f"m{number}")
 
-    grow(0)
+    # The first merge also imports what the others need.
+    store.merge(other.location)
+    grow(number := 0)
     began = time.monotonic()
     store.merge(other.location)
     window, outcomes = time.monotonic() - began, Counter()
-    for number in range(1, count + 1):
-        grow(number)
+    while outcomes["whole"] + outcomes["absent"] < count:
+        grow(number := number + 1)
         before = sizes(store), store.log()
         was_killed = killed(partial(store.merge, other.location), random.uniform(window / 2, window))
         is_whole = sizes(store) == sizes(other)
         require(is_whole or (sizes(store), store.log()) == before, "a merge is half written")
         outcomes["finished first" if not was_killed else "whole" if is_whole else "absent"] += 1
-        window *= 1.05 if was_killed else 0.85
+        window *= 1.05 if was_killed else 0.7
     store.merge(other.location)
-    require_whole(store, [f"m{number}" for number in range(count + 1)], 0.5, items)
+    require_whole(store, [f"m{each}" for each in range(number + 1)], 0.5, items)
     return {"kills": count, **outcomes}
 
 

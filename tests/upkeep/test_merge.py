@@ -4,6 +4,7 @@ import pytest
 
 import evalstore
 from evalstore import InputError
+from upkeep import saved_stores
 
 pytestmark = pytest.mark.filterwarnings("ignore::evalstore.EvalstoreWarning")
 
@@ -175,3 +176,14 @@ def test_altered_predictions_refuse_the_whole_merge(team, other):
     with pytest.raises(InputError, match="lost or altered"):
         team.merge(other)
     assert [row.dataset for row in team.datasets()] == ["own"]
+
+
+def test_a_store_of_the_first_format_gives_what_its_upgrade_does(db, team, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved = saved_stores.restore(saved_stores.FOLDER / "0001.jsonl", db)
+    team.merge(db)
+    source = evalstore.open(db)
+    assert source.upgrade()[0].old_schema == "0001"
+    for truth in {truth for truth, _ in saved}:
+        assert board(team, truth) == pytest.approx(board(source, truth))
+    assert not team.check()

@@ -136,7 +136,9 @@ def test_runs_and_datasets_go_and_numbers_are_not_reused(filled):
     assert store.check() == []
     for dataset in sample.DATASETS:
         store.purge(dataset, yes=True)
-    assert [name for name, rows in sample.tables(filled).items() if rows] == ["es_relations", "es_sql_metrics"]
+    left = {name for name, rows in sample.tables(filled).items() if rows}
+    assert left == {"es_relations", "es_sql_metrics", "es_events", "es_purged_marks"}
+    assert {row.subject for row in filled.log() if row.action not in ("purge", "metrics add")} == {"(purged)"}
     assert store.check() == []
     assert "://" not in filled or files_with_the_secret(filled) == []
 
