@@ -43,7 +43,8 @@ def metrics(database: Database, name: str | None) -> Rows[MetricRow]:
     found = [(task, metric) for task, metric in known if metric.name.lower() == name.lower()]
     for task in TASKS:
         with suppress(InputError):
-            if (metric := named(TASKS[task].metrics, name)) and (task, metric) not in found:
+            metric = named(TASKS[task].metrics, name) or TASKS[task].parse_metric(name)
+            if metric and (task, metric) not in found:
                 found.append((task, metric))
     if not found:
         raise unknown_name("metric", name, (metric.name for _, metric in known))
