@@ -1,16 +1,4 @@
 -- One row for each predicted answer, candidate, document or target. Rank 1 is the answer.
-with all_tasks as (
-    select * from es_qa_prediction_rows
-    union all
-    select * from es_choice_prediction_rows
-    union all
-    select * from es_ranking_prediction_rows
-    union all
-    select * from es_matching_prediction_rows
-    union all
-    select * from es_scores_prediction_rows
-)
-
 select
     r.dataset,
     r.run,
@@ -22,14 +10,9 @@ select
     p.raw,
     p.start_offset,
     p.end_offset,
-    s.response,
-    q.candidate_score,
-    coalesce(q.confidence, c.confidence) as confidence
-from all_tasks as p
+    p.response,
+    p.candidate_score,
+    p.confidence
+from es_prediction_rows as p
 inner join es_named_runs as r on p.run_id = r.run_id
 inner join es_items as i on p.item_id = i.item_id
-left join es_responses as s on p.run_id = s.run_id and p.item_id = s.item_id and p.sample = s.sample and p.place = 1
-left join es_qa_predictions as q
-    on p.run_id = q.run_id and p.item_id = q.item_id and p.sample = q.sample and p.place = q.place
-left join es_choice_predictions as c
-    on p.run_id = c.run_id and p.item_id = c.item_id and p.sample = c.sample and p.place = 1

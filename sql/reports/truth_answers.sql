@@ -1,71 +1,5 @@
 -- One row for each gold answer, option, judgment or gold target, on every version. An option's `answer` is its
 -- letter, with grade 1 for a right one and 0 for the others.
-with options as (
-    select
-        v.item_truth_id,
-        o.option_text,
-        v.gold_choice,
-        m.gold_set,
-        coalesce(o.choice, v.gold_choice) as choice
-    from es_item_truths as v
-    left join es_choice_options as o on v.item_truth_id = o.item_truth_id
-    left join es_choice_golds as m on v.item_truth_id = m.item_truth_id
-    where v.option_count is not null or v.gold_choice is not null
-),
-
-answers as (
-    select
-        item_truth_id,
-        answer,
-        answer as answer_text,
-        cast(1 as double precision) as grade,
-        start_offset,
-        end_offset
-    from es_qa_golds
-    where answer is not null
-    union all
-    select
-        item_truth_id,
-        case when choice < 26 then chr(65 + choice) else '#' || cast(choice + 1 as varchar) end as answer,
-        option_text as answer_text,
-        case
-            when choice = gold_choice or position(',' || cast(choice as varchar) || ',' in gold_set) > 0 then 1
-            when choice <> gold_choice then 0
-        end as grade,
-        null as start_offset,
-        null as end_offset
-    from options
-    union all
-    select
-        item_truth_id,
-        doc as answer,
-        null as answer_text,
-        grade,
-        null as start_offset,
-        null as end_offset
-    from es_judgments
-    union all
-    select
-        item_truth_id,
-        target as answer,
-        null as answer_text,
-        1 as grade,
-        null as start_offset,
-        null as end_offset
-    from es_match_targets
-    where is_gold
-    union all
-    select
-        item_truth_id,
-        label_key as answer,
-        label_key as answer_text,
-        1 as grade,
-        null as start_offset,
-        null as end_offset
-    from es_item_truths
-    where label_key is not null and gold_choice is null
-)
-
 select
     i.dataset,
     i.truth,
@@ -76,5 +10,5 @@ select
     a.answer_text,
     a.start_offset,
     a.end_offset
-from answers as a
+from es_truth_answers as a
 inner join es_named_items as i on a.item_truth_id = i.item_truth_id
