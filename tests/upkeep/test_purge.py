@@ -1,6 +1,7 @@
 """After a purge the store is as if the thing had never been there."""
 
 import threading
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -17,12 +18,18 @@ def never_had_it(tmp_path_factory):
     return sample.public_views(path)
 
 
+def timeless(views):
+    """Without the log and the versions' times, which no two stores share."""
+    versions = [[cell for cell in row if not isinstance(cell, datetime)] for row in views["truth_versions"]]
+    return views | {"events": None, "truth_versions": versions}
+
+
 def test_a_purged_item_leaves_no_trace(filled, never_had_it):
     store = evalstore.open(filled)
     for dataset in sample.DATASETS:
         assert store.purge(dataset, item="s", yes=True)[0].versions == 2
     assert store.check() == []
-    assert sample.public_views(filled) == never_had_it
+    assert timeless(sample.public_views(filled)) == timeless(never_had_it)
     assert sample.SECRET not in repr(sample.tables(filled))
     if "://" in filled:
         with sample.connected(filled) as connection:
@@ -138,7 +145,7 @@ def test_runs_and_datasets_go_and_numbers_are_not_reused(filled):
         store.purge(dataset, yes=True)
     left = {name for name, rows in sample.tables(filled).items() if rows}
     assert left == {"es_relations", "es_sql_metrics", "es_events", "es_purged_marks"}
-    assert {row.subject for row in filled.log() if row.action not in ("purge", "metrics add")} == {"(purged)"}
+    assert {row.subject for row in store.log() if row.action not in ("purge", "metrics add")} == {"(purged)"}
     assert store.check() == []
     assert "://" not in filled or files_with_the_secret(filled) == []
 
