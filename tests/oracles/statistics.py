@@ -53,14 +53,18 @@ def interval(values, clusters=None, bounds=(0, 1)):
         return dict.fromkeys(("stderr", "ci_low", "ci_high"))
     if set(values) <= {0, 1} and not _are_clusters(clusters):
         right, n = sum(values), len(values)
-        low, high = proportion_confint(right, n, method="wilson" if THIN < right < n - THIN else "beta")
+        low, high = proportion_confint(
+            right, n, method="beta" if n <= 30 or (n <= 500 and 1 <= min(right, n - right) <= 3) else "wilson"
+        )
         return {"stderr": stats.sem(values), "ci_low": low, "ci_high": high}
     sizes = _sizes(values, clusters)
     span = np.ptp(values) * max(1, 6 * (sizes @ sizes) / sizes.sum() ** 2)
     extremes = bounds if np.ptp(bounds) <= 2 else np.clip([min(values) - span, max(values) + span], *bounds)
-    return widened(
-        _t(values, clusters, bounds)[0], np.mean(values), sizes.sum() ** 2 / (sizes @ sizes), extremes, bounds
-    )
+    fields, count = _t(values, clusters, bounds)[0], sizes.sum() ** 2 / (sizes @ sizes)
+    is_inside = np.ptp(bounds) > 2 or np.abs(np.subtract(bounds, np.mean(values))).min() > 0.1 * np.ptp(bounds)
+    if count > 30 and is_inside and np.ptp(values):
+        return fields
+    return widened(fields, np.mean(values), count, extremes, bounds)
 
 
 def _thin_comparison(differences, clusters, fields, swing, width):

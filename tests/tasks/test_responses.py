@@ -34,6 +34,8 @@ def test_a_better_rule_reads_old_runs_again_and_the_old_figures_stay(quick_store
     assert "--stop changed from none to User:." in store.diff_truth("d", "v2", "v3").notes
     assert [items(store, "prediction", f"d@{label}")["a"] for label in ("v2", "v3")] == ["10", "7"]
     assert items(store, "truth_answer") == {"a": ["7"], "b": ["1,200"]}
+    golds = store.sql("select answer from truth_answers where truth = 'v3' order by item")
+    assert [row.answer for row in golds] == ["7", "1,200"]
     store.edit_truth("d", [{"id": "a", "answer": "10"}], stop="none")
     assert store.leaderboard("d")[0].value == 1
     assert list(store.check()) == []

@@ -14,6 +14,8 @@ Interval = tuple[float, float]
 
 # A sample is thin if it varies no more than this many wrong answers among right ones would make it.
 THIN = 15
+# Above this many items or clusters, the usual interval of a run fails only near an end of the range.
+FEW = 30
 # Scores do reach the ends of a range this narrow, as accuracy's or the Brier score's, but not the cap of a log loss.
 NARROW = 2
 
@@ -41,8 +43,9 @@ def standard_error(spread: float, n: int, clusters: int) -> float | None:
 
 
 def proportion_interval(right: int, n: int) -> Interval:
-    """Gives Wilson's interval, or Clopper and Pearson's exact one where either outcome is rare."""
-    if min(right, n - right) > THIN:
+    """Gives Wilson's interval, or Clopper and Pearson's exact one on few items or where either outcome is rare."""
+    # Beyond 500 items, the two differ by less than a tenth of a point at the limit that Wilson's puts too close.
+    if n > 500 or (n > FEW and not 1 <= min(right, n - right) <= 3):
         mean = right / n
         return score_interval(mean, sqrt(mean * (1 - mean) / n), n, (0, 1))
     from scipy.special import betaincinv
@@ -111,5 +114,8 @@ def mean_interval(
     mean: float, stderr: float, degrees: float, clusters: float, seen: Interval, bounds: Interval
 ) -> Interval:
     """Gives Student's interval, guarded and within the bounds. `seen` holds the lowest and the highest score."""
-    extremes = extremes_of(*seen, clusters, bounds)
-    return cut(guarded(t_interval(mean, stderr, degrees), mean, stderr, clusters, extremes), bounds)
+    interval, width = t_interval(mean, stderr, degrees), bounds[1] - bounds[0]
+    is_near_an_end = width <= NARROW and min(mean - bounds[0], bounds[1] - mean) <= width / 10
+    if clusters <= FEW or is_near_an_end or not stderr:
+        interval = guarded(interval, mean, stderr, clusters, extremes_of(*seen, clusters, bounds))
+    return cut(interval, bounds)

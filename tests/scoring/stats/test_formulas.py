@@ -18,7 +18,7 @@ def test_t_quantiles():
 @pytest.mark.parametrize("n", [2, 7, 1273, 10**7])
 def test_proportions(n):
     for right in (0, 1, n // 3, n - 1, n):
-        method = "wilson" if 15 < right < n - 15 else "beta"
+        method = "wilson" if n > 500 else "beta"
         assert intervals.proportion_interval(right, n) == close(proportion_confint(right, n, method=method))
         mean = right / n
         wilson = intervals.score_interval(mean, (mean * (1 - mean) / n) ** 0.5, n, (0, 1))
