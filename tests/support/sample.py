@@ -115,10 +115,11 @@ def tables(db):
 
 
 def public_views(db):
-    """Every row, with numbers rounded."""
+    """Every row, with numbers rounded, but for the log, which a rebuild or an upgrade adds to."""
     return {
         name: sorted((tuple(round(v, 9) + 0 if isinstance(v, float) else v for v in row) for row in rows), key=repr)
         for name, rows in _rows_of(db, views.public_view_names()).items()
+        if name != "events"
     }
 
 
