@@ -61,4 +61,9 @@ select
     null as start_offset,
     null as end_offset
 from es_item_truths
-where label_key is not null and gold_choice is null
+where
+    label_key is not null
+    and dataset_id in (
+        select d.dataset_id from es_datasets as d
+        where d.task = 'scores'
+    )

@@ -17,7 +17,7 @@ from es_primary_scores as a
 inner join es_primary_scores as b on a.version_id = b.version_id and a.run_id <> b.run_id
 -- Lateral, so that only the pairs that pass a filter are read. Items are paired by grouping, which has no slow plan.
 cross join
-    lateral (
+    lateral (  -- noqa: ST05
         select
             count(*) as n,
             avg(d.change) as difference,

@@ -9,7 +9,7 @@ select
     i.question as input,
     p.prediction,
     r.response,
-    coalesce(g.truth_answer, i.label_key) as truth_answer,
+    coalesce(g.truth_answer, nullif(i.label_key, '')) as truth_answer,
     case
         when p.status is null and (s.location is null or not x.answered) then 'missing'
         when x.answered then 'answered'

@@ -115,3 +115,8 @@ def test_a_sql_metric_that_fails_loses_no_run(store, caplog):
 def test_an_unknown_name_suggests_the_nearest(store, query, meant):
     with pytest.raises(evalstore.InputError, match=f"Did you mean '{meant}'"):
         store.sql(query)
+
+
+def test_a_gold_answer_has_one_row(store):
+    store.add_truth("qa", [{"id": "a", "answers": ["7", "seven"]}, {"id": "b", "answers": []}], task="qa")
+    assert sorted(row.answer for row in store.sql("select * from truth_answers where dataset = 'qa'")) == ["7", "seven"]
