@@ -16,7 +16,7 @@ from evalstore.scoring.item_scores import scoped_query
 from evalstore.scoring.selection import Selection, open_selection
 from evalstore.scoring.slicing import Slicing, define_chosen_items
 from evalstore.tasks import TASKS
-from evalstore.tasks.choice.options import shared_options
+from evalstore.tasks.option_lists import shared_options
 from evalstore.text.options import letter_of
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from evalstore import arguments, formats
 from evalstore.errors import InputError
 from evalstore.records import ReadOptions
-from evalstore.tasks.ranking.synonyms import read_synonyms
+from evalstore.tasks.synonyms import read_synonyms
 
 
 def with_options(read: ReadOptions, options: str | Iterable[str] | None) -> ReadOptions:

@@ -131,7 +131,9 @@ class ExternalWriter(RunWriter):
         return run
 
     def add_external(self, read: ExternalRun) -> Written:
-        RunRows(read.totals).leave_out(self._purged(read.totals))
+        if purged := self._purged(read.totals):
+            RunRows(read.totals).leave_out(purged)
+            self._warn_of_purged(read.source, purged)
         self._add_item_ids(others := self._unknown(read.totals))
         recipe = replace(read.recipe, last_other_item=max(map(self.item_ids.__getitem__, others), default=0))
         return self._register(read.source, read.details, read.totals, read.rule, **self._columns(read, recipe))

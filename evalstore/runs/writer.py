@@ -96,7 +96,7 @@ class RunWriter:
         if purged:
             of_run = sa.select(sa.func.count()).where(with_ids(task.fact_tables[0], run_id=run_id))
             (totals.count,) = self._session.column(of_run)
-            self._warnings.append(f"{source}: left out the predictions for {counted(len(purged), 'purged item')}.")
+            self._warn_of_purged(source, purged)
         tables = [table for table in task.fact_tables if table in filled]
         digest = digests.compute(self._session, self.version.dataset, [run_id], tables=tables)[run_id]
         return self._register(source, details, totals, rule, digest=digest)
@@ -168,6 +168,9 @@ class RunWriter:
     def _purged(self, totals: RunTotals) -> set[str]:
         unknown = self._unknown(totals)
         return provenance.purged_among(self._session, self.version.dataset, unknown) if unknown else set()
+
+    def _warn_of_purged(self, source: str, purged: set[str]) -> None:
+        self._warnings.append(f"{source}: left out the predictions for {counted(len(purged), 'purged item')}.")
 
     def _require_usable(self, source: str, totals: RunTotals) -> None:
         if self._known.isdisjoint(totals.ids):

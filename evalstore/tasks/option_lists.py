@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from string import ascii_lowercase
 from typing import Any
@@ -12,6 +12,7 @@ from evalstore.formats.cells import Cells, is_blank, unpacked, whole_number, wro
 from evalstore.formats.documents import first_of, lower_keys
 from evalstore.formats.fields import Fields, checked_map
 from evalstore.formats.problems import BadValue, shown
+from evalstore.records import Item
 from evalstore.text.options import letter_index, letter_of
 
 _FAMILIES = (
@@ -102,3 +103,9 @@ def in_letter_order(by_letter: Mapping[Any, Any], what: str) -> list[Any]:
     if by_index.keys() != set(range(len(by_letter))):
         raise BadValue(f"the {what} should be under the letters A, B, ... with no gap, not {shown(list(by_letter))}")
     return [by_index[index] for index in range(len(by_index))]
+
+
+def shared_options(items: Iterable[Item]) -> tuple[str, ...] | None:
+    """Gives the options that are the same for all of several items, as the classes of a classification are."""
+    found = Counter(item.options for item in items)
+    return next(iter(found)) if len(found) == 1 and found.total() > 1 else None

@@ -13,7 +13,7 @@ def test_every_metric_equals_duckdbs_before_and_after_a_label_fix(twins, task):
     truth, runs, fix, options = MADE[task]()
     # The QA runs lack some items, without which there is no calibration error.
     defined = set(every_metric(task)) - ({"ece"} if task == "qa" else set())
-    twins.both("add_truth", truth, task=task)
+    twins.both("add_truth", truth, task=task, normalizer="exact" if task == "ranking" else None)
     twins.both("rescore", metric=every_metric(task))
     twins.ingest([write(f"{model}.parquet", rows) for model, rows in runs.items()], **options)
     twins.assert_equal()

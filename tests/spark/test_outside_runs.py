@@ -126,7 +126,7 @@ def test_answers_count_for_the_items_that_they_were_given_to(twins):
     twins.ingest(write("m.parquet", answers(12, 12)))
     twins.both("purge", item=1, yes=True)
     later = [question(0, text=" now?"), *EXAM[1:], question(10), question(11, "B")]
-    twins.both("add_truth", later, changed_inputs="stale")
+    twins.both("add_truth", later, changed_inputs="stale", purged="restore")
     twins.rescore()
     twins.assert_equal()
     assert [row.item for row in twins.outside.items("d", "m")] == [str(number) for number in range(2, 12)]
@@ -142,9 +142,9 @@ def test_an_item_that_takes_a_purged_ones_number_has_no_old_answers(twins):
     twins.both("add_truth", EXAM)
     twins.ingest(write("m.parquet", answers(11, 11)))
     twins.both("purge", item=10, yes=True)
-    twins.both("edit_truth", [question(10)])
+    twins.both("edit_truth", [question(10)], purged="restore")
     twins.rescore()
-    assert values(twins.outside.leaderboard("d")) == {"m:1": pytest.approx(10 / 11)}
+    assert [(row.value, row.n) for row in twins.outside.leaderboard("d")] == [(1, 10)]
     twins.assert_equal()
 
 

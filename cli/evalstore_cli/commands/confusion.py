@@ -1,7 +1,7 @@
 """The command that prints a confusion matrix."""
 
 from evalstore import Rows
-from evalstore.rows.confusion import ConfusionRow
+from evalstore.rows import ConfusionRow
 from evalstore_cli import options
 from evalstore_cli.invocation import Invocation
 from evalstore_cli.output.table import Column, Table

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -15,7 +14,6 @@ from evalstore.formats.cells import Cells, is_blank, whole_number
 from evalstore.formats.fields import Fields
 from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.table import Batch
-from evalstore.records import Item
 from evalstore.tasks.carried import bare
 from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells
 from evalstore.tasks.runs import Evidence
@@ -41,12 +39,6 @@ def carried_options(fields: Fields, batch: Batch) -> list[Options]:
             if not is_blank(value):
                 found[row] = listed_options(cells, value)[0] if listed else options_in_cells(cells, list(value))
     return found
-
-
-def shared_options(items: Iterable[Item]) -> Options:
-    """Gives the options that are the same for all of several items, as the classes of a classification are."""
-    found = Counter(item.options for item in items)
-    return next(iter(found)) if len(found) == 1 and found.total() > 1 else None
 
 
 def as_set(choices: Iterable[int]) -> str:

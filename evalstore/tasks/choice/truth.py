@@ -15,8 +15,8 @@ from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.records import Item, Settings, Target, Truth
 from evalstore.tasks.base import ItemTruth, TableRow
-from evalstore.tasks.choice.options import LetterEvidence, Options, are_their_indexes, as_set, meant_by, shared_options
-from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells
+from evalstore.tasks.choice.options import LetterEvidence, Options, are_their_indexes, as_set, meant_by
+from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells, shared_options
 from evalstore.tasks.pair_flags import flag
 from evalstore.tasks.truth_files import Draft, ItemRows, TruthFile, TruthRequest, read_items
 from evalstore.text.options import (
