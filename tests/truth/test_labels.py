@@ -50,7 +50,9 @@ def test_an_edit_from_start_to_end(store, task):
     assert {row.item: row.change for row in store.diff_truth("d", "v1", "fixed")} == kinds
     assert_board_agrees(store, "d@v1", task, old, runs)
     assert_board_agrees(store, "d", task, new, runs)
-    assert store.sql("select * from leaderboard_all where truth = 'v1' order by metric, run") == before
+    # The run `c` has no stored scores on v1, so no run has a rank there.
+    unranked = [row | {"rank": None} for row in before]
+    assert store.sql("select * from leaderboard_all where truth = 'v1' order by metric, run") == unranked
     assert {row.truth for row in store.sql("select truth from leaderboard union select truth from item_results")} == {
         "fixed"
     }
