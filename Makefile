@@ -13,7 +13,7 @@ help:
 	@echo "make test    run the tests; PYTEST_ARGS='-k gate' picks some"
 	@echo "make lint    run ruff, mypy, import-linter and sqlfluff"
 	@echo "make format  format the Python code"
-	@echo "make docs    regenerate the reference in docs/commands.md"
+	@echo "make docs    regenerate the references in docs/commands.md and docs/schema.md"
 	@echo "make bench   run the speed benchmarks"
 
 demo: $(VENV)/.installed
@@ -32,8 +32,9 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff format .
 
-docs: $(VENV)/.installed
+docs: $(VENV)/.installed-dev
 	$(BIN)/python tests/cli/reference.py
+	$(BIN)/python tests/test_docs.py
 
 bench: $(VENV)/.installed-bench
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python benchmarks/speed.py
