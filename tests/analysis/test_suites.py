@@ -5,7 +5,7 @@ from scipy import stats
 import evalstore
 from evalstore.formats.logs.lm_eval.records import Results, SampleCount
 from oracles.agreement import assert_fields, close
-from oracles.statistics import interval, widened
+from oracles.statistics import interval
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_macro_and_micro_averages(store, scored, decimals):
     assert [(row.rank, row.model, row.datasets) for row in macro] == [(1, "best", 2), (2, "m", 2), (None, "partial", 1)]
     assert macro[2].value is None
     expected = macro_of_two(small, large)
-    assert_fields(macro[1], widened(expected, expected["value"], 4 / (1 / 20 + 1 / 70), (0, 1), (0, 1)) | {"n": 90})
+    assert_fields(macro[1], expected | {"n": 90})
     assert macro[0].ci_low < 0.95, "perfect scores are no certainty"
     assert store.leaderboard("s_large, s_small,s_l*") == list(macro)
     pooled = [*small, *large]

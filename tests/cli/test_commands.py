@@ -32,11 +32,11 @@ def test_a_write_prints_rows_only_when_asked(exam):
 
 
 def test_a_runs_details_are_stored_changed_and_searched(exam):
-    ingest = "ingest d - --model m --run r --date 2026-03-01 --param k=a=b --tag old --map answer=guess"
+    ingest = "ingest d - --model m --run r --date 2026-03-01 --param k=a=b --tag old --map answer=guess --author Ana"
     exam(ingest, stdin="id,guess\n1,A\n")
     exam("ingest d whole.csv")
     run = {"run": "r", "model": "m", "date": "2026-03-01T00:00:00Z", "params": {"k": "a=b"}, "tags": ["old"]}
-    source = {"source": ["standard input"]}
+    source = {"source": ["standard input"], "author": "Ana"}
     assert exam.rows("runs d")[0] == run | source
     for only in ("--tag old", "--param k=a=b", "--as-of 2026-03-01"):
         assert column(exam.rows(f"leaderboard d {only}"), "run") == ["r"]

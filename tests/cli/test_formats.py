@@ -65,7 +65,7 @@ def test_json_loses_no_column_of_a_repeated_name(demo):
 
 def test_no_rows_are_still_json_and_csv(demo):
     assert demo.rows("runs demo-qa --retracted") == []
-    assert demo("runs demo-qa --retracted --format csv").out == "run,model,date,params,tags,source\n"
+    assert demo("runs demo-qa --retracted --format csv").out == "run,model,date,params,tags,source,author\n"
 
 
 @given(st.text(), st.booleans())
