@@ -65,6 +65,7 @@ class RunWriter:
         self._known, self._members = frozenset(self.item_ids), frozenset(self.item_ids.values())
         self._scored = frozenset(row[0] for row in members if row[2])
         self._has_other_ids = False
+        self._undigested: dict[int, set[sa.Table]] = {}  # the tables that each such run has rows in
         self._action = "ingest"
         self.truth = StoredAnswers(session, dataset).known_truth(
             version, self.versions[-1].version_id, self.all_item_ids
@@ -97,12 +98,24 @@ class RunWriter:
             of_run = sa.select(sa.func.count()).where(with_ids(task.fact_tables[0], run_id=run_id))
             (totals.count,) = self._session.column(of_run)
             self._warn_of_purged(source, purged)
-        tables = [table for table in task.fact_tables if table in filled]
-        digest = digests.compute(self._session, self.version.dataset, [run_id], tables=tables)[run_id]
+        self._undigested[run_id] = filled
+        digest = self._digest()[run_id] if self._candidates(details) else None
         return self._register(source, details, totals, rule, digest=digest)
+
+    def _digest(self) -> Counter[int]:
+        """Digests the runs that await it. One statement for all of them hashes the items' ids only once."""
+        tables = [table for table in self._task.fact_tables if any(table in each for each in self._undigested.values())]
+        found = digests.compute(self._session, self.version.dataset, list(self._undigested), tables=tables)
+        for row in self._unsaved[schema.runs]:
+            if row["run_id"] in self._undigested:
+                row["digest"] = found[row["run_id"]]
+        self._runs = [replace(r, digest=found[r.run_id]) if r.run_id in self._undigested else r for r in self._runs]
+        self._undigested.clear()
+        return found
 
     def save(self) -> None:
         """Writes the rows that describe the added runs, together: a statement for each would cost more than a run."""
+        self._digest()
         counters, dataset_id = schema.run_counters, self.version.dataset.dataset_id
         if models := sorted({run["model"] for run in self._unsaved[schema.runs]}):
             of_models = with_ids(counters, dataset_id=dataset_id) & counters.c.model.in_(models)
@@ -269,10 +282,12 @@ class RunWriter:
         session, holder = self._session, self._holder(details)
         taken = {other.name for other in self._runs}
         if holder:
+            # Saving renews the runs in `_runs`.
+            place = self._runs.index(holder)
             self.save()
             aside = next(name for number in count(1) if (name := f"{holder.name}~{number}") not in taken)
             catalog.update_run(session, holder, name=aside, retracted=True)
-            self._runs[self._runs.index(holder)] = replace(holder, name=aside, retracted=True)
+            self._runs[place] = replace(self._runs[place], name=aside, retracted=True)
             self._log(holder, {"run": holder.name, "retracted": holder.retracted}, {"run": aside, "retracted": True})
             self._warnings.append(f"The earlier run {holder.name!r} is retracted, and kept as {aside!r}.")
         numbers = count(self._counters.get(run.model, 0) + 1)

@@ -10,7 +10,9 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from evalstore.errors import InputError
-from evalstore.text import answers, choices, json_values, latex, lists, numbers, responses
+
+# The modules that read responses compile many patterns, so the functions that need them import them.
+from evalstore.text import json_values, latex, numbers
 from evalstore.text.options import named_by
 
 if TYPE_CHECKING:
@@ -52,6 +54,8 @@ def choice_in(
     response: str, options: Sequence[str] | None, rule: str = "auto", stops: Sequence[str] = ()
 ) -> int | None:
     """Finds the option that a response chooses. Its letter may lie beyond the options."""
+    from evalstore.text import choices
+
     text = _graded(response, rule, stops)
     if rule != "auto":
         text = extract(rule, text) or ""
@@ -62,12 +66,16 @@ def choice_in(
 
 def choices_in(response: str, options: Sequence[str] | None, rule: str, stops: Sequence[str]) -> list[int]:
     """Finds the options of a response that chooses several. It gives none for one that chooses a single option."""
+    from evalstore.text import lists
+
     text = _graded(response, rule, stops)
     return lists.chosen_options(text if rule == "auto" else extract(rule, text) or "", options)
 
 
 def names_in(response: str, rule: str, stops: Sequence[str]) -> list[str]:
     """Finds the names that a response lists. Another rule than `list` first picks out the part that holds them."""
+    from evalstore.text import lists
+
     if rule in ("auto", "list"):
         return lists.listed_names(_graded(response, "auto", stops))
     kind, _, key = rule.partition(":")
@@ -76,12 +84,16 @@ def names_in(response: str, rule: str, stops: Sequence[str]) -> list[str]:
 
 
 def _graded(response: str, rule: str, stops: Sequence[str]) -> str:
+    from evalstore.text import responses
+
     text = responses.graded(response, stops)
     return responses.own_turn(text) if rule == "auto" else text
 
 
 def extract(rule: str, text: str, normalizer: str | None = None) -> str | None:
     """Takes the answer from a text by a checked rule. Only `auto` depends on the normaliser."""
+    from evalstore.text import answers, lists
+
     kind, _, argument = rule.partition(":")
     match kind:
         case "auto":

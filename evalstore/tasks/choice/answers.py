@@ -20,6 +20,7 @@ from evalstore.tasks.choice.options import (
     are_numbers,
     are_their_indexes,
     as_set,
+    have_letters,
     meant_by,
     order_in,
 )
@@ -100,12 +101,16 @@ def survey(batch: ChoicePredictions, run: RunContext) -> ChoiceEvidence:
         inputs,
         GoldEvidence.of(batch.carried, _against_gold(batch, options, run)),
         ScaleEvidence.of(batch.logits, batch.probabilities),
-        LetterEvidence.of(zip(batch.answers, options, strict=True)),
+        LetterEvidence.of(zip(batch.answers, options, strict=True) if run.truth.cached(_has_letters) else ()),
         _numbers(batch, options, run),
         has_option_texts,
         wrong_lengths,
         ConfidenceEvidence.of(batch.confidences),
     )
+
+
+def _has_letters(truth: KnownTruth) -> bool:
+    return have_letters(truth.items.values())
 
 
 def _against_gold(

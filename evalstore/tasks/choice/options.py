@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,6 +15,7 @@ from evalstore.formats.cells import Cells, is_blank, whole_number
 from evalstore.formats.fields import Fields
 from evalstore.formats.problems import BadValue, shown
 from evalstore.formats.table import Batch
+from evalstore.records import Item
 from evalstore.tasks.carried import bare
 from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells
 from evalstore.tasks.runs import Evidence
@@ -90,6 +92,12 @@ def meant_by(value: str | None, options: Options) -> set[int]:
     return {index for index in found if 0 <= index < len(options or range(26))}
 
 
+def have_letters(items: Iterable[Item]) -> bool:
+    """Whether any option's text is a letter. In most datasets none is, and no answer can be in doubt."""
+    texts = {text for item in items for text in item.options or ()}
+    return any(letter_index(text) is not None for text in texts if len(text) < 12)
+
+
 class LetterEvidence(Evidence):
     """Whether a file's answers are letters or texts, for those that are one option's letter and another's text."""
 
@@ -100,13 +108,13 @@ class LetterEvidence(Evidence):
     @classmethod
     def of(cls, answers: Iterable[tuple[str | None, Options]]) -> LetterEvidence:
         evidence, index_of = cls(), cache(letter_index)
-        for answer, options in answers:
+        for (answer, options), count in Counter(answers).items():
             if not (answer and options):
                 continue
             if (letter := index_of(answer)) is None or letter >= len(options):
-                evidence.texts += bool(with_text(answer, options))
+                evidence.texts += count * bool(with_text(answer, options))
             elif min(map(len, options)) > len(answer) + 2 or not (found := with_text(answer, options)):
-                evidence.letters += 1
+                evidence.letters += count
             elif letter not in found:
                 evidence.doubtful = evidence.doubtful or answer
         return evidence

@@ -15,7 +15,7 @@ from evalstore.formats.fields import Entry
 from evalstore.formats.problems import BadValue, Place, shown
 from evalstore.records import Item, Settings, Target, Truth
 from evalstore.tasks.base import ItemTruth, TableRow
-from evalstore.tasks.choice.options import LetterEvidence, Options, are_their_indexes, as_set, meant_by
+from evalstore.tasks.choice.options import LetterEvidence, Options, are_their_indexes, as_set, have_letters, meant_by
 from evalstore.tasks.option_lists import listed_options, option_columns, options_in_cells, shared_options
 from evalstore.tasks.pair_flags import flag
 from evalstore.tasks.truth_files import Draft, ItemRows, TruthFile, TruthRequest, read_items
@@ -254,6 +254,8 @@ class ChoiceRows(ItemRows):
             or self._in_index_field()
             or names.squashed(file.fields.columns.get("answer", "")) == "answerkey"
         ):
+            return
+        if not have_letters(item for _, item in self.rows):
             return
         spelt = [(row, answer) for row, answer in self._spelt if row < len(self.rows) and whole_number(answer) is None]
         evidence = LetterEvidence.of((answer, self.rows[row][1].options) for row, answer in spelt)
