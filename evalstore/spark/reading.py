@@ -77,8 +77,8 @@ class RunReader:
     def table(self, table: sa.Table) -> DataFrame:
         """Gives one of the store's tables of predictions, with `id` in place of the item."""
         if not self._frames[table]:
-            types = {"id" if name == "item_id" else name: kind for name, kind in columns.types_of(table).items()}
-            return self._workspace.frame(types, [])
+            types = {name: kind for name, kind in columns.types_of(table).items() if name != "item_id"}
+            return self._workspace.frame({"id": "string", **types}, [])
         rows = reduce(lambda a, b: a.unionByName(b), self._frames[table])
         if not self._repeating:
             return rows

@@ -52,7 +52,7 @@ def test_a_repeat_is_told_by_its_content_not_its_order(store, task):
     rng = Random(1)
     truth = inputs.TRUTH[task](rng, 30)
     rows = inputs.RUN[task](rng, truth, samples=2)
-    store.add_truth("d", truth, task=task)
+    store.add_truth("d", truth, task=task, **inputs.SETTINGS.get(task, {}))
     (first,) = store.ingest("d", rows, model="m")
     (again,) = store.ingest("d", rows[::-1] + rows[:3], model="m")
     assert (again.stored, again.run, again.value) == (False, "m:1", first.value)

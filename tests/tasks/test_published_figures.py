@@ -89,6 +89,6 @@ def test_real_broken_segments(store, public_data):
         for row in read_csv(folder / "queries.csv")
     ]
     truth += read_csv(folder / "targets.csv")
-    rows = read_csv(folder / "runs/ratio.csv")
+    rows = [row | {"score": float(row["score"] or 0)} for row in read_csv(folder / "runs/ratio.csv")]
     for row in store.show("d", "m", metric=every_metric("matching", [1])):
         assert_agrees(row, matching.expect(row.metric, truth, rows))
