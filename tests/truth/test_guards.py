@@ -160,7 +160,7 @@ def test_a_hidden_test_set_can_grow_after_its_labels_came(memory, d):
 @pytest.mark.parametrize(
     ("truth", "row", "lack"),
     [
-        (EXAM, {"answer": "B"}, "question and options"),
+        (EXAM, {"answer": "B"}, "question"),
         (EXAM, {"question": "Mended?", "options": ["w", "x"]}, "label"),
         ([{"id": "a", "question": "?", "context": "red", "answers": []}], {"question": "?", "answers": []}, "context"),
         ([{"id": "a", "question": "?", "answers": []}, {"id": "b", "answers": []}], {"answers": ["x"]}, "input"),

@@ -186,7 +186,7 @@ def test_duplicate_queries_survive_an_export_and_the_loss_of_their_first_copy(st
     rng = Random(3)
     truth = inputs.matching_truth(rng, 40)
     runs = {"m:1": inputs.matching_run(rng, truth)}
-    store.add_truth("d", truth)
+    store.add_truth("d", truth, duplicates="pool")
     store.add_truth("copy", store.export_truth("d"))
     assert store.truth_groups("copy") == store.truth_groups("d")
     store.ingest("copy", runs["m:1"], model="m")
