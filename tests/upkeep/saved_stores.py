@@ -1,6 +1,7 @@
 """Stores of released schemas, as text. Run this file to save the current schema's: once, when it is released."""
 
 import json
+import re
 import sys
 import tempfile
 from datetime import datetime
@@ -30,13 +31,13 @@ def save():
     from support import sample
 
     with tempfile.TemporaryDirectory() as folder:
-        store = evalstore.open(f"{folder}/store.duckdb")
+        store = evalstore.open(f"{folder}/store.duckdb", author="sample")
         sample.fill(store)
         rows = sample.tables(store.location)
         lines = [
             ["table", table.name, table.columns.keys(), rows[table.name]] for table in schema.metadata.sorted_tables
         ]
-        lines += [["view", name, " ".join(views.body(name).split())] for name in views.view_names()]
+        lines += [["view", name, re.sub(r"\n +", "\n", views.body(name))] for name in views.view_names()]
         lines += [["leaderboard", *name.split(), rows] for name, rows in leaderboards(store).items()]
     text = "".join(json.dumps(line, default=datetime.isoformat, separators=(",", ":")) + "\n" for line in lines)
     FOLDER.mkdir(exist_ok=True)
