@@ -9,7 +9,8 @@ with named as (
             min(case when o.option_text = c.class_name then o.choice end),
             min(case when lower(trim(o.option_text)) = lower(c.class_name) then o.choice end),
             min(case
-                when length(c.class_name) = 1 and ascii(upper(c.class_name)) between 65 and 90
+                when
+                    length(c.class_name) = 1 and ascii(upper(c.class_name)) between 65 and 90
                     and ascii(upper(c.class_name)) - 65 < coalesce(v.option_count, 26)
                     then ascii(upper(c.class_name)) - 65
             end)

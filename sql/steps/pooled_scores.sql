@@ -4,7 +4,8 @@
 --   best: the highest running total in the buckets' order, over all the weight (best_em, best_f1). The null bucket
 --     comes first, and `threshold` is the lowest bucket that reaches the best.
 --   peak: the highest running total over the running weight (matching's best_f1). Its buckets are minus the scores.
---   roc: the share of pairs, of a unit of value and a unit of other weight, with the value in the higher bucket (auroc).
+--   roc: the share of pairs, of a unit of value and a unit of other weight, with the value in the higher bucket
+--     (auroc).
 --   risk: the running total over the running weight, averaged by weight (aurc).
 -- One row for each run, metric and slice.
 with buckets as (

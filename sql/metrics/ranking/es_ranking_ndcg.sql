@@ -1,6 +1,7 @@
 -- ndcg, as trec_eval's ndcg and ndcg_cut: the gain is the grade, whatever the minimum for relevance, discounted by
 -- the logarithm of the place + 1, over the same for the ideal order of all judged documents. The base cancels.
--- One row for each run, query item truth, sample, `rel`, `judged_only` and K. Without @K, the cut-off is beyond any list.
+-- One row for each run, query item truth, sample, `rel`, `judged_only` and K. Without @K, the cut-off is beyond
+-- any list.
 with ideal_order as (
     select
         j.item_truth_id,

@@ -1,7 +1,8 @@
 -- Where the relevant documents stand, as trec_eval's recip_rank and map:
 --   mrr: 1 / the first relevant place.
 --   map: the precisions at relevant places, over the number of relevant documents.
--- One row for each run, query item truth, sample, `rel`, `judged_only` and K. Without @K, the cut-off is beyond any list.
+-- One row for each run, query item truth, sample, `rel`, `judged_only` and K. Without @K, the cut-off is beyond
+-- any list.
 select
     q.run_id,
     q.item_truth_id,
