@@ -196,11 +196,16 @@ def score(
             ),
             changes.Change(queries=queries, targets=targets),
             task,
-            {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade}
-            | {"extract": extract, "stop": stop, "extract_gold": extract_gold}
-            | task_options.named_settings(
+            task_options.named_settings(
                 encoding,
                 synonyms,
+                primary=primary,
+                cluster=cluster,
+                normalizer=normalizer,
+                min_grade=min_grade,
+                extract=extract,
+                stop=stop,
+                extract_gold=extract_gold,
                 abstain=abstain,
                 ignore_identical_ids=ignore_identical_ids,
                 closed_world=closed_world,

@@ -76,11 +76,16 @@ class TruthMethods(StoreBase):
                 label, note, changed_inputs, queries, targets, edits, purged, Shape(join=join, repeats=repeats)
             ),
             task,
-            {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade}
-            | {"extract": extract, "stop": stop, "extract_gold": extract_gold}
-            | task_options.named_settings(
+            task_options.named_settings(
                 encoding,
                 synonyms,
+                primary=primary,
+                cluster=cluster,
+                normalizer=normalizer,
+                min_grade=min_grade,
+                extract=extract,
+                stop=stop,
+                extract_gold=extract_gold,
                 abstain=abstain,
                 ignore_identical_ids=ignore_identical_ids,
                 closed_world=closed_world,
@@ -137,11 +142,16 @@ class TruthMethods(StoreBase):
                 arguments.read_options(map, from_, encoding, index_base, tag_column, sheet, answers=answers), options
             ),
             changes.Change(label, note, changed_inputs, queries, targets, purged=purged),
-            {"primary": primary, "cluster": cluster, "normalizer": normalizer, "min_grade": min_grade}
-            | {"extract": extract, "stop": stop, "extract_gold": extract_gold}
-            | task_options.named_settings(
+            task_options.named_settings(
                 encoding,
                 synonyms,
+                primary=primary,
+                cluster=cluster,
+                normalizer=normalizer,
+                min_grade=min_grade,
+                extract=extract,
+                stop=stop,
+                extract_gold=extract_gold,
                 abstain=abstain,
                 ignore_identical_ids=ignore_identical_ids,
                 closed_world=closed_world,

@@ -22,7 +22,8 @@ from evalstore.text.options import letter_index
 _NEITHER_LETTER_NOR_DIGIT = re.compile(r"[\W_]+")
 _PROMPT = ("prompt", "input", "model_input")
 _LIKE_AN_ANSWER = re.compile(r"pred|guess|output|respons|repl|generat|complet")
-_NOT_ANSWERS = names.MAPPABLE | {*map(names.squashed, (*_PROMPT, *names.GOLD, "title", "model", "run", "system"))}
+_GOLD_NAMES = {*map(names.squashed, ("answer", "answers", *names.INDEX_FIELDS))}
+_NOT_ANSWERS = names.MAPPABLE | {*map(names.squashed, (*_PROMPT, "title", "model", "run", "system"))}
 # A copy of the gold may come from another edition of the dataset.
 _MOST_RELABELLED = 0.05
 _MANY_ROWS = 20
@@ -49,8 +50,9 @@ class Carried(Struct):
         if column:
             self.are_prompts = column in _PROMPT and "question" not in fields.mapped
             for name, text in zip(fields.column(batch, "id"), batch.column(column), strict=True):
-                with suppress(BadValue):
-                    self.questions += [(as_id(name), text)] * isinstance(text, str)
+                if isinstance(text, str):
+                    with suppress(BadValue):
+                        self.questions.append((as_id(name), text))
         stated = fields.columns.get("answer")
         if stated and "answer" not in fields.mapped and names.squashed(stated) in _GOLD_NAMES:
             self.gold_column = stated
@@ -60,9 +62,6 @@ class Carried(Struct):
                     self.beside = f"{field}={fields.columns[field]}"
             others = [name for name in unused if names.squashed(name) not in _NOT_ANSWERS]
             self.unread += [name for name in others if _may_answer(name, batch.column(name), batch.column(stated))]
-
-
-_GOLD_NAMES = {*map(names.squashed, ("answer", "answers", *names.INDEX_FIELDS))}
 
 
 def _may_answer(column: str, values: Sequence[Any], answers: Sequence[Any]) -> bool:

@@ -48,7 +48,6 @@ def located(text: str, start: int, end: int, context: str, unit: str | None = No
 
 
 def _letters(text: str) -> str:
-
     return bare("".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c)))
 
 
